@@ -1,0 +1,59 @@
+// What the request loop asks of a runtime. Every function reports trouble through hil_fail().
+#pragma once
+
+#include "hil/value.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HIL_ALIGNMENT 16u
+#define HIL_ALIGN(size) (((size) + HIL_ALIGNMENT - 1) & ~(size_t)(HIL_ALIGNMENT - 1))
+
+typedef struct {
+  uint8_t *data; // Aligned to HIL_ALIGNMENT.
+  size_t size;
+} hil_span;
+
+typedef struct {
+  hil_span program; // The .pte, which may lie in flash.
+  // The method's arenas, in order, each aligned. The host has filled them: do not clear them.
+  hil_span planned;
+  hil_span work;    // Bookkeeping, temporaries, and inputs and outputs that are not planned.
+  hil_span scratch; // For an NPU, in memory that it reaches. Empty for other programs.
+} hil_memory;
+
+// High-water marks since the load, and the NPU's cycles in the last run.
+typedef struct {
+  uint32_t work_bytes;
+  uint32_t scratch_bytes;
+  uint64_t npu_cycles;
+} hil_usage;
+
+typedef enum { HIL_INPUTS = 0, HIL_OUTPUTS = 1, HIL_VALUES = 2 } hil_table;
+
+#define HIL_NO_INSTRUCTION UINT32_MAX
+
+// Forgets any earlier method, even one that failed half-way.
+void hil_runtime_load(const hil_memory *memory, const char *method);
+
+// Gives a tensor input its sizes, or checks a scalar one against its exported value. No data is
+// passed: the caller then writes it where hil_runtime_read(HIL_INPUTS) points.
+void hil_runtime_set_input(uint32_t index, const hil_value *input);
+
+// The index of the instruction that the next step runs. Once the method has ended, returns
+// HIL_NO_INSTRUCTION until hil_runtime_rewind().
+uint32_t hil_runtime_next_instruction(void);
+void hil_runtime_step(void);
+
+// Goes back to the first instruction, and keeps mutable state.
+void hil_runtime_rewind(void);
+
+// An input, an output or any value of the method. Valid until the next call into the runtime.
+const hil_value *hil_runtime_read(hil_table table, uint32_t index);
+
+hil_usage hil_runtime_usage(void);
+
+#ifdef __cplusplus
+}
+#endif
