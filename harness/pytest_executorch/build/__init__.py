@@ -1,0 +1,1 @@
+"""From a program and a target to a runner image."""

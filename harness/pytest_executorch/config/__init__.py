@@ -1,0 +1,1 @@
+"""Targets, boards and settings: YAML in, frozen typed objects out."""

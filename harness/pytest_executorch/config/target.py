@@ -1,0 +1,168 @@
+"""What a target is: a CPU, its memory, and how it can be launched."""
+
+import re
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from .schema import Folded, Invalid, Name, OneOrMany, Section, Size, suggestion
+
+Cpu = Literal[
+    "cortex-m0",
+    "cortex-m0plus",
+    "cortex-m3",
+    "cortex-m4",
+    "cortex-m7",
+    "cortex-m23",
+    "cortex-m33",
+    "cortex-m35p",
+    "cortex-m55",
+    "cortex-m85",
+]
+Fpu = Literal["none", "auto", "fpv4-sp-d16", "fpv5-sp-d16", "fpv5-d16"]
+Words = Annotated[tuple[str, ...], OneOrMany]
+
+_MACS = {"ethos-u55": (32, 64, 128, 256), "ethos-u65": (256, 512)}
+_MEMORY_MODES = ("Shared_Sram", "Sram_Only", "Dedicated_Sram_384KB", "Dedicated_Sram_512KB")
+
+
+def kernel_family(cpu: str) -> str:
+    """ExecuTorch lays out kernel arguments and scratch for one of these instruction sets."""
+    if cpu in ("cortex-m55", "cortex-m85"):
+        return "Helium"
+    return "DSP" if cpu in ("cortex-m4", "cortex-m7", "cortex-m33", "cortex-m35p") else "scalar"
+
+
+class Region(Section):
+    origin: Size
+    size: Annotated[Size, Field(gt=0)]
+
+    @property
+    def end(self) -> int:
+        return self.origin + self.size
+
+
+class Layout(Section):
+    code: Name
+    data: Name
+    pools: Annotated[tuple[Name, ...], OneOrMany, Field(min_length=1, max_length=8)]
+    vectors: Name | None = None
+    stack: Annotated[Size, Field(ge=1024)] = 8192
+    heap: Size = 4096
+
+
+class Npu(Section):
+    kind: Annotated[Literal["ethos-u55", "ethos-u65"], Folded]
+    macs: int
+    base: Size
+    irq: Annotated[int, Field(ge=0, lt=64)]
+    system_config: str
+    memory_mode: str
+    sram: Name
+    dram: Name
+
+    @field_validator("memory_mode")
+    @classmethod
+    def _known_mode(cls, mode: str) -> str:
+        # The firmware places buffers by mode, so a mode that it does not know cannot be honoured.
+        for known in _MEMORY_MODES:
+            if known.lower() == mode.lower():
+                return known
+        raise Invalid(f"unknown memory mode '{mode}'. {suggestion(mode, _MEMORY_MODES)}")
+
+    @model_validator(mode="after")
+    def _possible_size(self) -> Self:
+        if self.macs not in _MACS[self.kind]:
+            raise Invalid(f"an {self.kind} has {_MACS[self.kind]} MACs, not {self.macs}", "macs")
+        return self
+
+    @property
+    def accelerator(self) -> str:
+        return f"{self.kind}-{self.macs}"
+
+    @property
+    def fast_scratch_bytes(self) -> int:
+        dedicated = re.fullmatch(r"Dedicated_Sram_(\d+)KB", self.memory_mode)
+        return int(dedicated[1]) * 1024 if dedicated else 0
+
+    @property
+    def program_region(self) -> str:
+        return self.sram if self.memory_mode == "Sram_Only" else self.dram
+
+    @property
+    def scratch_region(self) -> str:
+        return self.dram if self.fast_scratch_bytes else self.sram
+
+
+class Qemu(Section):
+    machine: Name
+    boot_address: Size | None = None  # Where the machine looks for vectors, if not at ours.
+    stand_in: str | None = None
+    arguments: Words = ()
+
+
+class Fvp(Section):
+    executables: Annotated[Words, Field(min_length=1)]
+    parameters: dict[str, str] = {}
+
+
+class Target(Section):
+    name: Name
+    description: str = ""
+    cpu: Annotated[Cpu, Folded]
+    fpu: Annotated[Fpu, Folded] = "none"
+    native: bool = False
+    memory: dict[str, Region] = {}
+    layout: Layout | None = None
+    npu: Npu | None = None
+    qemu: Qemu | None = None
+    fvp: Fvp | None = None
+    sources: Annotated[tuple[Path, ...], OneOrMany] = ()
+    cflags: Words = ()
+    ldflags: Words = ()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not re.fullmatch(r"\w[\w.+ -]*", self.name):
+            raise Invalid("a name holds only letters, digits, spaces and . + - _", "name")
+        for index, source in enumerate(self.sources):
+            if not source.is_file():
+                raise Invalid(f"there is no file {source}", "sources", index)
+        if self.layout is None and not self.native:
+            raise Invalid("'layout' is missing")
+        self._check_regions()
+        self._check_references()
+        return self
+
+    def _check_regions(self) -> None:
+        for name, region in self.memory.items():
+            if not re.fullmatch(r"[a-z0-9_]+", name):
+                raise Invalid("a region's name holds only letters, digits and _", "memory", name)
+            if region.end > 1 << 32:
+                raise Invalid(f"'{name}' ends past the 32-bit address space", "memory", name)
+        in_order = sorted(self.memory.items(), key=lambda item: item[1].origin)
+        for (low_name, low), (high_name, high) in pairwise(in_order):
+            if low.end > high.origin:
+                raise Invalid(
+                    f"'{high_name}' starts at {high.origin:#x} and overlaps '{low_name}', "
+                    f"which ends at {low.end:#x}",
+                    "memory",
+                    max(low_name, high_name, key=list(self.memory).index),
+                )
+
+    def _check_references(self) -> None:
+        if self.layout is None:
+            return
+        pools = self.layout.pools
+        named = [(key, getattr(self.layout, key)) for key in ("vectors", "code", "data")]
+        for key, region in [*named, *(("pools", pool) for pool in pools)]:
+            if region is not None and region not in self.memory:
+                hint = suggestion(region, self.memory)
+                raise Invalid(f"there is no region '{region}'. {hint}", "layout", key)
+        if len(set(pools)) < len(pools):
+            raise Invalid("a pool is listed twice", "layout", "pools")
+        for key in ("sram", "dram") if self.npu else ():
+            if getattr(self.npu, key) not in pools:
+                raise Invalid(f"the NPU's {key} must be one of layout.pools", "npu", key)

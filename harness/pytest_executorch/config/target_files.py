@@ -1,0 +1,79 @@
+"""Finds target files and follows their `extends`."""
+
+from pathlib import Path
+from typing import Any
+
+from ..errors import ConfigError
+from ..resources import TARGETS
+from .document import Document, read_document
+from .schema import suggestion, validate
+from .target import Target
+
+
+def shipped_targets() -> list[str]:
+    return sorted(path.stem for path in TARGETS.glob("*.yaml"))
+
+
+def names_a_target(name: str) -> bool:
+    """Whether a --target value is meant for this plugin rather than for another one."""
+    return name.lower() in shipped_targets() or _is_path(name)
+
+
+def load_target(name: str | Path, relative_to: Path | None = None) -> Target:
+    """A shipped target by its name, or any other by the path of its YAML file."""
+    return validate(Target, _read(_locate(str(name), relative_to or Path()), ()))
+
+
+def _is_path(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
+
+
+def _locate(name: str, folder: Path) -> Path:
+    if _is_path(name):
+        return folder / Path(name).expanduser()
+    folded, known = name.strip().lower(), shipped_targets()
+    if folded not in known:
+        nearest = suggestion(folded, known)
+        raise ConfigError(
+            f"unknown target '{name}'. {nearest + ' ' if nearest.endswith('?') else ''}"
+            f"Known: {', '.join(known)}; or give the path of a YAML file."
+        )
+    return TARGETS / f"{folded}.yaml"
+
+
+def _read(path: Path, extended_by: tuple[Path, ...]) -> Document:
+    document = read_document(path, verbatim={"parameters"})
+    own = document.data
+    own.setdefault("name", path.stem)
+    own.setdefault("description", "")
+    if sources := own.get("sources"):
+        listed = sources if isinstance(sources, list) else [sources]
+        own["sources"] = [(path.parent / str(source)).absolute() for source in listed]
+
+    parent = own.pop("extends", None)
+    if parent is None:
+        return document
+    try:
+        parent_path = _locate(str(parent), path.parent)
+    except ConfigError as error:
+        raise document.error(("extends",), str(error)) from None
+    chain = (*extended_by, path.resolve())
+    if parent_path.resolve() in chain:
+        raise document.error(("extends",), f"'{parent}' extends this file in turn")
+    if not parent_path.is_file():
+        raise document.error(("extends",), f"there is no file {parent_path}")
+    base = _read(parent_path, chain)
+    return Document(path, _merge(base.data, own), base.places | document.places)
+
+
+def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Mappings merge key by key, null removes a key, and anything else replaces."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if value is None and key in base:
+            del merged[key]
+        elif isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = _merge(base[key], value)
+        else:
+            merged[key] = value
+    return merged

@@ -1,0 +1,49 @@
+"""The errors, split by who has to act."""
+
+from typing import Literal
+
+Stage = Literal["quantize", "audit", "lower", "device"]
+
+
+class CheckFailed(AssertionError):
+    """The model gave a wrong result. `stage` is the first step that broke."""
+
+    def __init__(self, stage: Stage, message: str) -> None:
+        super().__init__(stage, message)
+        self.stage = stage
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"stage '{self.stage}': {self.message}"
+
+
+class HarnessError(Exception):
+    """No verdict could be reached."""
+
+
+class ConfigError(HarnessError):
+    """An option, a file or an input is wrong, or a needed tool is missing."""
+
+
+class CompileError(HarnessError):
+    """The model could not be turned into a .pte."""
+
+
+class BuildError(HarnessError):
+    """No runner can be made: a kernel is missing, or the program does not fit."""
+
+
+class FirmwareError(HarnessError):
+    """The runner refused the program, faulted or hung."""
+
+
+class BenchError(HarnessError):
+    """Trouble with a probe, a port or a launcher. The only error that is retried."""
+
+
+class CannotRun(HarnessError):
+    """The host stages passed, but nothing here can run the program. Under pytest, a skip."""
+
+
+class WeakCheckWarning(UserWarning):
+    """A check passed or failed on data that proves little."""

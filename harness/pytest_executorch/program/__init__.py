@@ -1,0 +1,1 @@
+"""Reading a .pte, and auditing what it holds."""

@@ -1,0 +1,189 @@
+"""What one method of a .pte holds."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+ALIGNMENT = 16
+
+# The .pte's ScalarType numbers, with torch's name and the bytes of an element.
+DTYPES = {
+    0: ("uint8", 1),
+    1: ("int8", 1),
+    2: ("int16", 2),
+    3: ("int32", 4),
+    4: ("int64", 8),
+    5: ("float16", 2),
+    6: ("float32", 4),
+    7: ("float64", 8),
+    9: ("complex64", 8),
+    10: ("complex128", 16),
+    11: ("bool", 1),
+    15: ("bfloat16", 2),
+    27: ("uint16", 2),
+    28: ("uint32", 4),
+    29: ("uint64", 8),
+}
+
+_PRIMITIVES = ("executorch_prim::", "aten::sym_", "aten::_local_scalar_dense")
+
+
+def aligned(size: int) -> int:
+    return -(-size // ALIGNMENT) * ALIGNMENT
+
+
+def is_primitive(operator: str) -> bool:
+    """Whether ExecuTorch's core registers the operator, rather than a kernel library."""
+    return operator.startswith(_PRIMITIVES)
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    scalar_type: int
+    shape: tuple[int, ...]  # Upper bounds, if dynamic.
+    dim_order: tuple[int, ...]
+    dynamic: bool = False
+    planned_offset: int | None = None  # From the start of the first arena.
+    stored: memoryview | None = None  # A constant's bytes, or a mutable buffer's first value.
+
+    @property
+    def dtype(self) -> str:
+        return DTYPES[self.scalar_type][0]
+
+    @property
+    def is_float(self) -> bool:
+        return "float" in self.dtype
+
+    @property
+    def is_constant(self) -> bool:
+        return self.stored is not None and self.planned_offset is None
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * DTYPES[self.scalar_type][1]
+
+    def __str__(self) -> str:
+        contiguous = self.dim_order == tuple(range(len(self.shape)))
+        order = "" if contiguous else f" dim order {self.dim_order}"
+        return f"{self.dtype}{list(self.shape)}{order}"
+
+
+@dataclass(frozen=True)
+class ValueList:
+    """A list of ints or tensors, as indices into the method's values. -1 stands for None."""
+
+    indices: tuple[int, ...]
+
+
+Value = TensorSpec | ValueList | tuple[float | bool, ...] | int | float | bool | str | None
+
+
+@dataclass(frozen=True)
+class Instruction:
+    kind: Literal["kernel", "delegate", "move", "jump", "free"]
+    name: str  # The operator, the delegate's backend, or else the kind.
+    args: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Delegate:
+    backend: str
+    scratch_bytes: int
+    compile_specs: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    values: tuple[Value, ...]
+    input_indices: tuple[int, ...]
+    output_indices: tuple[int, ...]
+    instructions: tuple[Instruction, ...]
+    operators: tuple[str, ...]
+    delegates: tuple[Delegate, ...]
+    arena_sizes: tuple[int, ...]
+    input_structure: str  # Serialized pytree specs; empty if the file has none.
+    output_structure: str
+
+    @property
+    def inputs(self) -> list[Value]:
+        return [self.values[index] for index in self.input_indices]
+
+    @property
+    def outputs(self) -> list[Value]:
+        return [self.values[index] for index in self.output_indices]
+
+    @property
+    def planned_bytes(self) -> int:
+        return sum(aligned(size) for size in self.arena_sizes)
+
+    @property
+    def scratch_bytes(self) -> int:
+        return max((delegate.scratch_bytes for delegate in self.delegates), default=0)
+
+    @property
+    def unplanned_bytes(self) -> int:
+        """Room for tensors that the program expects its caller to supply."""
+        return sum(
+            aligned(value.nbytes)
+            for value in self.values
+            if isinstance(value, TensorSpec)
+            and value.planned_offset is None
+            and value.stored is None
+        )
+
+    def flatten(self, indices: tuple[int, ...]) -> list[int]:
+        """Value indices, with each list replaced by its items."""
+        flat: list[int] = []
+        for index in indices:
+            value = self.values[index]
+            flat += value.indices if isinstance(value, ValueList) else [index]
+        return [index for index in flat if index >= 0]
+
+    def results(self, instruction: Instruction) -> list[int]:
+        """The values that an instruction writes. A call lists them last."""
+        if instruction.kind in ("jump", "free"):
+            return []
+        if instruction.kind == "delegate":
+            return [index for index in instruction.args if index in self._delegate_results]
+        return self.flatten(instruction.args[-1:])
+
+    def operands(self, instruction: Instruction) -> list[int]:
+        """The values that an instruction reads or uses as scratch."""
+        results = self.results(instruction)
+        return [index for index in self.flatten(instruction.args) if index not in results]
+
+    @cached_property
+    def _delegate_results(self) -> set[int]:
+        # The file does not mark a delegate's outputs: they are the arguments not seen before.
+        seen = set(self.input_indices)
+        found: set[int] = set()
+        for instruction in self.instructions:
+            if instruction.kind == "delegate":
+                found |= set(instruction.args) - seen
+            seen.update(self.flatten(instruction.args))
+        return found
+
+    @cached_property
+    def state(self) -> dict[int, TensorSpec]:
+        """Mutable buffers: planned tensors that are read before anything has written them."""
+        written = set(self.input_indices)
+        found: dict[int, TensorSpec] = {}
+        for instruction in self.instructions:
+            read = self.operands(instruction)
+            if instruction.name.split(".")[0].endswith("_"):  # In place: it keeps its target.
+                read += instruction.args[:1]
+            for index in read:
+                value = self.values[index]
+                is_planned = isinstance(value, TensorSpec) and value.planned_offset is not None
+                if is_planned and isinstance(value, TensorSpec) and index not in written:
+                    found[index] = value
+            written.update(self.results(instruction))
+        return {index: spec for index, spec in found.items() if not self._is_scratch(index)}
+
+    def _is_scratch(self, index: int) -> bool:
+        value = self.values[index]
+        users = [step for step in self.instructions if index in step.args]
+        is_bytes = isinstance(value, TensorSpec) and value.dtype == "uint8"
+        return is_bytes and len(users) == 1 and users[0].name.startswith("cortex_m::quantized_")

@@ -1,0 +1,99 @@
+#include "frame.h"
+
+#include <string.h>
+
+#include "hil/port.h"
+
+#define HEADER_BYTES 6
+#define CRC_BYTES 4
+#define MAX_PLAIN (HEADER_BYTES + HIL_MAX_PAYLOAD + CRC_BYTES)
+#define COBS_BLOCK 254
+#define MAX_STUFFED (MAX_PLAIN + MAX_PLAIN / COBS_BLOCK + 1)
+
+static uint8_t received[MAX_STUFFED];
+static uint8_t outgoing[MAX_STUFFED + 2];
+
+static uint32_t crc_update(uint32_t crc, const uint8_t *bytes, size_t size) {
+  for (size_t i = 0; i < size; i++) {
+    crc ^= bytes[i];
+    for (int bit = 0; bit < 8; bit++) crc = (crc >> 1) ^ (0xEDB88320u & -(crc & 1));
+  }
+  return crc;
+}
+
+// In place. Returns the plain length, or 0 for a block that runs past the end.
+static size_t unstuff(uint8_t *bytes, size_t size) {
+  size_t plain = 0;
+  for (size_t at = 0; at < size;) {
+    size_t run = bytes[at++] - 1u;
+    if (run > size - at) return 0;
+    memmove(bytes + plain, bytes + at, run);
+    plain += run;
+    at += run;
+    if (run < COBS_BLOCK && at < size) bytes[plain++] = 0;
+  }
+  return plain;
+}
+
+static bool parse(size_t stuffed, hil_frame *frame) {
+  size_t size = unstuff(received, stuffed);
+  if (size < HEADER_BYTES + CRC_BYTES || size > MAX_PLAIN) return false;
+  size -= CRC_BYTES;
+  memcpy(&frame->crc, received + size, CRC_BYTES);
+  if (frame->crc != ~crc_update(~0u, received, size)) return false;
+  if (received[0] != HIL_PROTOCOL_VERSION) return false;
+  frame->type = received[1];
+  memcpy(&frame->number, received + 2, sizeof frame->number);
+  frame->payload = received + HEADER_BYTES;
+  frame->size = size - HEADER_BYTES;
+  return true;
+}
+
+bool hil_frame_receive(hil_frame *frame) {
+  size_t size = 0;
+  bool too_long = false;
+  // Bytes are only stored until the frame ends, so that a one-byte UART buffer keeps up.
+  for (int byte; (byte = hil_link_read()) >= 0;) {
+    if (byte == 0) {
+      if (!too_long && parse(size, frame)) return true;
+      size = 0;
+      too_long = false;
+    } else if (size < sizeof received) {
+      received[size++] = (uint8_t)byte;
+    } else {
+      too_long = true;
+    }
+  }
+  return false;
+}
+
+typedef struct {
+  size_t code; // Where the current block's length goes.
+  size_t end;
+} stuffer;
+
+static void close_block(stuffer *state) {
+  outgoing[state->code] = (uint8_t)(state->end - state->code);
+  state->code = state->end++;
+}
+
+static void stuff(stuffer *state, const uint8_t *bytes, size_t size) {
+  for (size_t i = 0; i < size; i++) {
+    if (bytes[i] != 0) outgoing[state->end++] = bytes[i];
+    if (bytes[i] == 0 || state->end - state->code > COBS_BLOCK) close_block(state);
+  }
+}
+
+void hil_frame_send(uint8_t type, uint32_t number, const void *payload, size_t size) {
+  uint8_t header[HEADER_BYTES] = {HIL_PROTOCOL_VERSION, type};
+  memcpy(header + 2, &number, sizeof number);
+  uint32_t crc = ~crc_update(crc_update(~0u, header, sizeof header), payload, size);
+
+  stuffer state = {.code = 1, .end = 2};
+  stuff(&state, header, sizeof header);
+  stuff(&state, payload, size);
+  stuff(&state, (const uint8_t *)&crc, sizeof crc);
+  close_block(&state);
+  outgoing[0] = outgoing[state.code] = 0;
+  hil_link_write(outgoing, state.end);
+}

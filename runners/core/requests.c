@@ -1,0 +1,230 @@
+#include "requests.h"
+
+#include <string.h>
+
+#include "hil/image.h"
+#include "hil/log.h"
+#include "hil/port.h"
+
+#define PROGRAM_IN_FLASH UINT32_MAX
+#define MAX_METHOD_NAME 127
+
+// WRITE and READ name a hil_table, or one of these.
+enum { SPACE_PROGRAM = 3, SPACE_COSTS = 4 };
+
+typedef struct {
+  uint8_t kind, dtype, rank, unused;
+  uint8_t scalar[8];
+  int32_t sizes[HIL_MAX_RANK];
+  uint8_t dim_order[HIL_MAX_RANK];
+} description;
+
+volatile uint32_t hil_running_instruction = HIL_NO_INSTRUCTION;
+
+static struct {
+  hil_memory memory;
+  hil_span costs; // One uint64_t an instruction.
+  bool loaded;
+} job;
+
+static void take(hil_frame *request, void *field, size_t size) {
+  HIL_REQUIRE(request->size >= size, "request %u is too short", request->type);
+  memcpy(field, request->payload, size);
+  request->payload += size;
+  request->size -= size;
+}
+
+static uint32_t take_word(hil_frame *request) {
+  uint32_t word;
+  take(request, &word, sizeof word);
+  return word;
+}
+
+static size_t give(uint8_t *reply, const void *fields, size_t size) {
+  if (size) memcpy(reply, fields, size);
+  return size;
+}
+
+static void require_method(void) { HIL_REQUIRE(job.loaded, "no method is loaded"); }
+
+static const hil_value *value_at(uint32_t table, uint32_t index) {
+  require_method();
+  HIL_REQUIRE(table <= HIL_VALUES, "there is no table %u", (unsigned)table);
+  return hil_runtime_read((hil_table)table, index);
+}
+
+static uint8_t *within(hil_span span, uint32_t offset, size_t size) {
+  HIL_REQUIRE(offset <= span.size && size <= span.size - offset,
+              "%zu bytes at offset %u lie outside a buffer of %zu", size, (unsigned)offset,
+              span.size);
+  return span.data + offset;
+}
+
+static hil_span take_buffer(hil_frame *request, bool writing) {
+  uint32_t space = take_word(request), index = take_word(request);
+  if (space == SPACE_PROGRAM) {
+    HIL_REQUIRE(job.memory.program.data != hil_image_program.start, "the program is not in RAM");
+    return job.memory.program;
+  }
+  HIL_REQUIRE(!writing || space == HIL_INPUTS, "only the program and its inputs are writable");
+  if (space == SPACE_COSTS) return job.costs;
+  const hil_value *value = value_at(space, index);
+  if (value->kind != HIL_KIND_TENSOR || !value->tensor->data) return (hil_span){0};
+  return (hil_span){value->tensor->data, value->tensor->capacity};
+}
+
+static size_t hello(hil_frame *request, uint8_t *reply) {
+  memset(&job, 0, sizeof job);
+  uint32_t calibration = hil_counter_select((hil_counter)take_word(request));
+  size_t size = give(reply, hil_image_identity, HIL_IDENTITY_BYTES);
+  return size + give(reply + size, &calibration, sizeof calibration);
+}
+
+static hil_span take_reservation(hil_frame *request, bool rest) {
+  uint32_t pool = take_word(request), size = take_word(request);
+  return hil_pool_reserve(pool, size, rest);
+}
+
+static void reserve(hil_frame *request) {
+  memset(&job, 0, sizeof job);
+  hil_pools_release();
+  uint32_t pool = take_word(request), size = take_word(request);
+  if (pool == PROGRAM_IN_FLASH) {
+    hil_span flash = {hil_image_program.start, hil_image_program.end - hil_image_program.start};
+    HIL_REQUIRE(flash.size == size, "the image holds another program");
+    job.memory.program = flash;
+  } else {
+    job.memory.program = hil_pool_reserve(pool, size, false);
+  }
+  job.memory.planned = take_reservation(request, false);
+  job.memory.scratch = take_reservation(request, false);
+  job.costs = take_reservation(request, false);
+  job.memory.work = take_reservation(request, true);
+}
+
+static void write_bytes(hil_frame *request) {
+  hil_span buffer = take_buffer(request, true);
+  uint32_t offset = take_word(request);
+  give(within(buffer, offset, request->size), request->payload, request->size);
+}
+
+// Short at the buffer's end, since the host asks before it knows a dynamic size.
+static size_t read_bytes(hil_frame *request, uint8_t *reply) {
+  hil_span buffer = take_buffer(request, false);
+  uint32_t offset = take_word(request), size = take_word(request);
+  HIL_REQUIRE(size <= HIL_MAX_PAYLOAD, "%u bytes do not fit a reply", (unsigned)size);
+  if (offset >= buffer.size) return 0;
+  size_t left = buffer.size - offset;
+  return give(reply, buffer.data + offset, size < left ? size : left);
+}
+
+static void fill(hil_frame *request) {
+  uint32_t offset = take_word(request), size = take_word(request), byte = take_word(request);
+  if (size) memset(within(job.memory.planned, offset, size), (int)byte, size);
+}
+
+static void load(hil_frame *request) {
+  char method[MAX_METHOD_NAME + 1] = {0};
+  HIL_REQUIRE(request->size <= MAX_METHOD_NAME, "the method's name is too long");
+  HIL_REQUIRE(job.memory.work.data, "no memory is reserved");
+  take(request, method, request->size);
+  job.loaded = false;
+  hil_stack_paint();
+  hil_runtime_load(&job.memory, method);
+  job.loaded = true;
+}
+
+static void rewind_method(void) {
+  require_method();
+  hil_runtime_rewind();
+  if (job.costs.size) memset(job.costs.data, 0, job.costs.size);
+}
+
+static void set_input(hil_frame *request) {
+  require_method();
+  uint32_t index = take_word(request);
+  description given;
+  take(request, &given, sizeof given);
+  HIL_REQUIRE(given.kind <= HIL_KIND_TENSOR && given.rank <= HIL_MAX_RANK, "a malformed input");
+
+  hil_tensor tensor = {.rank = given.rank, .dtype = given.dtype};
+  memcpy(tensor.sizes, given.sizes, sizeof tensor.sizes);
+  memcpy(tensor.dim_order, given.dim_order, sizeof tensor.dim_order);
+  hil_value input = {.kind = given.kind};
+  if (given.kind == HIL_KIND_TENSOR)
+    input.tensor = &tensor;
+  else
+    memcpy(&input.integer, given.scalar, sizeof given.scalar);
+  hil_runtime_set_input(index, &input);
+}
+
+static size_t describe(hil_frame *request, uint8_t *reply) {
+  uint32_t table = take_word(request), index = take_word(request);
+  const hil_value *value = value_at(table, index);
+  description found = {.kind = value->kind};
+  if (value->kind == HIL_KIND_TENSOR) {
+    found.dtype = value->tensor->dtype;
+    found.rank = value->tensor->rank;
+    memcpy(found.sizes, value->tensor->sizes, found.rank * sizeof *found.sizes);
+    memcpy(found.dim_order, value->tensor->dim_order, found.rank);
+  } else if (value->kind < HIL_KIND_TENSOR) {
+    memcpy(found.scalar, &value->integer, sizeof found.scalar);
+  }
+  return give(reply, &found, sizeof found);
+}
+
+static void run_instruction(uint32_t instruction) {
+  uint64_t *cost = (uint64_t *)within(job.costs, instruction * sizeof *cost, sizeof *cost);
+  hil_running_instruction = instruction;
+  hil_counter_start();
+  hil_runtime_step();
+  *cost += hil_counter_stop();
+  HIL_REQUIRE(!hil_stack_overflowed(), "the stack overflowed: raise the target's layout.stack");
+  hil_running_instruction = HIL_NO_INSTRUCTION;
+}
+
+static size_t run(hil_frame *request, uint8_t *reply) {
+  require_method();
+  bool announce = take_word(request);
+  uint32_t steps = 0;
+  for (uint32_t next; (next = hil_runtime_next_instruction()) != HIL_NO_INSTRUCTION; steps++) {
+    // So that a hang can be pinned on its instruction.
+    if (announce) hil_frame_send(HIL_PROGRESS, request->number, &next, sizeof next);
+    run_instruction(next);
+  }
+  return give(reply, &steps, sizeof steps);
+}
+
+static size_t step(uint8_t *reply) {
+  require_method();
+  uint32_t next = hil_runtime_next_instruction();
+  if (next != HIL_NO_INSTRUCTION) run_instruction(next);
+  return give(reply, &next, sizeof next);
+}
+
+static size_t usage(uint8_t *reply) {
+  require_method();
+  hil_usage used = hil_runtime_usage();
+  uint64_t fields[] = {hil_stack_used(), used.work_bytes, used.scratch_bytes, used.npu_cycles};
+  return give(reply, fields, sizeof fields);
+}
+
+size_t hil_handle(const hil_frame *frame, uint8_t *reply) {
+  hil_frame request = *frame;
+  hil_running_instruction = HIL_NO_INSTRUCTION;
+  switch (request.type) {
+  case HIL_HELLO: return hello(&request, reply);
+  case HIL_RESERVE: reserve(&request); return 0;
+  case HIL_WRITE: write_bytes(&request); return 0;
+  case HIL_FILL: fill(&request); return 0;
+  case HIL_LOAD: load(&request); return 0;
+  case HIL_REWIND: rewind_method(); return 0;
+  case HIL_SET_INPUT: set_input(&request); return 0;
+  case HIL_RUN: return run(&request, reply);
+  case HIL_STEP: return step(reply);
+  case HIL_DESCRIBE: return describe(&request, reply);
+  case HIL_READ: return read_bytes(&request, reply);
+  case HIL_USAGE: return usage(reply);
+  default: hil_fail("there is no request %u", request.type);
+  }
+}

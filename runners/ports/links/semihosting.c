@@ -1,0 +1,50 @@
+// The link as two files on the host, the one form that every FVP supports.
+#include "hil/port.h"
+
+enum { SYS_OPEN = 1, SYS_CLOSE = 2, SYS_WRITE = 5, SYS_READ = 6, SYS_EXIT = 0x18 };
+enum { READ_BINARY = 1, WRITE_BINARY = 5 };
+
+#define APPLICATION_EXIT 0x20026
+
+static const char request_file[] = "requests.bin", reply_file[] = "replies.bin";
+static uintptr_t requests, replies;
+
+static uintptr_t call_host(uintptr_t operation, uintptr_t argument) {
+  register uintptr_t r0 __asm__("r0") = operation;
+  register uintptr_t r1 __asm__("r1") = argument;
+  __asm__ volatile("bkpt 0xAB" : "+r"(r0) : "r"(r1) : "memory");
+  return r0;
+}
+
+static uintptr_t call_with(uintptr_t operation, uintptr_t a, uintptr_t b, uintptr_t c) {
+  volatile uintptr_t block[] = {a, b, c};
+  return call_host(operation, (uintptr_t)block);
+}
+
+void hil_link_open(void) {
+  requests = call_with(SYS_OPEN, (uintptr_t)request_file, READ_BINARY, sizeof request_file - 1);
+  replies = call_with(SYS_OPEN, (uintptr_t)reply_file, WRITE_BINARY, sizeof reply_file - 1);
+}
+
+int hil_link_read(void) {
+  static uint8_t buffer[1024];
+  static size_t next, filled;
+  if (next == filled) {
+    uintptr_t unread = call_with(SYS_READ, requests, (uintptr_t)buffer, sizeof buffer);
+    if (unread >= sizeof buffer) return -1;
+    next = 0;
+    filled = sizeof buffer - unread;
+  }
+  return buffer[next++];
+}
+
+void hil_link_write(const uint8_t *bytes, size_t size) {
+  call_with(SYS_WRITE, replies, (uintptr_t)bytes, size);
+}
+
+void hil_link_close(void) {
+  call_with(SYS_CLOSE, replies, 0, 0);
+  call_host(SYS_EXIT, APPLICATION_EXIT);
+  for (;;) {
+  }
+}
