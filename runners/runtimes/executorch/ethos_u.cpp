@@ -1,0 +1,88 @@
+// Brings up the Ethos-U core driver, which ExecuTorch's delegate takes for granted. The HIL_NPU_*
+// values come from the target. Link with --wrap=fprintf.
+#include "hil/log.h"
+#include "hil/port.h"
+#include "npu.h"
+
+#include <ethosu_driver.h>
+#include <pmu_ethosu.h>
+
+#include <stdio.h>
+
+// Only the Dedicated_Sram modes have fast scratch. These replace the delegate's weak, empty ones.
+#if HIL_NPU_FAST_SCRATCH_BYTES
+alignas(HIL_ALIGNMENT) static unsigned char fast_scratch[HIL_NPU_FAST_SCRATCH_BYTES]
+    __attribute__((section(".npu_fast_scratch")));
+#else
+static constexpr unsigned char *fast_scratch = nullptr;
+#endif
+
+extern "C" {
+unsigned char *ethosu_fast_scratch = fast_scratch;
+size_t ethosu_fast_scratch_size = HIL_NPU_FAST_SCRATCH_BYTES;
+}
+
+namespace {
+
+ethosu_driver driver;
+bool started;
+uint64_t cycles;
+
+void on_interrupt() { ethosu_irq_handler(&driver); }
+
+} // namespace
+
+void hil::npu_start() {
+  if (!started) {
+    constexpr uint32_t secure = 1, privileged = 1;
+    const int status =
+        ethosu_init(&driver, reinterpret_cast<void *>(HIL_NPU_BASE), ethosu_fast_scratch,
+                    ethosu_fast_scratch_size, secure, privileged);
+    HIL_REQUIRE(status == 0, "the Ethos-U driver found no NPU of its kind at 0x%x",
+                static_cast<unsigned>(HIL_NPU_BASE));
+    hil_irq_attach(HIL_NPU_IRQ, on_interrupt);
+    started = true;
+  }
+  ethosu_hw_info hardware;
+  ethosu_get_hw_info(&driver, &hardware);
+  const unsigned macs = 1u << hardware.cfg.macs_per_cc;
+  HIL_REQUIRE(macs == HIL_NPU_MACS, "the NPU has %u MACs, but the target says %u", macs,
+              static_cast<unsigned>(HIL_NPU_MACS));
+}
+
+uint64_t hil::npu_cycles() { return cycles; }
+
+// The driver resets the NPU before each inference, so the counter is set up every time.
+void ethosu_inference_begin(ethosu_driver *npu, void *) {
+  ETHOSU_PMU_Enable(npu);
+  ETHOSU_PMU_CYCCNT_Reset(npu);
+  ETHOSU_PMU_CNTR_Enable(npu, ETHOSU_PMU_CCNT_Msk);
+}
+
+void ethosu_inference_end(ethosu_driver *npu, void *) {
+  cycles += ETHOSU_PMU_Get_CCNTR(npu);
+  ETHOSU_PMU_CNTR_Disable(npu, ETHOSU_PMU_CCNT_Msk);
+  ETHOSU_PMU_Disable(npu);
+}
+
+// Which bus port serves each kind of data. The driver's defaults suit one memory mode only.
+extern "C" unsigned int ethosu_config_select(uint64_t, int region) {
+  switch (region) {
+  case -1: return HIL_NPU_COMMAND_PORT;
+  case 0: return HIL_NPU_WEIGHT_PORT;
+  case 1: return HIL_NPU_SCRATCH_PORT;
+  default: return HIL_NPU_FAST_SCRATCH_PORT;
+  }
+}
+
+// The driver reports its errors with fprintf.
+extern "C" int __wrap_fprintf(FILE *, const char *format, ...) {
+  char line[160];
+  va_list args;
+  va_start(args, format);
+  size_t length = hil_format(line, sizeof line, format, args);
+  va_end(args);
+  if (length && line[length - 1] == '\n') line[--length] = '\0';
+  hil_log("%s", line);
+  return static_cast<int>(length);
+}
