@@ -56,8 +56,12 @@ class TensorSpec:
         return "float" in self.dtype
 
     @property
+    def is_planned(self) -> bool:
+        return self.planned_offset is not None
+
+    @property
     def is_constant(self) -> bool:
-        return self.stored is not None and self.planned_offset is None
+        return self.stored is not None and not self.is_planned
 
     @property
     def nbytes(self) -> int:
@@ -84,6 +88,15 @@ class Instruction:
     kind: Literal["kernel", "delegate", "move", "jump", "free"]
     name: str  # The operator, the delegate's backend, or else the kind.
     args: tuple[int, ...]
+
+    @property
+    def operator(self) -> str:
+        """The name without its overload."""
+        return self.name.partition(".")[0]
+
+    @property
+    def in_place(self) -> bool:
+        return self.operator.endswith("_")
 
 
 @dataclass(frozen=True)
@@ -128,9 +141,7 @@ class Method:
         return sum(
             aligned(value.nbytes)
             for value in self.values
-            if isinstance(value, TensorSpec)
-            and value.planned_offset is None
-            and value.stored is None
+            if isinstance(value, TensorSpec) and not value.is_planned and value.stored is None
         )
 
     def flatten(self, indices: tuple[int, ...]) -> list[int]:
@@ -151,8 +162,14 @@ class Method:
 
     def operands(self, instruction: Instruction) -> list[int]:
         """The values that an instruction reads or uses as scratch."""
-        results = self.results(instruction)
-        return [index for index in self.flatten(instruction.args) if index not in results]
+        results, args = self.results(instruction), self.flatten(instruction.args)
+        # A kernel's result is listed twice, as `out` and as returned. A third mention is a read.
+        read = [index for index in args if index not in results or args.count(index) > 2]
+        return [*instruction.args[:1], *read] if instruction.in_place else read
+
+    @cached_property
+    def computed_values(self) -> set[int]:
+        return {index for step in self.instructions for index in self.results(step)}
 
     @cached_property
     def _delegate_results(self) -> set[int]:
@@ -171,13 +188,9 @@ class Method:
         written = set(self.input_indices)
         found: dict[int, TensorSpec] = {}
         for instruction in self.instructions:
-            read = self.operands(instruction)
-            if instruction.name.split(".")[0].endswith("_"):  # In place: it keeps its target.
-                read += instruction.args[:1]
-            for index in read:
+            for index in self.operands(instruction):
                 value = self.values[index]
-                is_planned = isinstance(value, TensorSpec) and value.planned_offset is not None
-                if is_planned and isinstance(value, TensorSpec) and index not in written:
+                if isinstance(value, TensorSpec) and value.is_planned and index not in written:
                     found[index] = value
             written.update(self.results(instruction))
         return {index: spec for index, spec in found.items() if not self._is_scratch(index)}

@@ -1,0 +1,1 @@
+"""What executes an image: simulators, the host and boards."""
