@@ -18,6 +18,10 @@ _KERNEL_LIBRARIES: dict[KernelSet, str] = {
     "portable": "libexecutorch_kernels_optimized.so",
     "quantized": "libexecutorch_kernels_quantized.so",
 }
+_LINK_FLAGS = (
+    "-Wl,--no-as-needed",  # Nothing calls a kernel library: it registers itself as it is loaded.
+    "-Wl,--allow-shlib-undefined",  # Spares the linker from reading what the libraries link to.
+)
 
 
 class HostRuntime:
@@ -54,8 +58,7 @@ class HostRuntime:
         return Parts(
             (*sources, *(kernel_sources(borrowed) if borrowed else ())),
             borrowed,
-            # Nothing calls into a kernel library: it registers its kernels as it is loaded.
-            ("-Wl,--no-as-needed", *libraries, "-Xlinker", f"-rpath={self._lib}"),
+            (*_LINK_FLAGS, *libraries, "-Xlinker", f"-rpath={self._lib}"),
         )
 
     def work_bytes(self, target: Target, method: Method) -> int:
