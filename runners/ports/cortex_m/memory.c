@@ -24,10 +24,16 @@ hil_span hil_pool_reserve(uint32_t pool, size_t size, bool rest) {
   return (hil_span){start, size};
 }
 
+static inline __attribute__((always_inline)) uint32_t *stack_pointer(void) {
+  uint32_t *pointer;
+  __asm__ volatile("mov %0, sp" : "=r"(pointer));
+  return pointer;
+}
+
+// Asks anew for each word: the compiler may put this function's own pushes after the first answer.
 void hil_stack_paint(void) {
-  uint32_t *in_use;
-  __asm__ volatile("mov %0, sp" : "=r"(in_use));
-  for (volatile uint32_t *word = hil_stack_bottom; word < in_use; word++) *word = STACK_PAINT;
+  for (volatile uint32_t *word = hil_stack_bottom; word < stack_pointer(); word++)
+    *word = STACK_PAINT;
 }
 
 uint32_t hil_stack_used(void) {
