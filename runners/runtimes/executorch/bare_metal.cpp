@@ -5,6 +5,7 @@
 
 #include <new>
 #include <stdlib.h>
+#include <string.h>
 
 extern "C" {
 
@@ -19,6 +20,12 @@ int __wrap_snprintf(char *text, size_t capacity, const char *format, ...) {
   const int length = __wrap_vsnprintf(text, capacity, format, args);
   va_end(args);
   return length;
+}
+
+// The random kernels seed themselves from here. There is no entropy, and a test should repeat.
+int getentropy(void *buffer, size_t size) {
+  memset(buffer, 0x5A, size);
+  return 0;
 }
 
 } // extern "C"

@@ -20,7 +20,8 @@ void hil::forget_cause() { first_error[0] = '\0'; }
 
 void et_pal_emit_log_message(et_timestamp_t, et_pal_log_level_t level, const char *file,
                              const char *, size_t line, const char *message, size_t) {
-  if (!logging) return;
+  // A failed kernel is followed by such a line for each argument, which would bury the cause.
+  if (!logging || strstr(message, " with type id ")) return;
   if ((level == kError || level == kFatal) && !first_error[0]) {
     strcpy(first_error, ": ");
     strncat(first_error, message, sizeof first_error - sizeof ": ");
