@@ -14,6 +14,8 @@ from pytest_executorch.errors import FirmwareError
 from pytest_executorch.program.method import Delegate, TensorSpec
 from pytest_executorch.program.program import Program
 from pytest_executorch.program.tensors import RawTensor, pack_inputs, unpack
+from pytest_executorch.wire.messages import Usage
+from pytest_executorch.wire.script import value_read
 
 from .programs import SDKS, execute, export, needs_sdk, outputs
 
@@ -116,6 +118,29 @@ def test_stepping_follows_a_branch_and_reads_intermediate_values(device):
         assert len(trace) == steps < len(method.instructions)
         assert_exact(written[0], x.sum())
         assert_exact(written[-2:], [branch, branch + x])
+
+
+def test_a_second_load_forgets_the_first_method(device):
+    program, method = top_three(), top_three().method()
+    fresh = execute(device, program, (WIDE,))
+    placement = device.builder.place(fresh.delivery.runner, program, method)
+
+    def write(script):
+        script.begin(pack_inputs(program, method, [WIDE]))
+        script.step()
+        script.load(program.pte, placement)
+        script.read_usage("after the load")
+        script.begin(pack_inputs(program, method, [WIDE]))
+        script.run("steps")
+        script.read_output(0, "output")
+        script.read_usage("after the run")
+
+    transcript = device._deliver(program, method, write).transcript
+    loaded, ran = (
+        Usage.parse(bytes(transcript.results[key])) for key in ("after the load", "after the run")
+    )
+    assert loaded.work_bytes < ran.work_bytes == fresh.usage.work_bytes
+    assert value_read(transcript, "output") == fresh.outputs[0][0]
 
 
 def test_a_kernels_refusal_names_the_error_and_its_cause(device):
