@@ -117,6 +117,11 @@ static resampling arg_resampling(const hil_call *call, int factors) {
 
 KERNEL(aten__upsample_nearest2d_vec_out) {
   resampling r = arg_resampling(call, 2);
+  // torch ignores the scale factor of a side that keeps or doubles its size.
+  for (int side = 0; side < 2; side++) {
+    if (r.out.sizes[2 + side] == r.in.sizes[2 + side]) r.steps[side] = 1;
+    if (r.out.sizes[2 + side] / 2.0 == r.in.sizes[2 + side]) r.steps[side] = 0.5;
+  }
   WALK(w, &r.out) {
     int index[] = {w.index[0], w.index[1], 0, 0};
     for (int dim = 2; dim < 4; dim++) {

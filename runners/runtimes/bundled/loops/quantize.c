@@ -60,7 +60,8 @@ void dequantize(const hil_call *call, bool per_channel, int result) {
   if (!per_channel && c.out.dtype == HIL_DOUBLE) c.precision = HIL_DOUBLE;
   int steps_dtype = per_channel ? c.precision : c.out.dtype;
   WALK(w, &c.out, &c.in, &c.scale, &c.zero_point) {
-    double code = round_real(steps_dtype, load_real(&c.in, w.at[1]));
+    double code = load_real(&c.in, w.at[1]);
+    if (!per_channel) code = round_real(steps_dtype, code);
     double steps = round_real(steps_dtype, code - load_real(&c.zero_point, w.at[3]));
     double scale = round_real(c.precision, load_real(&c.scale, w.at[2]));
     store_real(&c.out, w.at[0], round_real(c.precision, steps * scale));
