@@ -1,6 +1,6 @@
 """The errors, split by who has to act."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 Stage = Literal["quantize", "audit", "lower", "device"]
 
@@ -47,3 +47,14 @@ class CannotRun(HarnessError):
 
 class WeakCheckWarning(UserWarning):
     """A check passed or failed on data that proves little."""
+
+
+_ERROR_STAGES = {CompileError: "compile", BuildError: "build", FirmwareError: "firmware"}
+FAILURE_STAGES: tuple[str, ...] = (*get_args(Stage), *_ERROR_STAGES.values())
+
+
+def failure_stage(error: BaseException | None) -> str | None:
+    """A verdict's stage, or for a model that got no verdict, the step that refused it."""
+    if isinstance(error, CheckFailed):
+        return error.stage
+    return next((name for kind, name in _ERROR_STAGES.items() if isinstance(error, kind)), None)

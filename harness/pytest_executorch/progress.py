@@ -12,6 +12,12 @@ FIRST_REPORT_SECONDS = 5.0
 LATER_REPORT_SECONDS = 15.0
 
 
+def _log(message: str) -> None:
+    # Not logger.info(), which is off while a compilation silences ExecuTorch's logging.
+    if logger.getEffectiveLevel() <= logging.INFO:
+        logger.handle(logger.makeRecord(logger.name, logging.INFO, "", 0, message, (), None))
+
+
 @contextmanager
 def announce(activity: str) -> Iterator[None]:
     """Logs `activity` now and then for as long as the block runs."""
@@ -21,7 +27,7 @@ def announce(activity: str) -> Iterator[None]:
     def report() -> None:
         pause = FIRST_REPORT_SECONDS
         while not done.wait(pause):
-            logger.info("%s (%.0f s)", activity, time.monotonic() - started)
+            _log(f"{activity} ({time.monotonic() - started:.0f} s)")
             pause = LATER_REPORT_SECONDS
 
     reporter = threading.Thread(target=report, daemon=True)

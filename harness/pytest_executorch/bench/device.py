@@ -89,8 +89,14 @@ class Device:
                 return f"the {self.runtime.name} runtime has no libraries for {backend}"
         return None
 
-    def run(self, program: Program, method: Method, samples: Sequence[Sample]) -> Execution:
-        """Runs the samples in order on one loaded method."""
+    def run(
+        self,
+        program: Program,
+        method: Method,
+        samples: Sequence[Sample],
+        witness: Callable[[Delivery], None] | None = None,
+    ) -> Execution:
+        """Runs the samples in order on one loaded method. `witness` also sees a failed job."""
         positions = range(len(method.outputs))
 
         def write(script: Script) -> None:
@@ -104,7 +110,7 @@ class Device:
                     script.read_usage("first usage")
             script.read_usage("usage")
 
-        delivery = self._deliver(program, method, write)
+        delivery = self._deliver(program, method, write, witness)
         transcript, numbers = delivery.transcript, range(len(samples))
         first, last = (Usage.parse(bytes(transcript.results[k])) for k in ("first usage", "usage"))
         return Execution(
@@ -157,12 +163,18 @@ class Device:
         ]
 
     def _deliver(
-        self, program: Program, method: Method, write: Callable[[Script], None]
+        self,
+        program: Program,
+        method: Method,
+        write: Callable[[Script], None],
+        witness: Callable[[Delivery], None] | None = None,
     ) -> Delivery:
         require_compatible(program, method, self.target)
         delivery = self.launcher.execute(
             _Order(self.builder, program, method, write, self._timeout)
         )
+        if witness:
+            witness(delivery)
         transcript = delivery.transcript
         if transcript.failure or transcript.pending:
             where = f"{self}, board {delivery.board}" if delivery.board else str(self)

@@ -36,3 +36,5 @@ class Settings:
             object.__setattr__(self, what, one_of(what, getattr(self, what), known))
         if self.timeout is not None and not 0 < self.timeout < 1e6:
             raise ConfigError(f"the timeout must be a positive number of seconds: {self.timeout}")
+        if not 0 <= self.seed < 1 << 32:
+            raise ConfigError(f"the seed must be between 0 and 2**32 - 1: {self.seed}")

@@ -1,1 +1,47 @@
+"""The pytest plugin. Until a target is chosen it imports next to nothing and does nothing."""
 
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+from . import markers, options
+
+if TYPE_CHECKING:
+    from ..harness import Harness
+
+_PLUGIN_NAME = "executorch-targets"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.declare(parser)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, object, object]:
+    # Afterwards, so that other plugins and conftest files have had their turn.
+    try:
+        return (yield)
+    finally:
+        options.declare_target_alias(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    markers.declare(config)
+    chosen = options.read(config)
+    if chosen.targets and not config.getoption("help"):
+        from .targets import TargetsPlugin
+
+        config.pluginmanager.register(TargetsPlugin(config, chosen), _PLUGIN_NAME)
+    elif chosen.baseline and config.getoption("hil_baseline"):
+        raise pytest.UsageError("--hil-baseline would gate nothing: choose a target with --target")
+
+
+@pytest.fixture
+def hil(request: pytest.FixtureRequest) -> "Iterator[Harness]":
+    """Checks, compiles and runs models on the target chosen with --target."""
+    plugin = request.config.pluginmanager.get_plugin(_PLUGIN_NAME)
+    if plugin is None:
+        pytest.skip("no target is chosen: run pytest with --target=corstone-300, or another")
+    with plugin.harness_for(request) as harness:
+        yield harness

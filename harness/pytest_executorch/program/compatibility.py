@@ -15,8 +15,8 @@ def require_compatible(program: Program, method: Method, target: Target) -> None
     if not any(name.startswith("cortex_m::quantized_") for name in method.operators):
         return
     family = kernel_family(target.cpu)
-    if program.compiled is not None:
-        made_for = program.compiled.cpu
+    if program.cpu is not None:
+        made_for = program.cpu
         matches = kernel_family(made_for) == family
     else:
         # A file does not name its CPU, but only Helium cores get a linear layer's kernel sums.

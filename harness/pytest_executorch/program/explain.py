@@ -6,9 +6,7 @@ from .program import Program
 
 def origin_of(program: Program, method: Method, index: int) -> str | None:
     """The user's module and source line, for a program that was compiled here."""
-    if program.compiled is None or method.name != "forward":
-        return None
-    return program.compiled.origins.get(index)
+    return program.origins.get(index) if method.name == "forward" else None
 
 
 def describe_value(method: Method, index: int) -> str:

@@ -168,6 +168,11 @@ class Method:
         return [*instruction.args[:1], *read] if instruction.in_place else read
 
     @cached_property
+    def used_values(self) -> set[int]:
+        read = {index for step in self.instructions for index in self.operands(step)}
+        return read | set(self.output_indices)
+
+    @cached_property
     def computed_values(self) -> set[int]:
         return {index for step in self.instructions for index in self.results(step)}
 

@@ -17,6 +17,8 @@ class Program:
     pte: bytes = field(repr=False)
     methods: dict[str, Method] = field(repr=False)
     compiled: "Compiled | None" = field(default=None, repr=False)  # None for a ready-made file.
+    cpu: str | None = None  # What it was compiled for, if that is known.
+    origins: dict[int, str] = field(default_factory=dict, repr=False)  # As in Compiled.
 
     @classmethod
     def load(cls, source: "Program | bytes | bytearray | str | Path") -> "Program":

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import torch
 
 from ..errors import ConfigError
+from ..leaves import Leaf, dtype_name
 from .method import Method, TensorSpec, Value
 from .program import Program
-
-Leaf = torch.Tensor | int | float | bool | str | None
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def _pack_input(name: str, expected: Value, given: Leaf, dynamic: list[int] | No
         return given
     if not isinstance(given, torch.Tensor):
         raise ConfigError(f"{name} is a {type(given).__name__}, but the program takes {expected}")
-    dtype = str(given.dtype).removeprefix("torch.")
+    dtype = dtype_name(given)
     if dtype != expected.dtype:
         raise ConfigError(f"{name} has dtype {dtype}, but the program takes {expected.dtype}")
     _check_shape(name, expected, tuple(given.shape), dynamic)

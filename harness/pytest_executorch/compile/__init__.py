@@ -1,0 +1,1 @@
+"""From a model to a .pte, with the references that a verdict needs."""

@@ -1,0 +1,199 @@
+"""The part of the plugin that exists only once a target is chosen."""
+
+import logging
+import os
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, TypeVar
+
+import pytest
+
+from .. import progress
+from ..bench.overview import overview
+from ..cache import DEFAULT_LIMIT_BYTES, Cache
+from ..config.schema import parse_size
+from ..config.settings import Settings
+from ..config.target import Target
+from ..config.target_files import load_target
+from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError, failure_stage
+from ..versions import executorch_series, installed
+from . import markers, stash
+from .options import Choices
+
+if TYPE_CHECKING:
+    from ..harness import Harness
+    from ..verdict.evidence import Evidence
+
+T = TypeVar("T")
+
+_FIXTURE = "hil"
+_MAY_BE_IN_USE_SECONDS = 600
+
+
+class TargetsPlugin:
+    def __init__(self, config: pytest.Config, choices: Choices) -> None:
+        self._cache = Cache(choices.cache)
+        self._harnesses: dict[str, Harness] = {}
+        try:
+            executorch_series()
+            self._settings = _settings(choices)
+            self._targets = _load_targets(choices.targets)
+            self._cache_limit = _parsed("--hil-cache-limit", choices.cache_limit, parse_size)
+            self._overviews = [
+                overview(target, self._settings, self._cache) for target in self._targets.values()
+            ]
+        except HarnessError as error:
+            raise pytest.UsageError(str(error)) from None
+        _show_progress(config)
+
+    def pytest_report_header(self) -> list[str]:
+        lines = [f"hil: executorch {installed('executorch')}, seed {self._settings.seed}"]
+        for one in self._overviews:
+            lines += [
+                f"hil: target {one.target} ({one.cpu}), launcher {one.launcher}, "
+                f"runtime {one.runtime}",
+                f"     {one.launcher}: {one.launcher_description}",
+                f"     {one.runtime}: {one.runtime_description}",
+            ]
+        return lines
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if _FIXTURE in metafunc.fixturenames:
+            metafunc.parametrize(_FIXTURE, list(self._targets), indirect=True)
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        for item in items:
+            target = getattr(getattr(item, "callspec", None), "params", {}).get(_FIXTURE)
+            if target is None:
+                continue
+            item.stash[stash.TARGET] = target
+            markers.expected_failure(item, target)  # A malformed marker stops the run here.
+            if reason := markers.exclusion(item, target):
+                item.add_marker(pytest.mark.skip(reason=reason))
+
+    @contextmanager
+    def harness_for(self, request: pytest.FixtureRequest) -> Iterator["Harness"]:
+        from .seeding import seeded
+
+        name = getattr(request, "param", None)
+        if name is None:
+            raise ConfigError("name `hil` as an argument, so that the test runs once a target")
+        gathered: list[Evidence] = []
+
+        def observe(evidence: "Evidence") -> None:
+            gathered.append(evidence)
+            if isinstance(evidence.error, CannotRun):
+                raise pytest.skip.Exception(str(evidence.error), _use_item_location=True)
+
+        request.node.stash[stash.EVIDENCE] = gathered
+        harness = self._harness(name).observed_by(observe)
+        try:
+            with seeded(self._settings.seed):
+                yield harness
+        finally:
+            gathered.clear()  # Items live as long as the run, and evidence holds tensors.
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:
+        try:
+            return (yield)
+        except CannotRun as error:
+            raise pytest.skip.Exception(str(error), _use_item_location=True) from None
+        except (CheckFailed, HarnessError) as error:
+            if not item.config.getoption("fulltrace"):
+                _drop_our_frames(error)
+            raise
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        target = item.stash.get(stash.TARGET, None)
+        expected = markers.expected_failure(item, target) if target else None
+        if expected is None or call.when != "call":
+            return report
+        reason = f"expected to fail at stage '{expected.stage}'"
+        reason += f": {expected.reason}" if expected.reason else ""
+        if report.passed:
+            report.outcome, report.longrepr = "failed", f"[XPASS(strict)] {reason}"
+        elif call.excinfo and failure_stage(call.excinfo.value) == expected.stage:
+            report.outcome, report.wasxfail = "skipped", reason
+        return report
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not hasattr(session.config, "workerinput"):
+            limit = DEFAULT_LIMIT_BYTES if self._cache_limit is None else self._cache_limit
+            with suppress(ConfigError):  # A cache that cannot be trimmed changes no verdict.
+                self._cache.prune(limit, spare_seconds=_MAY_BE_IN_USE_SECONDS)
+
+    def _harness(self, name: str) -> "Harness":
+        from ..harness import Harness
+
+        if name not in self._harnesses:
+            settings = vars(self._settings)
+            self._harnesses[name] = Harness(
+                self._targets[name], cache_dir=self._cache.root, **settings
+            )
+        return self._harnesses[name]
+
+
+def _parsed(flag: str, text: str | None, parse: Callable[[str], T]) -> T | None:
+    try:
+        return None if text is None else parse(text)
+    except ValueError:
+        raise ConfigError(f"{flag} cannot be '{text}'") from None
+
+
+def _settings(choices: Choices) -> Settings:
+    return Settings(
+        launcher=choices.launcher,
+        runtime=choices.runtime,
+        flow=choices.flow,
+        sdks=tuple(choices.sdks),
+        boards=choices.boards,
+        fvp=choices.fvp,
+        timeout=_parsed("--hil-timeout", choices.timeout, float),
+        seed=_parsed("--hil-seed", choices.seed, int) or 0,
+        cross_check=not choices.no_cross_check,
+    )
+
+
+def _load_targets(names: list[str]) -> dict[str, Target]:
+    targets: dict[str, Target] = {}
+    for name in names:
+        target = load_target(name)
+        if targets.setdefault(target.name, target) != target:
+            raise ConfigError(f"two different targets are named '{target.name}': rename {name}")
+    return targets
+
+
+def _show_progress(config: pytest.Config) -> None:
+    # A copy of standard error, made before tests are captured, so that it stays visible.
+    stream = os.fdopen(os.dup(2), "w", errors="backslashreplace")
+    handler = logging.StreamHandler(stream)
+    handler.setFormatter(logging.Formatter("\n[hil] %(message)s"))
+    logger = progress.logger
+    level, propagate = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO if config.get_verbosity() >= 0 else logging.WARNING)
+    logger.propagate = False
+
+    def restore() -> None:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
+        stream.close()
+
+    config.add_cleanup(restore)
+
+
+def _drop_our_frames(error: BaseException) -> None:
+    """Ends the traceback at the user's line: the message is the diagnosis."""
+    entry = error.__traceback__
+    while entry is not None and entry.tb_next is not None:
+        if entry.tb_next.tb_frame.f_globals.get("__name__") == "pytest_executorch.harness":
+            entry.tb_next = None
+            error.__cause__, error.__suppress_context__ = None, True
+        entry = entry.tb_next

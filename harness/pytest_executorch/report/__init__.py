@@ -1,0 +1,1 @@
+"""Reports, baselines and failure bundles."""

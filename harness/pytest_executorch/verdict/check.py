@@ -1,0 +1,223 @@
+"""The four stages of a verdict. The first that fails is reported."""
+
+import math
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import NoReturn
+
+from ..bench.device import Device
+from ..compile.compiler import Compilation
+from ..compile.inputs import as_input_list
+from ..compile.steps import root_cause, summarize
+from ..errors import CannotRun, CheckFailed, CompileError, FirmwareError, Stage, WeakCheckWarning
+from ..leaves import Leaf, Samples
+from ..program.audit import audit, find_float_ops
+from ..program.program import Program
+from ..program.structure import output_names
+from ..program.tensors import pack_inputs
+from . import data
+from .compare import Comparison, Output, compare_samples, sqnr_db
+from .evidence import Evidence
+from .lowering_blame import blame_lowering
+from .options import CheckOptions
+from .trial import Trial
+from .wording import describe_mismatches, largest_error, table
+
+_USER_FRAME = 4  # Above this method, run() and Harness.check().
+
+
+class Check:
+    def __init__(
+        self,
+        compilation: Compilation,
+        program: Program,
+        options: CheckOptions,
+        seed: int,
+        evidence: Evidence,
+    ) -> None:
+        self._compilation = compilation
+        self._compiled = compiled = compilation.compiled
+        self._program = program
+        self._method = program.method()
+        self._options = options
+        self._tolerance = options.tolerance
+        self._evidence = evidence
+        self._reference = "quantized" if compiled.is_quantized else "float"
+
+        subject = compilation.subject
+        given = [subject.leaves(s, "a sample") for s in as_input_list(options.samples, "samples")]
+        self._own_samples = [subject.example, *given]
+        self._samples = self._own_samples + data.perturbations(
+            subject.example, options.perturb, seed
+        )
+        for sample in self._samples:
+            pack_inputs(program, self._method, sample)  # Refuses a bad one before anything runs.
+        names = output_names(program, self._method)
+        self._outputs = [
+            Output(name, quantization and quantization.step)
+            for name, quantization in zip(names, compiled.output_quantization, strict=True)
+        ]
+        self._expected: list[list[Leaf]] = (
+            compilation.quantized_outputs(self._samples)
+            if compiled.is_quantized
+            else subject.float_outputs(self._samples)
+        )
+        evidence.samples, evidence.expected = self._samples, self._expected
+        evidence.outputs, evidence.tolerance = self._outputs, self._tolerance
+        evidence.graphs = compilation.graph_texts
+
+    def run(self, host: Callable[[], Device | None]) -> None:
+        """`host` gives the device for a second opinion, if one is due."""
+        if self._compiled.is_quantized:
+            self._evidence.float_ops = find_float_ops(self._program, self._method)
+        self._warn_of_weak_data()
+        self._quantize_stage()
+        self._audit_stage()
+        device = self._evidence.device
+        if obstacle := device.obstacle(self._program):
+            self._without_device(obstacle)
+        self._device_stage(device)
+        if second := host():
+            self._device_stage(
+                second, preface=f"It passed on {device}, but not on ExecuTorch's own kernels."
+            )
+            self._evidence.host_checked = True
+
+    def _warn_of_weak_data(self) -> None:
+        found = data.vacuous_outputs(
+            self._outputs, self._compiled.output_quantization, self._expected
+        )
+        if self._compiled.is_quantized:
+            found += data.outside_calibration(self._own_samples, self._compilation.calibration)
+        for message in found:
+            warnings.warn(WeakCheckWarning(message), stacklevel=_USER_FRAME)
+
+    def _quantize_stage(self) -> None:
+        if not self._compiled.is_quantized:
+            return
+        floats = self._compilation.subject.float_outputs(self._own_samples)
+        quantized = self._expected[: len(floats)]
+        ratios = [
+            (ratio, output.name)
+            for output, wanted, got in zip(
+                self._outputs, zip(*floats, strict=True), zip(*quantized, strict=True), strict=True
+            )
+            if (ratio := sqnr_db(wanted, got)) is not None
+        ]
+        if not ratios:
+            return
+        self._evidence.sqnr_db, name = min(ratios)
+        floor = self._options.min_sqnr_db
+        if floor is not None and self._evidence.sqnr_db < floor:
+            self._fail(
+                "quantize",
+                f"quantization damages the model: {name} has an SQNR of "
+                f"{self._evidence.sqnr_db:.1f} dB, below min_sqnr_db={floor:g}",
+                [
+                    *self._hops(None, lowered=False),
+                    "Calibrate on data like the inputs, and look for outliers that stretch a range.",
+                ],
+            )
+
+    def _audit_stage(self) -> None:
+        options = self._options
+        if problems := audit(
+            self._program, self._method, options.ops or {}, options.allowed_float_ops
+        ):
+            self._fail("audit", problems[0], problems[1:])
+
+    def _without_device(self, obstacle: str) -> NoReturn:
+        self._lower_stage(None)
+        checked = "quantize, audit and lower stages passed"
+        if isinstance(self._lowered, str):
+            checked = f"quantize and audit stages passed (the lowered graph {self._lowered})"
+        raise CannotRun(f"not run on a device, since {obstacle}. On the host, the {checked}.")
+
+    def _device_stage(self, device: Device, preface: str | None = None) -> None:
+        evidence = self._evidence
+        try:
+            trial = Trial.run(device, evidence)
+        except FirmwareError as error:
+            raise FirmwareError(f"{error}\n{preface}") if preface else error from None
+        comparisons = trial.compare(self._outputs, self._expected, self._tolerance)
+        failed = [comparison for comparison in comparisons if not comparison.passed]
+        if device is evidence.device:
+            evidence.execution = trial.execution
+        if device is evidence.device or failed:
+            evidence.actual, evidence.comparisons = trial.outputs, comparisons
+        if not failed:
+            evidence.failed_on = None
+            return
+        self._lower_stage(trial)
+        self._fail(
+            "device",
+            f"the output on {device} differs from the {self._reference} model",
+            [
+                *([preface] if preface else []),
+                *self._hops(trial),
+                *describe_mismatches(comparisons, self._tolerance),
+                *trial.blame(failed[0].sample, self._tolerance),
+            ],
+        )
+
+    def _lower_stage(self, trial: Trial | None) -> None:
+        if isinstance(self._lowered, str):
+            return
+        comparisons = self._compare(self._expected, self._lowered)
+        failed = [comparison for comparison in comparisons if not comparison.passed]
+        if trial is None:
+            self._evidence.comparisons = comparisons
+        else:
+            # Only an output that is wrong on the device too is the lowering's fault.
+            wrong = {(c.sample, c.output) for c in self._evidence.comparisons if not c.passed}
+            failed = [c for c in failed if (c.sample, c.output) in wrong]
+        if failed:
+            samples = self._samples[: failed[0].sample + 1]
+            self._fail(
+                "lower",
+                f"the lowered graph differs from the {self._reference} model, already on the host",
+                [
+                    *self._hops(trial),
+                    *describe_mismatches(comparisons, self._tolerance),
+                    *blame_lowering(self._compilation, samples, self._tolerance),
+                ],
+            )
+
+    @cached_property
+    def _lowered(self) -> list[list[Leaf]] | str:
+        """The lowered graph's outputs, or why there are none."""
+        try:
+            return self._compilation.lowered_outputs(self._samples)
+        except CompileError as error:
+            return f"cannot run on the host: {summarize(root_cause(error)).splitlines()[0]:.90}"
+
+    def _compare(self, expected: Samples, actual: Samples) -> list[Comparison]:
+        return compare_samples(self._outputs, expected, actual, self._tolerance)
+
+    def _hops(self, trial: Trial | None, lowered: bool = True) -> list[str]:
+        """The error that each step from the float model to the device adds."""
+        reference, ratio = self._reference, self._evidence.sqnr_db
+        rows = []
+        if self._compiled.is_quantized:
+            shown = "no float output" if ratio is None else f"SQNR {ratio:.1f} dB"
+            rows.append(("float", "-> quantized", "exact" if ratio == math.inf else shown))
+        outputs = self._lowered if lowered else "not reached"
+        if isinstance(outputs, str):
+            rows.append((reference, "-> lowered", outputs))
+        else:
+            rows.append(
+                (reference, "-> lowered", largest_error(self._compare(self._expected, outputs)))
+            )
+        if trial is None:
+            rows.append(("lowered", "-> device", "not run"))
+        else:
+            source, name = (
+                (self._expected, reference) if isinstance(outputs, str) else (outputs, "lowered")
+            )
+            error = largest_error(self._compare(source, trial.outputs))
+            rows.append((name, "-> device", f"{error} on {trial.device}"))
+        return table(rows)
+
+    def _fail(self, stage: Stage, headline: str, details: list[str]) -> NoReturn:
+        raise CheckFailed(stage, "\n".join([headline, *details]))

@@ -1,0 +1,76 @@
+"""The figures of one check or run."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from .evidence import Evidence
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """None where a figure was not measured."""
+
+    error_steps: float | None = None
+    error_abs: float | None = None  # Of outputs that have no step.
+    tolerance_used: float | None = None
+    sqnr_db: float | None = None
+    float_ops: int | None = None
+    pte_bytes: int | None = None
+    planned_bytes: int | None = None
+    flash_bytes: int | None = None
+    ram_bytes: int | None = None
+    peak_bytes: int | None = None  # Planned memory and the high-water marks of the allocators.
+    stack_bytes: int | None = None
+    cost: int | None = None  # Of the first sample.
+    cost_unit: str | None = None
+    cost_source: str | None = None
+    cost_by_operator: dict[str, int] = field(default_factory=dict)
+    npu_cycles: int | None = None
+
+
+def measure(evidence: Evidence) -> Metrics:
+    program, execution = evidence.program, evidence.execution
+    if program is None or evidence.method not in program.methods:
+        return Metrics()
+    method = program.method(evidence.method)
+    compared = [comparison for comparison in evidence.comparisons if not comparison.problem]
+    is_quantized = program.compiled is not None and program.compiled.is_quantized
+    metrics = Metrics(
+        error_steps=_finite(max((c.error for c in compared if c.output.step), default=None)),
+        error_abs=_finite(max((c.error for c in compared if not c.output.step), default=None)),
+        tolerance_used=_finite(max((c.tolerance_used for c in compared), default=None)),
+        sqnr_db=_finite(evidence.sqnr_db),
+        float_ops=len(evidence.float_ops) if is_quantized else None,
+        pte_bytes=len(program.pte),
+        planned_bytes=method.planned_bytes,
+    )
+    # The host's image and pointers say nothing about a Cortex-M's.
+    if execution is None or evidence.device.target.native:
+        return metrics
+    usage, runner = execution.usage, execution.delivery.runner
+    metrics = replace(
+        metrics,
+        flash_bytes=runner.flash_bytes,
+        ram_bytes=runner.ram_bytes,
+        peak_bytes=method.planned_bytes + usage.work_bytes + usage.scratch_bytes,
+        stack_bytes=usage.stack_bytes,
+        npu_cycles=usage.npu_cycles or None,
+    )
+    if execution.cost is None:
+        return metrics
+    by_operator = Counter[str]()
+    for instruction, cost in zip(method.instructions, execution.cost.by_instruction, strict=True):
+        by_operator[instruction.name] += cost
+    return replace(
+        metrics,
+        cost=by_operator.total(),
+        cost_unit=execution.cost.unit,
+        cost_source=execution.cost.source,
+        cost_by_operator=dict(sorted(by_operator.items())),
+    )
+
+
+def _finite(figure: float | None) -> float | None:
+    """JSON has no infinity."""
+    return float(f"{figure:.6g}") if figure is not None and math.isfinite(figure) else None

@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from pytest_executorch import Harness
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def cache_dir(tmp_path_factory):
+    """Empty at the start of a run unless HIL_CACHE names one, and shared by its xdist workers."""
+    if kept := os.environ.get("HIL_CACHE"):
+        return Path(kept)
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "hil-cache"
+
+
+@pytest.fixture(scope="session")
+def corstone(cache_dir):
+    return Harness("corstone-300", launcher="qemu", cache_dir=cache_dir)
+
+
+@pytest.fixture(scope="session")
+def host(cache_dir):
+    return Harness("host", cache_dir=cache_dir)
