@@ -28,8 +28,11 @@ npu:
   sram: isram
   dram: ddr
 
+uart: {driver: cmsdk, base: 0x59303000, clock: 25000000}
+
 fvp:
   executables: [FVP_Corstone_SSE-300_Ethos-U55, VHT_Corstone_SSE-300_Ethos-U55]
 
 qemu:
   machine: mps3-an547
+  uart_irq: 33

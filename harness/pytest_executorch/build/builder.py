@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ..cache import Cache, digest, file_digest
-from ..config.target import Target
+from ..config.target import SETUPS, Target
 from ..errors import BuildError
 from ..program.method import Method
 from ..program.program import Program
@@ -55,9 +55,10 @@ class Builder:
             *sorted(RUNNERS.glob("core/*.c")),
             *sorted(RUNNERS.glob(f"ports/{port}/*.c")),
             RUNNERS / "ports" / "links" / f"{link}.c",
+            *([SETUPS / f"{self.target.setup}.c"] if self.target.setup else []),
             *self.target.sources,
         ]
-        return [Source(path) for path in paths]
+        return [*map(Source, paths), *(_uart_sources(self.target) if link == "serial" else [])]
 
     def _link(self, parts: Parts, kernels: list[str], link: Link, pte: bytes) -> Runner:
         target = self.target
@@ -142,6 +143,22 @@ class Builder:
             f"the runner{holding} does not fit {self.target.name}: it needs "
             f"{room + int(overflow[2]):,} bytes of '{overflow[1]}', and {room:,} are available."
         )
+
+
+def _uart_sources(target: Target) -> list[Source]:
+    uart = target.uart
+    if uart is None:
+        raise BuildError(f"{target.name} has no serial link: its target file has no 'uart' key")
+    if uart.driver == "custom":
+        return []
+    macros = {"BASE": uart.base, "CLOCK": uart.clock, "BAUD": uart.baud}
+    if target.qemu and target.qemu.uart_irq is not None:
+        macros["QEMU_IRQ"] = target.qemu.uart_irq
+    if uart.driver == "stm32-lpuart":
+        macros["STM32_LPUART"] = 1
+    flags = tuple(f"-DHIL_UART_{name}={value}u" for name, value in macros.items())
+    path = RUNNERS / "ports" / "uart" / f"{uart.driver.removesuffix('-lpuart')}.c"
+    return [Source(path, flags=flags)]
 
 
 def _runtime_sources_digest(runtime: str) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from ..resources import RUNNERS
 from .schema import Folded, Invalid, Name, OneOrMany, Section, Size, suggestion
 
 Cpu = Literal[
@@ -22,7 +23,10 @@ Cpu = Literal[
     "cortex-m85",
 ]
 Fpu = Literal["none", "auto", "fpv4-sp-d16", "fpv5-sp-d16", "fpv5-d16"]
+UartDriver = Literal["cmsdk", "nrf", "pl011", "stm32", "stm32-lpuart", "stm32f4", "custom"]
 Words = Annotated[tuple[str, ...], OneOrMany]
+
+SETUPS = RUNNERS / "ports" / "boards"
 
 _MACS = {"ethos-u55": (32, 64, 128, 256), "ethos-u65": (256, 512)}
 _MEMORY_MODES = ("Shared_Sram", "Sram_Only", "Dedicated_Sram_384KB", "Dedicated_Sram_512KB")
@@ -101,11 +105,42 @@ class Qemu(Section):
     boot_address: Size | None = None  # Where the machine looks for vectors, if not at ours.
     stand_in: str | None = None
     arguments: Words = ()
+    uart_index: Annotated[int, Field(ge=0, lt=16)] = 0  # Which serial port is the target's `uart`.
+    uart_irq: Annotated[int, Field(ge=0, lt=480)] | None = None  # Lets a virtual board sleep.
 
 
 class Fvp(Section):
     executables: Annotated[Words, Field(min_length=1)]
     parameters: dict[str, str] = {}
+
+
+class Uart(Section):
+    driver: Annotated[UartDriver, Folded]
+    base: Size | None = None
+    clock: Annotated[int, Field(gt=0, lt=1 << 32)] | None = None  # In Hz.
+    baud: Annotated[int, Field(ge=1200, le=20_000_000)] = 115200
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        for key in ("base", "clock") if self.driver != "custom" else ():
+            if getattr(self, key) is None:
+                raise Invalid(f"the {self.driver} driver needs 'uart.{key}'")
+        return self
+
+
+class Mps3(Section):
+    note: Annotated[str, Field(pattern=r"^\w+$")]  # The application note's folder on the drive.
+    addresses: dict[str, Size] = {}  # By region, if the controller's differ from the core's.
+
+
+class Flashers(Section):
+    """What each tool calls this chip."""
+
+    pyocd: str | None = None
+    openocd: Words = ()
+    jlink: str | None = None
+    probe_rs: str | None = None
+    mps3: Mps3 | None = None
 
 
 class Target(Section):
@@ -114,11 +149,15 @@ class Target(Section):
     cpu: Annotated[Cpu, Folded]
     fpu: Annotated[Fpu, Folded] = "none"
     native: bool = False
+    board: bool = False  # Hardware: a simulator stands in only when it is asked for.
     memory: dict[str, Region] = {}
     layout: Layout | None = None
     npu: Npu | None = None
     qemu: Qemu | None = None
     fvp: Fvp | None = None
+    uart: Uart | None = None
+    flashers: Flashers | None = None
+    setup: Name | None = None  # A shipped file that sets up clocks and pins.
     sources: Annotated[tuple[Path, ...], OneOrMany] = ()
     cflags: Words = ()
     ldflags: Words = ()
@@ -132,9 +171,16 @@ class Target(Section):
                 raise Invalid(f"there is no file {source}", "sources", index)
         if self.layout is None and not self.native:
             raise Invalid("'layout' is missing")
+        self._check_board()
         self._check_regions()
         self._check_references()
         return self
+
+    def _check_board(self) -> None:
+        if self.setup and self.setup not in (known := [path.stem for path in SETUPS.glob("*.c")]):
+            raise Invalid(f"unknown setup '{self.setup}'. {suggestion(self.setup, known)}", "setup")
+        if self.uart and self.uart.driver == "custom" and not (self.sources or self.ldflags):
+            raise Invalid("a custom UART driver needs its C file in 'sources'", "uart", "driver")
 
     def _check_regions(self) -> None:
         for name, region in self.memory.items():

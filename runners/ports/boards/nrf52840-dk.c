@@ -1,0 +1,26 @@
+// UART0 on P0.06 and P0.08, which lead to the J-Link.
+#include "../cortex_m/core.h"
+#include "hil/port.h"
+
+#define CLOCK_TASKS_HFCLKSTART HIL_REGISTER(0x40000000)
+#define CLOCK_EVENTS_HFCLKSTARTED HIL_REGISTER(0x40000100)
+#define UART0_PSEL_TXD HIL_REGISTER(0x4000250C)
+#define UART0_PSEL_RXD HIL_REGISTER(0x40002514)
+#define P0_OUTSET HIL_REGISTER(0x50000508)
+#define P0_DIRSET HIL_REGISTER(0x50000518)
+#define P0_PIN_CNF(pin) HIL_REGISTER(0x50000700 + 4 * (pin))
+
+enum { RTS_PIN = 5, TX_PIN = 6, RX_PIN = 8, CONNECTED_INPUT = 0 };
+
+void hil_board_init(void) {
+  // The internal oscillator is too imprecise for a UART.
+  CLOCK_TASKS_HFCLKSTART = 1;
+  while (!CLOCK_EVENTS_HFCLKSTARTED) continue;
+
+  // RTS stays low, so that the J-Link sends even if it has turned flow control on.
+  P0_OUTSET = 1u << TX_PIN;
+  P0_DIRSET = 1u << TX_PIN | 1u << RTS_PIN;
+  P0_PIN_CNF(RX_PIN) = CONNECTED_INPUT;
+  UART0_PSEL_TXD = TX_PIN;
+  UART0_PSEL_RXD = RX_PIN;
+}

@@ -1,0 +1,7 @@
+extends: corstone-310
+description: Arm MPS3 with the AN555 image (Cortex-M85, Ethos-U55-256)
+board: true
+fvp: null
+
+flashers:
+  mps3: {note: AN555}
