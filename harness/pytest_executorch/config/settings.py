@@ -26,6 +26,7 @@ class Settings:
     flow: str | None = None
     sdks: tuple[Path, ...] = ()
     boards: Path | None = None
+    board_tags: tuple[str, ...] = ()  # A board needs all of them; its name counts as one.
     fvp: Path | None = None  # An FVP executable, or a folder that has it.
     timeout: float | None = None  # Seconds for one job; None takes the launcher's own.
     seed: int = 0
