@@ -1,0 +1,81 @@
+"""What the flashers share."""
+
+import os
+import shutil
+import sys
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import ClassVar
+
+from .... import process
+from ....config.target import Flashers
+from ....errors import BenchError
+from ..lease import Lease, find_program, require_success
+
+IMAGE = "image.elf"
+
+NO_PROBE = "the probe {probe} was not found. `et-hil boards` lists the ones that are attached."
+NO_CHIP = "the probe {probe} cannot reach its chip. Check the board's power and the SWD wires."
+NO_ACCESS = "this user may not open the probe {probe}. Install its udev rules, then replug it."
+
+
+class Flasher(ABC):
+    def __init__(self, lease: Lease) -> None:
+        self.lease = lease
+        self.settings = lease.board.flasher
+        self.probe = lease.board.probe or ""
+        self.names = lease.target.flashers or Flashers()
+
+    @abstractmethod
+    def flash(self, elf: Path) -> None:
+        """Writes the image and starts it."""
+
+    @abstractmethod
+    def reset(self) -> bool:
+        """Restarts the image that the board holds. False if this flasher has no way to."""
+
+
+class Tool(Flasher):
+    """A flasher that drives one program."""
+
+    programs: ClassVar[tuple[str, ...]]
+    install: ClassVar[str]
+    # Output that means failure whatever the exit status, and what to tell the user.
+    symptoms: ClassVar[Mapping[str, str]]
+
+    def program(self) -> str:
+        if self.settings.executable:
+            return find_program([self.settings.executable], self.lease.folder, self.install)
+        # A virtual environment's programs are not on PATH unless it has been activated.
+        beside_python = [Path(sys.executable).with_name(name) for name in self.programs]
+        names = [*self.programs, *(str(path) for path in beside_python if path.is_file())]
+        return find_program(names, self.lease.folder, self.install)
+
+    def call(self, folder: Path, *arguments: str | Path) -> None:
+        # GDB would otherwise look on the network for debugging information.
+        environment = {**os.environ, "DEBUGINFOD_URLS": "", "NO_COLOR": "1"}
+        timeout, name = self.settings.timeout, self.programs[0]
+        command = [self.program(), *arguments]
+        finished = process.run(command, timeout=timeout, cwd=folder, env=environment)
+        if advice := self.diagnose(finished.output):
+            raise BenchError(f"{name}: {advice}\n{finished.last_lines(5)}")
+        require_success(name, finished, timeout)
+
+    def diagnose(self, output: str) -> str | None:
+        found = (text for sign, text in self.symptoms.items() if sign.lower() in output.lower())
+        return next((text.format(probe=self.probe) for text in found), None)
+
+
+@contextmanager
+def workspace(elf: Path | None = None) -> Iterator[Path]:
+    """A folder with the image under a fixed name, so that no path needs quoting in a script."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="hil-flash-") as folder:
+            if elf:
+                shutil.copy(elf, Path(folder, IMAGE))
+            yield Path(folder)
+    except OSError as error:
+        raise BenchError(f"cannot flash: {error}") from None

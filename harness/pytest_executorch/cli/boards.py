@@ -1,0 +1,137 @@
+"""`et-hil boards` and `et-hil virtual-boards`."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ..errors import ConfigError
+
+_MOST_VIRTUAL_BOARDS = 64
+_VIRTUAL_MARK = "# Written by `et-hil virtual-boards`"
+
+
+def add_commands(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    boards = subparsers.add_parser(
+        "boards",
+        help="find probes and ports, or show each board's health and holder",
+        description="With no inventory, lists the probes and serial ports on USB. With one, "
+        "shows each board's health and holder, and fails if a board cannot be reached.",
+    )
+    choice = boards.add_mutually_exclusive_group()
+    choice.add_argument("inventory", nargs="?", type=Path, help="the file for --hil-boards")
+    choice.add_argument("--draft", type=Path, metavar="FILE", help="write a new inventory")
+    boards.add_argument("--target", metavar="NAME", help="the target of the drafted boards")
+    boards.set_defaults(run=_boards)
+
+    virtual = subparsers.add_parser(
+        "virtual-boards",
+        help="run emulated boards",
+        description="Starts boards on QEMU, writes their inventory once they are ready, "
+        "and runs until stopped.",
+    )
+    virtual.add_argument("--target", required=True, metavar="NAME", help="a name or a YAML file")
+    virtual.add_argument("--count", type=int, default=1, metavar="N", help="default: 1")
+    virtual.add_argument("--out", required=True, type=Path, metavar="FILE", help="the inventory")
+    virtual.set_defaults(run=_virtual_boards)
+
+
+def _boards(args: argparse.Namespace) -> int:
+    if args.inventory:
+        return _show_health(args.inventory)
+    from ..bench.boards.discovery import discover, draft_inventory
+
+    devices = discover()
+    if devices:
+        rows = (
+            (d.probe_kind or "-", d.product, d.usb, d.serial_number, "\n".join(d.ports))
+            for d in devices
+        )
+        _print_table(("Probe", "Product", "USB", "Serial number", "Ports"), rows)
+    else:
+        print("No debug probe or serial port is on USB. `et-hil virtual-boards` needs none.")
+    if args.draft:
+        if not any(device.probe_kind for device in devices):
+            raise ConfigError("there is no probe to draft an inventory from")
+        if args.draft.exists():
+            raise ConfigError(f"{args.draft} exists already: choose another name, or remove it")
+        _write(args.draft, draft_inventory(devices, args.target and _target_text(args.target)))
+        print(f"Wrote {args.draft}. Check it with: et-hil boards {args.draft}")
+    return 0
+
+
+def _show_health(path: Path) -> int:
+    from ..bench.boards.health import examine
+    from ..config.inventory import load_inventory
+
+    found = examine(load_inventory(path))
+    rows = ((board.name, board.target, board.condition, board.holder or "-") for board in found)
+    _print_table(("Board", "Target", "Health", "Holder"), rows)
+    return 0 if all(board.is_reachable for board in found) else 1
+
+
+def _virtual_boards(args: argparse.Namespace) -> int:
+    from ..bench.boards.virtual import virtual_rack
+    from ..config.target_files import load_target
+
+    if not 1 <= args.count <= _MOST_VIRTUAL_BOARDS:
+        raise ConfigError(f"--count must be from 1 to {_MOST_VIRTUAL_BOARDS}, not {args.count}")
+    target, out = load_target(args.target), args.out
+    _remove_earlier_inventory(out)
+    # Handled here even if a shell that started this in the background has SIGINT ignored.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit(0))
+    with virtual_rack(target, args.count) as rack:
+        try:
+            inventory = rack.inventory(_target_text(args.target))
+            _write(out, f"{_VIRTUAL_MARK}; valid while it runs.\n{inventory}")
+            print(f"{args.count} virtual {target.name} ready. In another terminal:")
+            print(f"  pytest --target={args.target} --hil-boards={out}")
+            print("Stop with Ctrl-C.", flush=True)
+            rack.serve()
+        finally:
+            with suppress(OSError):
+                out.unlink()
+
+
+def _remove_earlier_inventory(path: Path) -> None:
+    """Scripts take the file's appearance to mean that the boards are ready."""
+    with suppress(OSError):
+        content = path.read_bytes()
+        if content.strip() and not content.startswith(_VIRTUAL_MARK.encode()):
+            raise ConfigError(f"{path} is not a virtual inventory, so it will not be overwritten")
+        path.unlink()
+
+
+def _target_text(target: str) -> str:
+    """A target as an inventory in any folder can name it."""
+    from ..config.target_files import load_target, shipped_targets
+
+    load_target(target)
+    is_shipped = target.lower() in shipped_targets()
+    return target.lower() if is_shipped else str(Path(target).expanduser().absolute())
+
+
+def _write(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise ConfigError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else 250).print(table)

@@ -1,0 +1,255 @@
+"""The board inventory: which boards there are, and how each is reached."""
+
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from ..errors import ConfigError
+from .document import Document, Key, read_document
+from .schema import Folded, Invalid, Name, OneOrMany, Section, suggestion, validate
+from .target import Flashers, Target
+from .target_files import load_target
+
+# Not ${NAME}, which belongs to a shell that the user may have put in a command.
+PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
+_BOARD_PLACEHOLDERS = ("name", "probe", "port", "place", "host")
+_URL_SCHEMES = ("rfc2217", "socket")
+
+# The keys that each flasher needs, and those that it may also have.
+_FLASHER_KEYS = {
+    "pyocd": ((), ("chip", "pack", "executable", "arguments")),
+    "openocd": ((), ("config", "executable", "arguments")),
+    "jlink": ((), ("chip", "executable", "arguments")),
+    "probe-rs": ((), ("chip", "usb", "executable", "arguments")),
+    "gdb": (("server",), ("halt", "start", "executable", "arguments")),
+    "mps3": (("drive", "console"), ("mount", "unmount")),
+    "command": (("flash",), ("reset",)),
+    "labgrid": ((), ("config", "environment")),
+}
+_PROBE_FLASHERS = ("pyocd", "openocd", "jlink", "probe-rs")
+
+
+def _one_line(text: str) -> str:
+    if not text.strip() or not text.isprintable():
+        raise ValueError("expected one line of text")
+    return text.strip()
+
+
+def _split_words(value: Any) -> Any:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+def _placeholders(*known: str) -> AfterValidator:
+    def check(command: tuple[str, ...]) -> tuple[str, ...]:
+        for name in PLACEHOLDER.findall(" ".join(command)):
+            if name not in known:
+                raise Invalid(f"unknown placeholder {{{name}}}. {suggestion(name, known)}")
+        return command
+
+    return AfterValidator(check)
+
+
+Line = Annotated[str, AfterValidator(_one_line)]
+Lines = Annotated[tuple[Line, ...], OneOrMany]
+Arguments = Annotated[tuple[str, ...], BeforeValidator(_split_words)]
+Command = Annotated[Arguments, _placeholders(*_BOARD_PLACEHOLDERS)]
+FlashCommand = Annotated[Arguments, _placeholders("elf", "bin", *_BOARD_PLACEHOLDERS)]
+Seconds = Annotated[float, Field(gt=0, lt=1e6)]
+
+
+class Flasher(Section):
+    kind: Name
+    timeout: Seconds = 180
+    executable: Line | None = None
+    arguments: Arguments = ()
+    chip: Line | None = None
+    pack: Line | None = None
+    config: Lines = ()
+    usb: Line | None = None
+    server: Line | None = None
+    halt: Lines = ("monitor reset halt",)
+    start: Lines = ("monitor reset",)
+    drive: Line | None = None
+    console: Line | None = None
+    mount: Command = ()
+    unmount: Command = ()
+    flash: FlashCommand = ()
+    reset: Command = ()
+    environment: Line | None = None
+
+    @model_validator(mode="after")
+    def _keys_suit_kind(self) -> Self:
+        if self.kind not in _FLASHER_KEYS:
+            hint = suggestion(self.kind, _FLASHER_KEYS)
+            raise Invalid(f"unknown flasher '{self.kind}'. {hint}", "kind")
+        needed, optional = _FLASHER_KEYS[self.kind]
+        for key in needed:
+            if not getattr(self, key):
+                raise Invalid(f"the {self.kind} flasher needs '{key}'")
+        known = (*needed, *optional, "timeout")
+        if key := min(self.model_fields_set - {"kind", *known}, default=""):
+            raise Invalid(f"the {self.kind} flasher has no '{key}'. {suggestion(key, known)}", key)
+        if self.usb and not re.fullmatch(r"[0-9a-fA-F]{4}:[0-9a-fA-F]{4}", self.usb):
+            raise Invalid("'usb' is a vendor and a product in hex, such as 0483:374b", "usb")
+        # GDB would take a leading | as a command to run.
+        if self.server and not re.fullmatch(r"/.+|[\w.:\[\]{}-]+:\d+", self.server):
+            raise Invalid("'server' is HOST:PORT, or the full path of a socket or port", "server")
+        return self
+
+
+class Labgrid(Section):
+    tags: dict[str, Line]
+    coordinator: Line | None = None  # By default, LG_COORDINATOR.
+    client: Line = "labgrid-client"
+    serial: Line | None = None  # The resource's name, if a place has several ports.
+
+    @field_validator("tags")
+    @classmethod
+    def _valid_tags(cls, tags: dict[str, str]) -> dict[str, str]:
+        if not tags:
+            raise Invalid("give at least one tag, or any place in the lab could be flashed")
+        for key, value in tags.items():
+            if not re.fullmatch(r"[a-z][a-z0-9_]+=[^\s=,]+", f"{key}={value}"):
+                raise Invalid(f"'{key}={value}' is not a valid labgrid tag", key)
+        return tags
+
+
+class Board(Section):
+    name: Line
+    target: Line
+    flasher: Flasher
+    probe: Line | None = None
+    port: Line | None = None
+    link: Annotated[Literal["serial", "semihosting"], Folded] = "serial"
+    tags: Annotated[tuple[Name, ...], OneOrMany] = ()
+    power_cycle: Command = ()
+    labgrid: Labgrid | None = None
+    virtual: bool = False
+
+    @field_validator("flasher", mode="before")
+    @classmethod
+    def _kind_alone(cls, flasher: Any) -> Any:
+        return {"kind": flasher} if isinstance(flasher, str) else flasher
+
+    @field_validator("port")
+    @classmethod
+    def _path_or_url(cls, port: str) -> str:
+        if "://" not in port:
+            if not port.startswith("/"):
+                raise ValueError(f"'{port}' is neither a full path nor a URL")
+            return os.path.normpath(port)
+        url = urlsplit(port)
+        if url.scheme not in _URL_SCHEMES or not url.hostname or not url.port:
+            raise ValueError("a URL is rfc2217://HOST:PORT or socket://HOST:PORT")
+        return url.geturl()
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        kind = self.flasher.kind
+        if self.link == "semihosting" and kind != "openocd":
+            raise Invalid("semihosting needs the openocd flasher", "link")
+        if self.labgrid:
+            for key in ("port", "probe"):
+                if getattr(self, key):
+                    raise Invalid(f"a labgrid place brings its own {key}: remove this one", key)
+            if kind not in ("labgrid", "gdb", "command"):
+                raise Invalid("a labgrid place is flashed by labgrid, gdb or command", "flasher")
+        elif kind == "labgrid":
+            raise Invalid("the labgrid flasher needs a 'labgrid' key beside it", "flasher")
+        elif self.link == "serial" and not self.port:
+            raise Invalid(f"'port' is missing from the board '{self.name}'")
+        if kind in _PROBE_FLASHERS and not self.probe:
+            raise Invalid(
+                f"'probe' is missing from the board '{self.name}': {kind} needs the probe's "
+                "serial number, which `et-hil boards` shows"
+            )
+        return self
+
+
+class _File(Section):
+    boards: tuple[Board, ...]
+    state: Line | None = None
+    wait: Seconds = 1800
+
+
+@dataclass(frozen=True)
+class Inventory:
+    path: Path
+    boards: tuple[Board, ...]
+    targets: dict[str, Target]  # By the board's name.
+    state: Path | None  # Where locks and records are kept, if not in the usual place.
+    wait: float  # The longest wait for a free board, in seconds.
+
+    def boards_for(self, target: Target) -> list[Board]:
+        return [board for board in self.boards if self.targets[board.name].name == target.name]
+
+
+def probe_key(serial_number: str) -> str:
+    """The same for each spelling of a serial number: tools differ on case and leading zeros."""
+    return serial_number.lower().lstrip("0")
+
+
+def load_inventory(path: Path | str) -> Inventory:
+    document = read_document(Path(path))
+    parsed, folder = validate(_File, document), Path(path).absolute().parent
+    _refuse_repeats(parsed.boards, document)
+    loaded: dict[str, Target] = {}
+    for index, board in enumerate(parsed.boards):
+        try:
+            if board.target not in loaded:
+                loaded[board.target] = load_target(board.target, folder)
+        except ConfigError as error:
+            raise document.error(("boards", index, "target"), str(error)) from None
+        _check_target(board, loaded[board.target], document, ("boards", index))
+    return Inventory(
+        path=Path(path).absolute(),
+        boards=parsed.boards,
+        targets={board.name: loaded[board.target] for board in parsed.boards},
+        state=folder / Path(parsed.state).expanduser() if parsed.state else None,
+        wait=parsed.wait,
+    )
+
+
+def _refuse_repeats(boards: tuple[Board, ...], document: Document) -> None:
+    seen: dict[tuple[str, str], int] = {}
+    for index, board in enumerate(boards):
+        port = board.port and _port_key(board.port)
+        probe = board.probe and probe_key(board.probe)
+        for key, value in (("name", board.name.lower()), ("probe", probe), ("port", port)):
+            if value is not None and (first := seen.setdefault((key, value), index)) != index:
+                raise document.error(
+                    ("boards", index, key),
+                    f"the {key} '{getattr(board, key)}' is repeated; the board "
+                    f"'{boards[first].name}' has it at {document.place(('boards', first, key))}",
+                )
+
+
+def _port_key(port: str) -> str:
+    return urlsplit(port).netloc.lower() if "://" in port else os.path.realpath(port)
+
+
+def _check_target(board: Board, target: Target, document: Document, key: Key) -> None:
+    if target.native:
+        raise document.error((*key, "target"), f"{target.name} is this computer, not a board")
+    if board.link == "serial" and target.uart is None:
+        cause = f"{target.name} has no 'uart' key, which a serial link needs"
+        raise document.error((*key, "target"), cause)
+    flasher, names = board.flasher, target.flashers or Flashers()
+    setting, value = {
+        "pyocd": ("chip", flasher.chip or names.pyocd),
+        "jlink": ("chip", flasher.chip or names.jlink),
+        "probe-rs": ("chip", flasher.chip or names.probe_rs),
+        "openocd": ("config", flasher.config or names.openocd),
+        "labgrid": ("config", flasher.environment or flasher.config or names.openocd),
+        "mps3": ("target", names.mps3),
+    }.get(flasher.kind, ("", True))
+    if not value:
+        remedy = "name an mps3-* target" if setting == "target" else f"give it a '{setting}'"
+        cause = f"{target.name} has no settings for the {flasher.kind} flasher: {remedy}"
+        raise document.error((*key, "flasher"), cause)

@@ -1,0 +1,112 @@
+"""Opens a serial port or one of pyserial's network URLs, and explains a refusal."""
+
+import errno
+import grp
+import os
+import stat
+import termios
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import serial
+
+from ..errors import BenchError
+
+_POLL_SECONDS = 0.02
+_WRITE_SECONDS = 15
+# pyserial's own errors are OSErrors, but it lets these others through.
+_PORT_ERRORS = (OSError, ValueError, termios.error)
+
+
+class PortRefused(BenchError):
+    """The port is busy or forbidden. No reset cures that, and another user may be on the board."""
+
+
+class Port:
+    """A byte pipe whose calls always return."""
+
+    def __init__(self, name: str, device: serial.SerialBase) -> None:
+        self.name = name
+        self.baud = device.baudrate
+        self._device = device
+
+    def read(self) -> bytes:
+        """Whatever has arrived, after a short wait if nothing has."""
+        with self._failures():
+            return self._device.read(max(1, self._device.in_waiting))  # type: ignore[attr-defined]
+
+    def write(self, data: bytes) -> None:
+        with self._failures():
+            self._device.write(data)
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except _PORT_ERRORS as error:
+            raise BenchError(f"the port {self.name} stopped working: {error}") from None
+
+
+@contextmanager
+def open_port(name: str, baud: int) -> Iterator[Port]:
+    try:
+        device = serial.serial_for_url(
+            name,
+            baudrate=baud,
+            timeout=_POLL_SECONDS,
+            # pyserial refuses one for RFC 2217, whose socket has a limit of its own.
+            write_timeout=None if name.startswith("rfc2217://") else _WRITE_SECONDS,
+            exclusive=True,
+        )
+    except _PORT_ERRORS as error:
+        raise _explain(name, error) from None
+    try:
+        yield Port(name, device)
+    finally:
+        with suppress(*_PORT_ERRORS):
+            if "://" not in name:
+                device.reset_output_buffer()  # Or closing waits for a dead board to take it.
+        with suppress(*_PORT_ERRORS):
+            device.close()
+
+
+def other_users(name: str) -> list[str]:
+    """The other processes that have a device open, as far as /proc shows them to this user."""
+    device = os.path.realpath(name)
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if int(folder.name) != os.getpid() and device in _open_files(folder):
+                found.append(f"{(folder / 'comm').read_text().strip()} (pid {folder.name})")
+    return found
+
+
+def _open_files(process: Path) -> Iterator[str]:
+    for link in (process / "fd").iterdir():
+        with suppress(OSError):
+            yield str(link.readlink())
+
+
+def _explain(name: str, error: Exception) -> BenchError:
+    code = getattr(error, "errno", None)
+    if code in (errno.EBUSY, errno.EAGAIN):
+        users = ", ".join(other_users(name))
+        holder = users or f"a process that only `sudo fuser -v {name}` can show"
+        return PortRefused(f"the port {name} is busy: it is open in {holder}")
+    if code in (errno.EACCES, errno.EPERM):
+        return PortRefused(f"no permission to open {name}: {_way_in(Path(name))}")
+    if code == errno.ENOENT:
+        return BenchError(
+            f"there is no port {name}. Is the board plugged in? `et-hil boards` lists the ports."
+        )
+    return BenchError(f"cannot open the port {name}: {error}")
+
+
+def _way_in(device: Path) -> str:
+    with suppress(OSError, KeyError):
+        status = device.stat()
+        if status.st_mode & stat.S_IWGRP:
+            group = grp.getgrgid(status.st_gid).gr_name
+            return f"join the group '{group}' (sudo usermod -aG {group} $USER), then log in again"
+    return "no group may write to it, so it needs a udev rule that grants access"
