@@ -37,6 +37,7 @@ OPTIONS = (
     Option("--executorch-sdk", "DIR", "ExecuTorch's libraries", True, "HIL_EXECUTORCH_SDK"),
     Option("--hil-fvp", "PATH", "an FVP's executable or folder", variable="HIL_FVP"),
     Option("--hil-boards", "FILE", "the board inventory"),
+    Option("--hil-board-tag", "TAG", "use only boards with this tag or name", repeatable=True),
     Option("--hil-cache", "DIR", "the compile and build cache", variable="HIL_CACHE"),
     Option("--hil-cache-limit", "SIZE", "the cache's size limit (default: 2G)"),
     Option("--hil-timeout", "SECONDS", "the deadline for one run on the target"),
@@ -56,6 +57,7 @@ class Choices(NamedTuple):
     sdks: list[Path]
     fvp: Path | None
     boards: Path | None
+    board_tags: list[str]
     cache: Path | None
     cache_limit: str | None
     timeout: str | None

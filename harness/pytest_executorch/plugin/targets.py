@@ -153,6 +153,7 @@ def _settings(choices: Choices) -> Settings:
         flow=choices.flow,
         sdks=tuple(choices.sdks),
         boards=choices.boards,
+        board_tags=tuple(choices.board_tags),
         fvp=choices.fvp,
         timeout=_parsed("--hil-timeout", choices.timeout, float),
         seed=_parsed("--hil-seed", choices.seed, int) or 0,
