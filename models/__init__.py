@@ -1,0 +1,1 @@
+"""The model and operator suite that `pytest --target=...` runs."""
