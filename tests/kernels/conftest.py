@@ -8,7 +8,7 @@ from .sandbox import Driver, build
 def sanitized(tmp_path_factory):
     """The folder of the sanitized executables."""
     folder = tmp_path_factory.mktemp("sanitized")
-    build(folder, [*RECIPES, "executorch_prim::et_copy_index.tensor"])
+    build(folder, RECIPES)
     return folder
 
 

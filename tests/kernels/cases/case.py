@@ -121,7 +121,11 @@ class Case:
 
     def write(self, writer: Writer) -> None:
         """Adds the call as ExecuTorch's emitter does, and its results as outputs."""
-        if self.operator.endswith("_"):
+        if "et_copy_index" in self.operator:
+            outputs, tail = [writer.stored(self.arguments[0], mutable=True)], []
+            writer[outputs[0]].shape_dynamism = schema.TensorShapeDynamism.DYNAMIC_BOUND
+            numbers = [*outputs, *map(writer.literal, self.arguments[1:])]
+        elif self.operator.endswith("_"):
             numbers = [writer.stored(self.arguments[0], mutable=True)]
             numbers += map(writer.literal, self.arguments[1:])
             outputs = [writer.tensor(self.expected[0].dtype, self.expected[0].shape)]

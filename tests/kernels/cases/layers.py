@@ -30,7 +30,7 @@ def addmm(draw):
 def convolution(draw):
     sides, groups, transposed = draw.int(1, 2), draw.int(1, 3), draw.flag(0.4)
     depth, width = draw.int(1, 3), draw.int(1, 3)
-    x = draw.tensor([draw.int(1, 2), groups * depth, *draw.ints(sides, 1, 7)], FLOATS)
+    x = draw.tensor([draw.int(1, 2), groups * depth, *draw.ints(sides, 1, 7)], FLOATS + INTS)
     channels = [groups * depth, width] if transposed else [groups * width, depth]
     weight = draw.like(x, [*channels, *draw.ints(sides, 1, 3)])
     bias = draw.maybe(draw.like(x, [groups * width]))

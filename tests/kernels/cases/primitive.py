@@ -1,7 +1,9 @@
-"""Operators on Python scalars."""
+"""Operators on Python scalars, and the helper of loops."""
 
 import math
 import operator
+
+import torch
 
 from .case import covers
 
@@ -51,3 +53,13 @@ covers("sym_numel", reference=lambda x: x.numel())(lambda draw: (draw.tensor(),)
 covers("_local_scalar_dense", reference=lambda x: x.item())(
     lambda draw: (draw.tensor([1] * draw.int(0, 2)),)
 )
+
+
+def stack_turn(stacked, latest, turn):
+    return torch.cat([stacked[:turn], latest[None]])
+
+
+@covers("et_copy_index.tensor", reference=stack_turn, namespace="executorch_prim")
+def copy_index(draw):
+    stacked = draw.tensor(draw.shape(1, empty=False)).clone(memory_format=torch.contiguous_format)
+    return stacked, draw.like(stacked[0]), draw.int(0, len(stacked) - 1)

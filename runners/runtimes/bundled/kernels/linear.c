@@ -65,24 +65,40 @@ KERNEL(aten__mm_out) { multiply(call, 0, 2, 2); }
 KERNEL(aten__bmm_out) { multiply(call, 0, 3, 2); }
 KERNEL(aten__addmm_out) { multiply(call, 1, 2, 5); }
 
+// One of these is used, by the dtype. float32 has its own so that the loop stays tight.
+typedef struct {
+  float narrow;
+  double wide;
+  int64_t whole;
+} patch_sum;
+
 // Runs the innermost loop along the channels, or along a row if there is only one channel.
-static double patch_dot(const view *patch, int x_at, const view *taps, int w_at) {
+static patch_sum patch_dot(const view *patch, int x_at, const view *taps, int w_at) {
+  const int *x_steps = patch->strides, *w_steps = taps->strides;
   int inner = taps->sizes[1] == 1 ? 3 : 1, middle = 4 - inner, count = taps->sizes[inner];
-  float narrow = 0;
-  double wide = 0;
+  patch_sum sum = {0};
   for (int row = 0; row < taps->sizes[2]; row++) {
     for (int k = 0; k < taps->sizes[middle]; k++) {
-      line x = {patch, x_at + row * patch->strides[2] + k * patch->strides[middle],
-                patch->strides[inner]};
-      line w = {taps, w_at + row * taps->strides[2] + k * taps->strides[middle],
-                taps->strides[inner]};
+      line x = {patch, x_at + row * x_steps[2] + k * x_steps[middle], x_steps[inner]};
+      line w = {taps, w_at + row * w_steps[2] + k * w_steps[middle], w_steps[inner]};
       if (patch->dtype == HIL_FLOAT)
-        narrow += float_dot(x, w, count);
+        sum.narrow += float_dot(x, w, count);
+      else if (is_floating(patch->dtype))
+        sum.wide += real_dot(x, w, count);
       else
-        wide += real_dot(x, w, count);
+        sum.whole = int_add(sum.whole, int_dot(x, w, count));
     }
   }
-  return patch->dtype == HIL_FLOAT ? narrow : wide;
+  return sum;
+}
+
+static void store_sum(const view *out, int at, patch_sum sum, const view *bias, int channel) {
+  if (!is_floating(out->dtype)) {
+    store_int(out, at, int_add(sum.whole, bias->rank ? load_int(bias, channel) : 0));
+    return;
+  }
+  double total = out->dtype == HIL_FLOAT ? sum.narrow : sum.wide;
+  store_real(out, at, bias->rank ? total + load_real(bias, channel) : total);
 }
 
 // A one-dimensional convolution is one over an image of height 1.
@@ -97,7 +113,7 @@ static pair arg_spacing(const hil_call *call, int index, int rank, int neutral) 
 KERNEL(aten__convolution_out) {
   view in = arg_tensor(call, 0), weight = arg_typed(call, 1, in.dtype);
   int rank = in.rank, groups = arg_int_in(call, 8, 1, MAX_ELEMENTS);
-  require_floating(&in);
+  HIL_REQUIRE(in.dtype != HIL_BOOL, "this operator is not defined for bool");
   HIL_REQUIRE(rank == 3 || rank == 4, "only 1-d and 2-d convolutions exist here, not rank %d",
               rank);
   require_rank(&weight, rank);
@@ -130,10 +146,9 @@ KERNEL(aten__convolution_out) {
     for (int group = 0, channel = 0; group < groups; group++) {
       int x_at = patch.offset + group * depth * patch.strides[1];
       for (int k = 0; k < per_group; k++, channel++) {
-        double sum =
+        patch_sum sum =
             patch_dot(&patch, x_at, &taps, taps.offset + group * group_step + k * taps.strides[0]);
-        if (bias.rank) sum += load_real(&bias, channel);
-        store_real(&out, w.at[0] + channel * out.strides[1], sum);
+        store_sum(&out, w.at[0] + channel * out.strides[1], sum, &bias, channel);
       }
     }
   }
