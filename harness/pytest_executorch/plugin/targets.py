@@ -19,6 +19,7 @@ from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError, failure_
 from ..versions import executorch_series, installed
 from . import markers, stash
 from .options import Choices
+from .reporting import register_reporting
 
 if TYPE_CHECKING:
     from ..harness import Harness
@@ -45,6 +46,7 @@ class TargetsPlugin:
         except HarnessError as error:
             raise pytest.UsageError(str(error)) from None
         _show_progress(config)
+        register_reporting(config, choices, self._overviews)
 
     def pytest_report_header(self) -> list[str]:
         lines = [f"hil: executorch {installed('executorch')}, seed {self._settings.seed}"]

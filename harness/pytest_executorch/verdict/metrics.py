@@ -3,8 +3,10 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-from .evidence import Evidence
+if TYPE_CHECKING:  # Reports hold Metrics, and are read without torch.
+    from .evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Metrics:
     npu_cycles: int | None = None
 
 
-def measure(evidence: Evidence) -> Metrics:
+def measure(evidence: "Evidence") -> Metrics:
     program, execution = evidence.program, evidence.execution
     if program is None or evidence.method not in program.methods:
         return Metrics()

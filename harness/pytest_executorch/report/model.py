@@ -1,0 +1,140 @@
+"""What report.json holds. A released format: add fields with defaults, and rename none."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..verdict.metrics import Metrics
+
+FORMAT = 1
+GATE_STAGE = "baseline"
+
+Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed", "interrupted"]
+Kind = Literal["check", "run"]
+GateStatus = Literal["regressed", "unlike", "new", "improved", "held"]
+
+
+class Part(BaseModel):
+    """Unknown keys are ignored, since a later release may add some to the same format."""
+
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+
+class Bench(NamedTuple):
+    target: str
+    launcher: str
+    runtime: str
+
+    def __str__(self) -> str:
+        return f"{self.target} ({self.launcher}, {self.runtime})"
+
+
+class FloatOperator(Part):
+    operator: str
+    origin: str | None = None
+    reason: str | None = None
+
+    def __str__(self) -> str:
+        origin = f" from {self.origin}" if self.origin else ""
+        return f"{self.operator}{origin}" + (f": {self.reason}" if self.reason else "")
+
+
+class Mismatch(Part):
+    """One output of one sample that is outside the tolerance."""
+
+    output: str
+    sample: int
+    shape: list[int]
+    off: int
+    problem: str | None = None
+    error_map: list[list[float]] = []
+
+
+class Check(Part):
+    """One call of hil.check or hil.run."""
+
+    kind: Kind
+    outcome: Literal["passed", "failed", "skipped"]
+    stage: str | None = None
+    flow: str | None = None
+    cross_check: Literal["passed", "failed"] | None = None
+    calls: dict[str, int] = {}
+    board: str | None = None
+    flashed: bool | None = None
+    metrics: Metrics = Field(default_factory=Metrics)
+    float_operators: list[FloatOperator] = []
+    mismatches: list[Mismatch] = []
+    bundle: str | None = None  # Relative to the report's folder.
+
+
+class Change(Part):
+    """A metric that moved. It is `unlike` if only one side measured it."""
+
+    check: int  # Counted from 1.
+    metric: str
+    old: int | float | None
+    new: int | float | None
+    unit: str
+    threshold: str
+    verdict: Literal["regressed", "unlike", "improved", "held"]
+    operators: list[str] = []
+
+
+class Gate(Part):
+    status: GateStatus
+    changes: list[Change] = []
+    notes: list[str] = []
+
+    @property
+    def fails(self) -> bool:
+        return self.status in ("regressed", "unlike")
+
+
+class Entry(Part):
+    """One test on one target."""
+
+    nodeid: str
+    target: str
+    launcher: str
+    runtime: str
+    launcher_description: str = ""
+    runtime_description: str = ""
+    toolchain: str = ""
+    outcome: Outcome
+    stage: str | None = None
+    message: str | None = None
+    checked: bool = False
+    operators: list[str] = []
+    board: str | None = None
+    flashed: bool | None = None
+    metrics: Metrics = Field(default_factory=Metrics)
+    checks: list[Check] = []
+    gate: Gate | None = None
+
+    @property
+    def bench(self) -> Bench:
+        return Bench(self.target, self.launcher, self.runtime)
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in ("failed", "error")
+
+
+class BaselineUse(Part):
+    name: str
+    updated: bool = False
+    vanished: list[str] = []
+    dropped: bool = False  # Whether the update removed the vanished tests.
+
+
+class Report(Part):
+    format: int = FORMAT
+    complete: bool = True
+    versions: dict[str, str] = {}
+    baseline: BaselineUse | None = None
+    boards_set_aside: dict[str, str] = {}
+    tests: list[Entry]
+
+
+def in_order(entries: list[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: (entry.nodeid, entry.bench))

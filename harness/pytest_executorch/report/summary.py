@@ -1,0 +1,171 @@
+"""What the terminal, the Markdown and the HTML all say about a report."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from .model import Bench, Change, Check, Entry, Gate, GateStatus, Report
+from .text import counted, figure
+
+METRIC_HEADINGS = ("Steps off", "SQNR dB", "Float ops", ".pte", "Flash", "Peak RAM", "Cost")
+GATE_LABELS: dict[GateStatus, str] = {
+    "regressed": "regressed",
+    "unlike": "not comparable",
+    "improved": "improved",
+    "new": "new",
+    "held": "within thresholds",
+}
+
+_VERDICT_ORDER = ("failed", "error", "interrupted", "passed")
+
+
+@dataclass(frozen=True)
+class BenchSummary:
+    bench: Bench
+    verdicts: str
+    notes: list[str]  # What its verdicts do and do not prove.
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    entry: Entry
+    check: Check
+
+    @property
+    def cells(self) -> list[str]:
+        """Under METRIC_HEADINGS."""
+        m = self.check.metrics
+        sqnr = "-" if m.sqnr_db is None else f"{m.sqnr_db:.1f}"
+        costs = [
+            f"{count:,} {unit}"
+            for count, unit in ((m.cost, m.cost_unit), (m.npu_cycles, "NPU cycles"))
+            if count is not None
+        ]
+        counts = (m.float_ops, m.pte_bytes, m.flash_bytes, m.peak_bytes)
+        return [figure(m.error_steps), sqnr, *map(figure, counts), ", ".join(costs) or "-"]
+
+
+def verdict(entry: Entry) -> str:
+    """The outcome, in words that never let a test that compared nothing look checked."""
+    if entry.outcome != "passed":
+        return entry.outcome
+    if any(check.kind == "check" and check.outcome == "passed" for check in entry.checks):
+        return "passed"
+    if any(check.outcome == "passed" for check in entry.checks):
+        return "ran unchecked"
+    return "refused as expected" if entry.checks else "nothing run"
+
+
+def count_verdicts(entries: list[Entry]) -> str:
+    counts = Counter(map(verdict, entries))
+    order = [*_VERDICT_ORDER, *sorted(counts.keys() - _VERDICT_ORDER)]
+    return ", ".join(f"{counts[name]:,} {name}" for name in order if counts[name])
+
+
+def benches(report: Report) -> list[BenchSummary]:
+    groups: dict[Bench, list[Entry]] = {}
+    for entry in report.tests:
+        groups.setdefault(entry.bench, []).append(entry)
+    return [
+        BenchSummary(bench, count_verdicts(entries), _notes(entries))
+        for bench, entries in sorted(groups.items())
+    ]
+
+
+def _notes(entries: list[Entry]) -> list[str]:
+    ran = [entry for entry in entries if entry.checks] or entries
+    notes = [
+        *sorted({f"{entry.launcher}: {entry.launcher_description}" for entry in ran}),
+        *sorted({f"{entry.runtime}: {entry.runtime_description}" for entry in ran}),
+    ]
+    checks = [check for entry in entries for check in entry.checks if check.kind == "check"]
+    if checks and entries[0].runtime == "bundled":
+        counts = Counter(check.cross_check for check in checks)
+        parts = (("passed", "passed"), ("failed", "failed"), (None, "did not run"))
+        said = [
+            f"{words} for {counted(counts[key], 'check')}" for key, words in parts if counts[key]
+        ]
+        notes.append(f"host cross-check: {', '.join(said)}")
+    return notes
+
+
+def rows(report: Report) -> list[Row]:
+    """One for each check and run that got as far as a program."""
+    return [
+        Row(_check_name(entry, number, check), entry, check)
+        for entry in report.tests
+        for number, check in enumerate(entry.checks, 1)
+        if check.metrics.pte_bytes is not None
+    ]
+
+
+def costliest_first(report: Report) -> list[Row]:
+    return sorted(rows(report), key=lambda row: -(row.check.metrics.cost or 0))
+
+
+def _check_name(entry: Entry, number: int, check: Check) -> str:
+    name = entry.nodeid if len(entry.checks) == 1 else f"{entry.nodeid} #{number}"
+    return name if check.kind == "check" else f"{name} (run)"
+
+
+def float_operators(report: Report) -> list[str]:
+    """A line for each operator and reason, the commonest first, with where it first appears."""
+    groups: dict[tuple[str, str | None], list[str]] = {}
+    for row in rows(report):
+        for found in row.check.float_operators:
+            groups.setdefault((found.operator, found.reason), []).append(f"{found}, in {row.name}")
+    return [
+        places[0] + (f" (and {counted(len(places) - 1, 'other call')})" if places[1:] else "")
+        for places in sorted(groups.values(), key=len, reverse=True)
+    ]
+
+
+def failure_place(entry: Entry) -> str:
+    """As in "failed at stage 'device' on corstone-300 (qemu, bundled)"."""
+    stage = f" at stage '{entry.stage}'" if entry.stage else ""
+    if entry.checks and entry.checks[-1].cross_check == "failed" and entry.stage:
+        return f"{entry.outcome}{stage} in the host cross-check, after passing on {entry.bench}"
+    board = f", board {entry.board}" if entry.board else ""
+    return f"{entry.outcome}{stage} on {entry.bench}{board}"
+
+
+def gated(report: Report, *statuses: GateStatus) -> list[tuple[Entry, Gate]]:
+    gates = [(entry, entry.gate) for entry in report.tests if entry.gate]
+    return [(entry, gate) for status in statuses for entry, gate in gates if gate.status == status]
+
+
+def gate_headline(report: Report) -> str:
+    counts = {label: len(gated(report, status)) for status, label in GATE_LABELS.items()}
+    counts["vanished"] = len(report.baseline.vanished) if report.baseline else 0
+    counts["not gated"] = sum(entry.gate is None for entry in report.tests)
+    said = [f"{count:,} {name}" for name, count in counts.items() if count]
+    return ", ".join(said) or "no tests"
+
+
+def describe_change(change: Change, entry: Entry) -> str:
+    where = f"check {change.check}: " if len(entry.checks) > 1 else ""
+    unit = f" {change.unit}" if change.unit else ""
+    if change.old is None or change.new is None:
+        old, new = (
+            "not measured" if value is None else f"{figure(value)}{unit}"
+            for value in (change.old, change.new)
+        )
+        return f"{where}{change.metric} was {old}, and is now {new}"
+    share = f"{(change.new - change.old) / abs(change.old):+.1%}, " if change.old else ""
+    values = f"{figure(change.old)} -> {figure(change.new)}{unit}"
+    return f"{where}{change.metric} {values} ({share}threshold {change.threshold})"
+
+
+def describe_gate(entry: Entry, gate: Gate) -> list[str]:
+    """Every change past its threshold, the worse ones first, with the operators behind it."""
+    lines = list(gate.notes)
+    said: list[list[str]] = []
+    for wanted in ("regressed", "unlike", "improved"):
+        for change in gate.changes:
+            if change.verdict == wanted:
+                prefix = "improved: " if wanted == "improved" and gate.status != wanted else ""
+                lines.append(prefix + describe_change(change, entry))
+                if change.operators not in said:
+                    said.append(change.operators)
+                    lines += [f"  {operator}" for operator in change.operators]
+    return lines

@@ -1,0 +1,78 @@
+"""The closing summary as plain lines. Its length does not grow with the number of tests."""
+
+from collections.abc import Sequence
+
+from . import summary
+from .model import Report
+from .text import first, printable, shorten
+
+_LISTED = 5
+_NAME_WIDTH = 48
+
+
+def render_summary(report: Report) -> list[str]:
+    lines = [*bench_lines(report), *_metrics_table(report)]
+    lines += _section("Float operators left in quantized programs", summary.float_operators(report))
+    lines += baseline_lines(report)
+    aside = [f"{name}: {reason}" for name, reason in report.boards_set_aside.items()]
+    lines += _section("Boards set aside", aside, len(aside))
+    if not report.complete:
+        lines += ["", "The run did not finish, so tests may be missing."]
+    return [printable(line) for line in lines]
+
+
+def render_comparison(report: Report, other_news: Sequence[str]) -> list[str]:
+    """Lists everything, with the operators behind each change."""
+    everything = len(report.tests) + len(report.baseline.vanished if report.baseline else ())
+    lines = [*bench_lines(report), *baseline_lines(report, everything, in_full=True)]
+    lines += _section("Other outcomes that changed", other_news, everything)
+    return [printable(line) for line in lines]
+
+
+def bench_lines(report: Report) -> list[str]:
+    lines = []
+    for one in summary.benches(report):
+        lines += [f"{one.bench}: {one.verdicts}", *(f"  {note}" for note in one.notes)]
+    return lines
+
+
+def baseline_lines(report: Report, limit: int = _LISTED, in_full: bool = False) -> list[str]:
+    use = report.baseline
+    if use is None:
+        return []
+    updated = " (now updated)" if use.updated else ""
+    lines = ["", f"Against {use.name}{updated}: {summary.gate_headline(report)}"]
+    for status, label in summary.GATE_LABELS.items():
+        listed = []
+        for entry, gate in summary.gated(report, status):
+            details = summary.describe_gate(entry, gate)
+            if in_full and (details or status != "held"):
+                lines += [f"  {label}: {entry.nodeid}", *(f"    {line}" for line in details)]
+            elif details or status != "held":
+                listed.append(": ".join([label, entry.nodeid, *details[:1]]))
+        lines += [f"  {line}" for line in first(listed, limit)]
+    label = "vanished, and dropped" if use.dropped else "vanished"
+    return lines + [f"  {line}" for line in first([f"{label}: {n}" for n in use.vanished], limit)]
+
+
+def _section(title: str, lines: Sequence[str], limit: int = _LISTED) -> list[str]:
+    return ["", f"{title}:", *(f"  {line}" for line in first(lines, limit))] if lines else []
+
+
+def _metrics_table(report: Report) -> list[str]:
+    rows = summary.costliest_first(report)
+    if not rows:
+        return []
+    title = f"The {_LISTED} costliest of {len(rows):,}" if rows[_LISTED:] else "Test"
+    table = [[title, *summary.METRIC_HEADINGS]]
+    for row in rows[:_LISTED]:
+        name = printable(row.name.partition("::")[2] or row.name)
+        table.append([shorten(name, _NAME_WIDTH), *row.cells])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return [
+        "",
+        *(
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+            for name, *cells in table
+        ),
+    ]
