@@ -6,16 +6,16 @@ from collections.abc import Sequence
 
 from ..errors import CheckFailed, HarnessError
 from ..versions import installed
-from . import boards, cache, programs, targets
+from . import boards, cache, programs, reports, targets
 
 _CHECK_FAILED, _NO_VERDICT, _INTERRUPTED = 1, 2, 130
 
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="et-hil", description="ExecuTorch on Arm Cortex-M.")
-    parser.add_argument("--version", action="version", version=installed("pytest-executorch"))
+    parser.add_argument("--version", action="version", version=str(installed("pytest-executorch")))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (targets, programs, boards, cache):
+    for module in (targets, programs, boards, reports, cache):
         module.add_commands(commands)
     return parser
 

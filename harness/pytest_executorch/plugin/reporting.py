@@ -1,48 +1,134 @@
 """Runs in the controlling process: gathers the entries, and writes everything at the end."""
 
+import os
+import sys
 import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from ..bench.overview import Overview
-from ..report.files import write_report
-from ..report.model import Report
+from ..errors import ConfigError
+from ..report.baseline import FORMAT, Baseline
+from ..report.baseline_file import load_baseline, update_baseline
+from ..report.folder import write_report
+from ..report.model import BaselineUse, Report
 from ..report.terminal import render_summary
 from ..versions import versions
+from .census import WORKER_OUTPUT, Census
 from .options import Choices
 from .outcomes import Outcomes
 from .recording import Recorder
 
+_RAN_TO_AN_END = (
+    pytest.ExitCode.OK,
+    pytest.ExitCode.TESTS_FAILED,
+    pytest.ExitCode.NO_TESTS_COLLECTED,
+)
+
 
 def register_reporting(config: pytest.Config, choices: Choices, overviews: list[Overview]) -> None:
-    config.pluginmanager.register(Recorder({one.target: one for one in overviews}))
-    if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(Reporter(choices))
+    baseline = _baseline(choices)
+    if choices.report:
+        _require_writable("--hil-report", choices.report)
+    config.pluginmanager.register(Recorder(choices, overviews, baseline))
+    census = baseline and Census(baseline, {one.target for one in overviews})
+    if census:
+        config.pluginmanager.register(census)
+    runs_nothing = config.getoption("collectonly") or config.getoption("setuponly", False)
+    if not hasattr(config, "workerinput") and not runs_nothing:
+        config.pluginmanager.register(Reporter(choices, census))
+
+
+def _baseline(choices: Choices) -> Baseline | None:
+    path = choices.baseline
+    if path is None:
+        if choices.update_baseline:
+            raise pytest.UsageError("--hil-update-baseline needs a file: add --hil-baseline=FILE")
+        return None
+    if choices.update_baseline:
+        _require_writable("--hil-baseline", path.parent)
+    if not path.exists():
+        if choices.update_baseline:
+            return Baseline(format=FORMAT)
+        raise pytest.UsageError(f"there is no baseline {path}: make it with --hil-update-baseline")
+    try:
+        return load_baseline(path)
+    except ConfigError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def _require_writable(flag: str, folder: Path) -> None:
+    """Before the tests, so that a long run does not end with nowhere to write."""
+    nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise pytest.UsageError(f"{flag}: {nearest} is not a folder that can be written in")
 
 
 class Reporter:
-    def __init__(self, choices: Choices) -> None:
+    def __init__(self, choices: Choices, census: Census | None) -> None:
         self._choices = choices
+        self._census = census
         self._started = time.time()
         self._outcomes = Outcomes()
+        self._has_collection_errors = False
         self._lines: list[str] = []
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._has_collection_errors |= report.failed
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._outcomes.add(report)
 
-    def pytest_sessionfinish(self) -> None:
-        report = Report(
-            versions=versions(), boards_set_aside=self._set_aside(), tests=self._outcomes.entries()
-        )
-        if self._choices.report:
-            write_report(report, self._choices.report)
-        self._lines = render_summary(report)
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: object) -> None:
+        findings = getattr(node, "workeroutput", {}).get(WORKER_OUTPUT)
+        if findings and self._census:
+            self._census.findings = findings
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        choices = self._choices
+        was_cut_short = session.shouldfail or session.shouldstop or self._has_collection_errors
+        report = Report(
+            complete=exitstatus in _RAN_TO_AN_END and not was_cut_short,
+            versions=versions(),
+            boards_set_aside=self._set_aside(),
+            tests=self._outcomes.entries(),
+        )
+        closing = []
+        if self._census and choices.baseline:
+            name = os.path.relpath(choices.baseline, session.config.rootpath)
+            report.baseline = use = BaselineUse(
+                name=name, vanished=self._census.findings["vanished"]
+            )
+            if choices.update_baseline and report.complete:
+                drop = exitstatus == pytest.ExitCode.OK and not self._census.findings["is_partial"]
+                passed = [entry for entry in report.tests if entry.outcome == "passed"]
+                with _failing_the_run(session):
+                    update_baseline(choices.baseline, passed, use.vanished if drop else ())
+                    use.updated, use.dropped = True, drop
+            elif choices.update_baseline:
+                closing.append("The baseline was left as it was.")
+        if choices.report:
+            with _failing_the_run(session):
+                write_report(report, choices.report)
+                closing += ["", f"Reports: {choices.report / 'report.html'}, .md and .json"]
+        if report.tests or report.baseline:
+            self._lines = [*render_summary(report, session.config.get_verbosity() > 0), *closing]
+
+    # Outermost, so that the table comes after pytest's own list of failures.
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(
+        self, terminalreporter: "pytest.TerminalReporter"
+    ) -> Generator[None, object, object]:
+        result = yield
         if self._lines:
             terminalreporter.section("hil")
         for line in self._lines:
             terminalreporter.line(line)
+        return result
 
     def _set_aside(self) -> dict[str, str]:
         if self._choices.boards is None:
@@ -50,3 +136,12 @@ class Reporter:
         from ..bench.boards import set_aside
 
         return set_aside(self._choices.boards, self._started)
+
+
+@contextmanager
+def _failing_the_run(session: pytest.Session) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        print(f"\nERROR: {error}", file=sys.stderr)
+        session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR

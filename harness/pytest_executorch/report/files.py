@@ -1,27 +1,22 @@
-"""Reads and writes a report's folder."""
+"""Writing files whole or not at all."""
 
-import json
 import os
 import shutil
 from pathlib import Path
 
 from ..errors import ConfigError
-from .model import Report
 
 
-def write_report(report: Report, folder: Path) -> None:
-    write_atomically(folder / "report.json", json.dumps(report.model_dump(), indent=1) + "\n")
-
-
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
     """A reader sees the old file or the new one, even if the disk fills or the process dies."""
+    raw = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     real = path.resolve()
     draft = real.with_name(f".{real.name}.{os.getpid()}.tmp")
     try:
         real.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("w", encoding="utf-8", errors="backslashreplace") as stream:
-                stream.write(text)
+            with draft.open("wb") as stream:
+                stream.write(raw)
                 stream.flush()
                 os.fsync(stream.fileno())
             if real.exists():

@@ -8,6 +8,7 @@ from ..verdict.metrics import Metrics
 
 FORMAT = 1
 GATE_STAGE = "baseline"
+BUNDLE_PATTERN = r"^bundles/[A-Za-z0-9_-]+-[0-9a-f]{12}\.zip$"
 
 Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed", "interrupted"]
 Kind = Literal["check", "run"]
@@ -34,9 +35,12 @@ class FloatOperator(Part):
     origin: str | None = None
     reason: str | None = None
 
+    @property
+    def place(self) -> str:
+        return f"{self.operator} from {self.origin}" if self.origin else self.operator
+
     def __str__(self) -> str:
-        origin = f" from {self.origin}" if self.origin else ""
-        return f"{self.operator}{origin}" + (f": {self.reason}" if self.reason else "")
+        return f"{self.place}: {self.reason}" if self.reason else self.place
 
 
 class Mismatch(Part):
@@ -64,7 +68,9 @@ class Check(Part):
     metrics: Metrics = Field(default_factory=Metrics)
     float_operators: list[FloatOperator] = []
     mismatches: list[Mismatch] = []
-    bundle: str | None = None  # Relative to the report's folder.
+    bundle: str | None = Field(
+        default=None, pattern=BUNDLE_PATTERN
+    )  # Relative to the report's folder.
 
 
 class Change(Part):

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from .model import Bench, Change, Check, Entry, Gate, GateStatus, Report
-from .text import counted, figure
+from .model import Bench, Change, Check, Entry, FloatOperator, Gate, GateStatus, Report
+from .text import counted, figure, first
 
 METRIC_HEADINGS = ("Steps off", "SQNR dB", "Float ops", ".pte", "Flash", "Peak RAM", "Cost")
 GATE_LABELS: dict[GateStatus, str] = {
@@ -15,6 +15,7 @@ GATE_LABELS: dict[GateStatus, str] = {
     "held": "within thresholds",
 }
 
+_OPERATORS_NAMED = 3
 _VERDICT_ORDER = ("failed", "error", "interrupted", "passed")
 
 
@@ -89,6 +90,12 @@ def _notes(entries: list[Entry]) -> list[str]:
     return notes
 
 
+def measured(check: Check) -> dict[str, float | str]:
+    """The single figures that the check has."""
+    figures = vars(check.metrics).items()
+    return {name: value for name, value in figures if isinstance(value, int | float | str)}
+
+
 def rows(report: Report) -> list[Row]:
     """One for each check and run that got as far as a program."""
     return [
@@ -109,15 +116,19 @@ def _check_name(entry: Entry, number: int, check: Check) -> str:
 
 
 def float_operators(report: Report) -> list[str]:
-    """A line for each operator and reason, the commonest first, with where it first appears."""
-    groups: dict[tuple[str, str | None], list[str]] = {}
+    """A line for each reason, the commonest first, with the place where it first applies."""
+    reasons: dict[str, dict[tuple[str, str | None], list[FloatOperator]]] = {}
     for row in rows(report):
         for found in row.check.float_operators:
-            groups.setdefault((found.operator, found.reason), []).append(f"{found}, in {row.name}")
-    return [
-        places[0] + (f" (and {counted(len(places) - 1, 'other call')})" if places[1:] else "")
-        for places in sorted(groups.values(), key=len, reverse=True)
-    ]
+            places = reasons.setdefault(found.reason or found.operator, {})
+            places.setdefault((row.name, found.origin), []).append(found)
+    lines = []
+    for places in sorted(reasons.values(), key=len, reverse=True):
+        (test, _), calls = next(iter(places.items()))
+        names = ", ".join(first(sorted({call.operator for call in calls}), _OPERATORS_NAMED))
+        others = f" (and {counted(len(places) - 1, 'other place')})" if len(places) > 1 else ""
+        lines.append(f"{calls[0].model_copy(update={'operator': names})}, in {test}{others}")
+    return lines
 
 
 def failure_place(entry: Entry) -> str:
@@ -142,6 +153,12 @@ def gate_headline(report: Report) -> str:
     return ", ".join(said) or "no tests"
 
 
+def relative_change(change: Change) -> str | None:
+    if not change.old or change.new is None:
+        return None
+    return f"{(change.new - change.old) / abs(change.old):+.1%}"
+
+
 def describe_change(change: Change, entry: Entry) -> str:
     where = f"check {change.check}: " if len(entry.checks) > 1 else ""
     unit = f" {change.unit}" if change.unit else ""
@@ -151,7 +168,7 @@ def describe_change(change: Change, entry: Entry) -> str:
             for value in (change.old, change.new)
         )
         return f"{where}{change.metric} was {old}, and is now {new}"
-    share = f"{(change.new - change.old) / abs(change.old):+.1%}, " if change.old else ""
+    share = f"{relative}, " if (relative := relative_change(change)) else ""
     values = f"{figure(change.old)} -> {figure(change.new)}{unit}"
     return f"{where}{change.metric} {values} ({share}threshold {change.threshold})"
 

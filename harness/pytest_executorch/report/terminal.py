@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 
 from . import summary
-from .model import Report
+from .model import GATE_STAGE, Entry, Gate, Report
 from .text import first, printable, shorten
 
 _LISTED = 5
 _NAME_WIDTH = 48
 
 
-def render_summary(report: Report) -> list[str]:
-    lines = [*bench_lines(report), *_metrics_table(report)]
-    lines += _section("Float operators left in quantized programs", summary.float_operators(report))
-    lines += baseline_lines(report)
+def render_summary(report: Report, verbose: bool = False) -> list[str]:
+    floats = summary.float_operators(report)
+    lines = [*_bench_lines(report), *_metrics_table(report)]
+    lines += _section(
+        "Float operators left in quantized programs", floats, len(floats) if verbose else _LISTED
+    )
+    lines += _baseline_lines(report)
     aside = [f"{name}: {reason}" for name, reason in report.boards_set_aside.items()]
     lines += _section("Boards set aside", aside, len(aside))
     if not report.complete:
@@ -24,19 +27,34 @@ def render_summary(report: Report) -> list[str]:
 def render_comparison(report: Report, other_news: Sequence[str]) -> list[str]:
     """Lists everything, with the operators behind each change."""
     everything = len(report.tests) + len(report.baseline.vanished if report.baseline else ())
-    lines = [*bench_lines(report), *baseline_lines(report, everything, in_full=True)]
+    lines = [*_bench_lines(report), *_baseline_lines(report, everything, in_full=True)]
     lines += _section("Other outcomes that changed", other_news, everything)
     return [printable(line) for line in lines]
 
 
-def bench_lines(report: Report) -> list[str]:
+def render_gate_failure(entry: Entry, gate: Gate) -> str:
+    headline, advice = "worse than the baseline", "If this is intended, accept it"
+    if gate.status == "unlike":
+        headline, advice = (
+            "cannot be compared with the baseline",
+            "To gate it as it is now, record it",
+        )
+    lines = [
+        f"stage '{GATE_STAGE}': {headline}, on {entry.bench}",
+        *(f"  {line}" for line in summary.describe_gate(entry, gate)),
+        f"{advice} with --hil-update-baseline.",
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def _bench_lines(report: Report) -> list[str]:
     lines = []
     for one in summary.benches(report):
         lines += [f"{one.bench}: {one.verdicts}", *(f"  {note}" for note in one.notes)]
     return lines
 
 
-def baseline_lines(report: Report, limit: int = _LISTED, in_full: bool = False) -> list[str]:
+def _baseline_lines(report: Report, limit: int = _LISTED, in_full: bool = False) -> list[str]:
     use = report.baseline
     if use is None:
         return []

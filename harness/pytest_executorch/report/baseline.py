@@ -1,0 +1,112 @@
+"""What a baseline holds. A released format: add fields with defaults, and rename none."""
+
+from collections.abc import Collection, Iterable
+from typing import Annotated, Any, Self
+
+from pydantic import Field, FiniteFloat, NonNegativeInt, field_validator, model_validator
+
+from ..config.schema import Folded, Invalid, Name, Section, Size
+from .model import Check, Entry, Kind
+from .thresholds import GATED_METRICS, Thresholds
+
+FORMAT = 1
+
+
+class Figures(Section):
+    """One check or run, as it is gated."""
+
+    kind: Annotated[Kind, Folded] = "check"
+    flow: Name | None = None
+    error_steps: FiniteFloat | None = None
+    error_abs: FiniteFloat | None = None
+    sqnr_db: FiniteFloat | None = None
+    float_ops: NonNegativeInt | None = None
+    pte_bytes: Size | None = None
+    planned_bytes: Size | None = None
+    flash_bytes: Size | None = None
+    ram_bytes: Size | None = None
+    peak_bytes: Size | None = None
+    stack_bytes: Size | None = None
+    cost: NonNegativeInt | None = None
+    cost_unit: Name | None = None
+    npu_cycles: NonNegativeInt | None = None
+    # Never gated: they explain a change.
+    calls: dict[str, NonNegativeInt] = Field(default_factory=dict)
+    cost_by_operator: dict[str, NonNegativeInt] = Field(default_factory=dict)
+    float_operators: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, check: Check, launcher: str) -> Self:
+        metrics = check.metrics
+        figures = {name: getattr(metrics, name) for name in GATED_METRICS}
+        if launcher == "fvp":  # An FVP models the NPU's timing, but not the CPU's.
+            figures["cost"] = None
+        if figures["cost"] is not None:
+            figures |= {
+                "cost_unit": metrics.cost_unit,
+                "cost_by_operator": dict(sorted(metrics.cost_by_operator.items())),
+            }
+        return cls(
+            kind=check.kind,
+            flow=check.flow,
+            calls=dict(sorted(check.calls.items())),
+            float_operators=tuple(sorted(found.place for found in check.float_operators)),
+            **figures,
+        )
+
+
+class Record(Section):
+    """One test on one launcher and runtime."""
+
+    target: Name
+    launcher: Name
+    runtime: Name
+    toolchain: str
+    checks: tuple[Figures, ...]
+
+    @classmethod
+    def of(cls, entry: Entry) -> Self:
+        return cls(
+            target=entry.target,
+            launcher=entry.launcher,
+            runtime=entry.runtime,
+            toolchain=entry.toolchain,
+            checks=tuple(Figures.of(check, entry.launcher) for check in entry.checks),
+        )
+
+    @property
+    def ran_on(self) -> tuple[str, str]:
+        return self.launcher, self.runtime
+
+
+class Baseline(Section):
+    format: int
+    thresholds: Thresholds = Field(default_factory=Thresholds)
+    tests: dict[str, tuple[Record, ...]] = Field(default_factory=dict)
+
+    @field_validator("tests", mode="before")
+    @classmethod
+    def _require_lists(cls, tests: Any) -> Any:
+        for nodeid, records in tests.items() if isinstance(tests, dict) else ():
+            if not records or not isinstance(records, list | tuple):
+                raise Invalid("expected a list of records, each beginning with '- '", nodeid)
+        return tests
+
+    @model_validator(mode="after")
+    def _refuse_repeats(self) -> Self:
+        for nodeid, records in self.tests.items():
+            for index, record in enumerate(records):
+                if any(record.ran_on == earlier.ran_on for earlier in records[:index]):
+                    cause = f"a second record for {record.launcher} and {record.runtime}; keep one"
+                    raise Invalid(cause, "tests", nodeid, index)
+        return self
+
+    def updated(self, entries: Iterable[Entry], without: Collection[str] = ()) -> Self:
+        """Each entry replaces the record of its own launcher and runtime, and no other."""
+        tests = {nodeid: kept for nodeid, kept in self.tests.items() if nodeid not in without}
+        for entry in entries:
+            if entry.checks or entry.nodeid in tests:
+                record = Record.of(entry)
+                others = [r for r in tests.get(entry.nodeid, ()) if r.ran_on != record.ran_on]
+                tests[entry.nodeid] = tuple(sorted([*others, record], key=lambda r: r.ran_on))
+        return self.model_copy(update={"tests": dict(sorted(tests.items()))})

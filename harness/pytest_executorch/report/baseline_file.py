@@ -1,0 +1,91 @@
+"""Reads and updates the baseline's YAML file."""
+
+import fcntl
+import os
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..config.document import Document, read_document
+from ..config.schema import validate
+from ..errors import ConfigError
+from .baseline import FORMAT, Baseline
+from .files import write_atomically
+from .model import Entry
+from .thresholds import Thresholds
+
+MAX_BYTES = 32 << 20
+MAX_VALUES = 1_000_000
+
+_VERBATIM = ("tests", "calls", "cost_by_operator")
+_NEVER_WRAP = 1 << 20
+_Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+_INTRODUCTION = """\
+# The baseline of pytest-executorch. --hil-update-baseline rewrites what is under `tests`.
+# A threshold is how much worse a metric may get: an amount (0.5, 1K), a share (2%), or off.
+"""
+
+
+def load_baseline(path: Path) -> Baseline:
+    return validate(Baseline, _read(path))
+
+
+def update_baseline(path: Path, entries: Iterable[Entry], without: Collection[str] = ()) -> None:
+    """Reads the file afresh, since another run or an editor may have changed it meanwhile."""
+    with _locked(path.resolve().parent):
+        document = _read(path) if path.exists() else None
+        baseline = validate(Baseline, document) if document else Baseline(format=FORMAT)
+        head = (document and _own_head(document)) or _head(baseline.thresholds)
+        tests = {
+            nodeid: [record.model_dump(mode="json", exclude_defaults=True) for record in records]
+            for nodeid, records in baseline.updated(entries, without).tests.items()
+        }
+        body = yaml.dump({"tests": tests}, Dumper=_Dumper, sort_keys=False, width=_NEVER_WRAP)
+        write_atomically(path, head + body)
+
+
+def _read(path: Path) -> Document:
+    document = read_document(path, verbatim=_VERBATIM, max_bytes=MAX_BYTES, max_values=MAX_VALUES)
+    found = document.data.get("format")
+    if found is None:
+        raise document.error((), f"not a baseline: it has no line 'format: {FORMAT}'")
+    if found != str(FORMAT):
+        cause = f"baseline format {found}, but this version reads {FORMAT}"
+        raise document.error(("format",), f"{cause}. Upgrade pytest-executorch.")
+    return document
+
+
+def _head(thresholds: Thresholds) -> str:
+    lines = "".join(f"  {metric}: {threshold.text}\n" for metric, threshold in thresholds)
+    return f"{_INTRODUCTION}format: {FORMAT}\nthresholds:\n{lines}"
+
+
+def _own_head(document: Document) -> str | None:
+    """The text above `tests`, comments and all, if every other key is in it."""
+    if list(document.data)[-1] != "tests":
+        return None
+    index = int(document.place(("tests",)).rpartition(":")[2]) - 1
+    with suppress(OSError, UnicodeDecodeError, IndexError):
+        lines = document.path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
+        if lines[index].lower().startswith("tests:") and lines[index - 1].strip()[-1:] != ",":
+            return "".join(lines[:index])
+    return None
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Locks the folder itself, which leaves no lock file in the user's repository."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise ConfigError(f"cannot write in {folder}: {error.strerror}") from None
+    try:
+        with suppress(OSError):  # Some network file systems cannot lock a folder.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

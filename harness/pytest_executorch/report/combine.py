@@ -1,0 +1,92 @@
+"""Compares two reports, and merges the reports of sharded jobs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..errors import ConfigError
+from .baseline import FORMAT, Baseline
+from .gate import judge
+from .model import GATE_STAGE, BaselineUse, Bench, Entry, Report, in_order
+from .summary import failure_place, verdict
+from .thresholds import Thresholds
+
+
+def compare_reports(old: Report, new: Report, name: str, thresholds: Thresholds) -> Report:
+    """The new report as it would have been with the old one, called `name`, as its baseline."""
+    baseline = Baseline(format=FORMAT, thresholds=thresholds).updated(
+        filter(_is_measured, old.tests)
+    )
+    vanished = {entry.nodeid for entry in old.tests} - {entry.nodeid for entry in new.tests}
+    return new.model_copy(
+        update={
+            "tests": [_gated_again(entry, baseline) for entry in new.tests],
+            "baseline": BaselineUse(name=name, vanished=sorted(vanished)),
+        }
+    )
+
+
+def _is_measured(entry: Entry) -> bool:
+    """A test that failed only its gate still has good figures."""
+    return entry.outcome == "passed" or (entry.has_failed and entry.stage == GATE_STAGE)
+
+
+def _gated_again(entry: Entry, baseline: Baseline) -> Entry:
+    if not _is_measured(entry):
+        return entry.model_copy(update={"gate": None})
+    gate = judge(entry, baseline)
+    outcome, stage = ("failed", GATE_STAGE) if gate and gate.fails else ("passed", None)
+    return entry.model_copy(
+        update={"gate": gate, "outcome": outcome, "stage": stage, "message": None}
+    )
+
+
+def changed_outcomes(old: Report, compared: Report) -> list[tuple[Entry, str]]:
+    """The tests whose result changed in a way that the gate does not describe."""
+    before = {
+        (entry.nodeid, entry.bench): "passed" if _is_measured(entry) else entry.outcome
+        for entry in old.tests
+    }
+    news = []
+    for entry in compared.tests:
+        was = before.get((entry.nodeid, entry.bench))
+        is_now = "passed" if _is_measured(entry) else entry.outcome
+        if was != is_now and (was or is_now != "passed"):
+            now = failure_place(entry) if entry.has_failed else verdict(entry)
+            news.append((entry, f"{entry.nodeid}: {was or 'absent'} -> {now}"))
+    return news
+
+
+def merge_reports(reports: Mapping[Path, Report]) -> Report:
+    sources: dict[tuple[str, Bench], Path] = {}
+    for path, report in reports.items():
+        for entry in report.tests:
+            earlier = sources.setdefault((entry.nodeid, entry.bench), path)
+            if earlier != path:
+                raise ConfigError(
+                    f"{earlier} and {path} both hold {entry.nodeid!r} on {entry.bench}. "
+                    "Merge only shards that do not overlap."
+                )
+    parts = list(reports.values())
+    versions: dict[str, set[str]] = {}
+    for part in parts:
+        for name, version in part.versions.items():
+            versions.setdefault(name, set()).update(version.split(", "))
+    return Report(
+        complete=all(part.complete for part in parts),
+        versions={name: ", ".join(sorted(found)) for name, found in versions.items()},
+        baseline=_merged_use(parts, {nodeid for nodeid, _ in sources}),
+        boards_set_aside={k: v for part in parts for k, v in part.boards_set_aside.items()},
+        tests=in_order([entry for part in parts for entry in part.tests]),
+    )
+
+
+def _merged_use(parts: list[Report], present: set[str]) -> BaselineUse | None:
+    uses = [part.baseline for part in parts if part.baseline]
+    if not uses:
+        return None
+    return BaselineUse(
+        name=", ".join(sorted({use.name for use in uses})),
+        updated=all(use.updated for use in uses),
+        vanished=sorted({nodeid for use in uses for nodeid in use.vanished} - present),
+        dropped=all(use.dropped for use in uses),
+    )

@@ -1,0 +1,128 @@
+"""report.md, sized for a pull request's comment. Users' text only ever appears as code."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from . import summary
+from .model import GATE_STAGE, Report
+from .text import printable, printable_lines, shorten
+
+MAX_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters.
+
+_SECTION_BYTES = 7000  # Each has its own share, so that a long one cannot crowd out the rest.
+_LISTED = 15
+_LINE_WIDTH = 300
+_MESSAGE_WIDTH = 1200
+
+
+def render_markdown(report: Report) -> str:
+    parts = [f"## ExecuTorch on Cortex-M: {summary.count_verdicts(report.tests) or 'no tests'}\n\n"]
+    if not report.complete:
+        parts.append("**The run did not finish, so tests may be missing.**\n\n")
+    parts.append(
+        _fit(
+            f"- {_code(str(one.bench))}: {one.verdicts}\n"
+            + "".join(f"  - {_code(note)}\n" for note in one.notes)
+            for one in summary.benches(report)
+        )
+    )
+    aside = (f"{name}: {reason}" for name, reason in report.boards_set_aside.items())
+    parts += [
+        _section("Boards set aside", _bullets(aside)),
+        *_baseline(report),
+        _section("Failures", _failures(report)),
+        _section(
+            "Float operators left in quantized programs", _bullets(summary.float_operators(report))
+        ),
+        _metrics(report),
+    ]
+    return "".join(parts).rstrip() + "\n"
+
+
+def _baseline(report: Report) -> Iterator[str]:
+    use = report.baseline
+    if use is None:
+        return
+    updated = " (now updated)" if use.updated else ""
+    yield f"### Against {_code(use.name)}{updated}\n\n{summary.gate_headline(report)}\n\n"
+    yield _fit(
+        f"- **{summary.GATE_LABELS[gate.status]}**: {_code(entry.nodeid)}\n"
+        + (_block("\n".join(details), indent="  ") if details else "")
+        for entry, gate in summary.gated(report, "regressed", "unlike", "improved", "held")
+        if (details := summary.describe_gate(entry, gate))
+    )
+    new = (
+        "; ".join([entry.nodeid, *summary.describe_gate(entry, gate)])
+        for entry, gate in summary.gated(report, "new")
+    )
+    yield _section("New, and so not gated", _bullets(new))
+    yield _section("Vanished, and dropped" if use.dropped else "Vanished", _bullets(use.vanished))
+
+
+def _failures(report: Report) -> Iterator[str]:
+    for entry in report.tests:
+        if entry.has_failed and entry.stage != GATE_STAGE:
+            heading = f"- {_code(entry.nodeid)}: {_code(summary.failure_place(entry))}\n"
+            yield heading + (_block(entry.message, indent="  ") if entry.message else "")
+
+
+def _metrics(report: Report) -> str:
+    rows = summary.costliest_first(report)
+    if not rows:
+        return ""
+    table = [
+        f"| {_cell(row.name)} | {summary.verdict(row.entry)} | "
+        f"{' | '.join([*row.cells[:-1], _cell(row.cells[-1])])} |\n"
+        for row in rows
+    ]
+    return (
+        "<details><summary>Metrics, the costliest first</summary>\n\n"
+        f"| Test | Outcome | {' | '.join(summary.METRIC_HEADINGS)} |\n"
+        f"|---|---|{'--:|' * len(summary.METRIC_HEADINGS)}\n{_fit(table)}</details>\n"
+    )
+
+
+def _section(title: str, items: Iterable[str]) -> str:
+    body = _fit(items)
+    return f"### {title}\n\n{body}" if body else ""
+
+
+def _fit(items: Iterable[str]) -> str:
+    """As many whole items as the section's share allows."""
+    every: Sequence[str] = list(items)
+    shown, room = [], _SECTION_BYTES
+    for item in every[:_LISTED]:
+        room -= len(item.encode())
+        if room < 0:
+            break
+        shown.append(item)
+    if hidden := len(every) - len(shown):
+        shown.append(f"\nAnd {hidden:,} more in report.html.\n")
+    return "".join(shown) + "\n" if shown else ""
+
+
+def _bullets(lines: Iterable[str]) -> Iterator[str]:
+    return (f"- {_code(line)}\n" for line in lines)
+
+
+def _fence(text: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    line = shorten(printable(text), _LINE_WIDTH)
+    fence, padding = _fence(line, 1), " " if "`" in line or not line else ""
+    return f"{fence}{padding}{line}{padding}{fence}"
+
+
+def _cell(text: str) -> str:
+    """A table is split at its pipes before code is recognised."""
+    return _code(text).replace("|", "\\|")
+
+
+def _block(text: str, indent: str) -> str:
+    body = printable_lines(text)
+    if len(body) > _MESSAGE_WIDTH:
+        body = f"{body[:_MESSAGE_WIDTH]}..."
+    fence = _fence(body, 3)
+    return "".join(f"{indent}{line}\n" for line in (f"{fence}text", *body.split("\n"), fence))

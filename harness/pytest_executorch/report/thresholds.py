@@ -1,0 +1,63 @@
+"""The gated metrics, and how much worse each may get."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import PlainValidator
+
+from ..config.schema import Section, parse_size
+
+
+@dataclass(frozen=True)
+class Threshold:
+    text: str  # As it was written.
+    amount: float
+    is_percentage: bool = False
+
+    @property
+    def is_off(self) -> bool:
+        return self.amount == math.inf
+
+    def is_exceeded(self, old: float, new: float) -> bool:
+        allowed = abs(old) * self.amount / 100 if self.is_percentage else self.amount
+        return abs(new - old) > allowed and not math.isclose(abs(new - old), allowed)
+
+
+def parse_threshold(value: Any) -> Threshold:
+    text = str(value).strip()
+    if text.lower() == "off":
+        return Threshold("off", math.inf)
+    try:
+        amount = float(text.removesuffix("%"))
+    except ValueError:
+        try:
+            amount = parse_size(text)
+        except ValueError:
+            amount = math.nan
+    if not 0 <= amount < math.inf:
+        raise ValueError(f"'{value}' is not a threshold such as 2%, 0.5, 1K or off")
+    return Threshold(text, amount, text.endswith("%"))
+
+
+_Threshold = Annotated[Threshold, PlainValidator(parse_threshold)]
+
+
+class Thresholds(Section):
+    error_steps: _Threshold = parse_threshold("0")
+    # The float reference comes from the host, and its last bits vary with the host's CPU.
+    error_abs: _Threshold = parse_threshold("0.00001")
+    sqnr_db: _Threshold = parse_threshold("0.5")
+    float_ops: _Threshold = parse_threshold("0")
+    pte_bytes: _Threshold = parse_threshold("1%")
+    planned_bytes: _Threshold = parse_threshold("0")
+    flash_bytes: _Threshold = parse_threshold("1%")
+    ram_bytes: _Threshold = parse_threshold("1%")
+    peak_bytes: _Threshold = parse_threshold("1%")
+    stack_bytes: _Threshold = parse_threshold("5%")
+    cost: _Threshold = parse_threshold("2%")
+    npu_cycles: _Threshold = parse_threshold("2%")
+
+
+GATED_METRICS = tuple(Thresholds.model_fields)
+HIGHER_IS_BETTER = frozenset({"sqnr_db"})
