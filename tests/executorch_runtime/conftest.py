@@ -8,8 +8,8 @@ from .stand_in_sdk import StandInSdk
 
 
 @pytest.fixture(scope="session")
-def build_cache(tmp_path_factory):
-    return Cache(tmp_path_factory.mktemp("executorch-cache"))
+def build_cache(cache_dir):
+    return Cache(cache_dir)
 
 
 @pytest.fixture(scope="session")
