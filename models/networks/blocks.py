@@ -1,5 +1,6 @@
 """Blocks of larger networks, for their mix of operators."""
 
+import torch
 from torch import Tensor, nn
 
 from ..building import Example, seeded
@@ -10,8 +11,16 @@ from .weights import conditioned
 
 @seeded()
 def encoder_layer() -> Example:
-    """Torch's own transformer layer: 8 tokens of 32 features, 4 heads."""
-    layer = nn.TransformerEncoderLayer(32, 4, 64, dropout=0.0, batch_first=True)
+    """Torch's own transformer layer: 8 tokens of 32 features, 4 heads.
+
+    The norms come first, since one after a sum magnifies a step of rounding to several.
+    """
+    layer = nn.TransformerEncoderLayer(32, 4, 64, dropout=0.0, batch_first=True, norm_first=True)
+    with torch.no_grad():
+        # Modest branches, and a last sum with a coarser step than the first, damp rounding.
+        layer.self_attn.out_proj.weight.mul_(0.5)
+        layer.linear2.weight.mul_(0.5)
+        layer.linear2.bias.uniform_(-2, 2)
     return layer.eval(), (signal(1, 8, 32),)
 
 

@@ -55,7 +55,7 @@ def _fit_norm(norm: _Norm, inputs: tuple[Tensor]) -> None:
     norm.running_mean.copy_(rows.mean(0))
     # The shared part keeps a quiet channel from being amplified along with its noise.
     norm.running_var.copy_((rows.var(0) + rows.var(0).mean()) / 2)
-    norm.weight.uniform_(0.8, 1.2)
+    norm.weight.mul_(torch.empty_like(norm.weight).uniform_(0.8, 1.2))
     norm.bias.uniform_(0.0, 1.0)
 
 
