@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from models.known_faults import CASES
 from pytest_executorch import Harness
 
 settings.register_profile(
@@ -35,3 +36,17 @@ def corstone(cache_dir):
 @pytest.fixture(scope="session")
 def host(cache_dir):
     return Harness("host", cache_dir=cache_dir)
+
+
+@pytest.fixture(scope="session")
+def conv_program(corstone):
+    """An int8 convolution for Cortex-M55, and its inputs."""
+    model, inputs = CASES["control_conv_relu"]()
+    return corstone.compile(model, inputs), inputs
+
+
+@pytest.fixture(scope="session")
+def relu_program(corstone):
+    """A float ReLU, which every target can run, and its inputs."""
+    inputs = (torch.linspace(-1, 1, 12),)
+    return corstone.compile(torch.nn.ReLU(), inputs, flow="portable"), inputs

@@ -37,8 +37,16 @@ static void put_number(sink *out, uint64_t number, unsigned base, int width, cha
 }
 
 static void put_signed(sink *out, int64_t number, int width, char padding) {
-  if (number < 0) put(out, '-');
-  put_number(out, number < 0 ? -(uint64_t)number : (uint64_t)number, 10, width, padding);
+  uint64_t magnitude = number < 0 ? -(uint64_t)number : (uint64_t)number;
+  if (number < 0) {
+    int length = 2;
+    for (uint64_t rest = magnitude / 10; rest; rest /= 10) length++;
+    // Spaces go before the sign, and zeros after it.
+    for (; padding == ' ' && width > length && out->length < out->room; width--) put(out, ' ');
+    put(out, '-');
+    width--;
+  }
+  put_number(out, magnitude, 10, width, padding);
 }
 
 static void put_real(sink *out, double real) {

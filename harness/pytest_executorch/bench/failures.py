@@ -74,10 +74,10 @@ def _describe_fault(fault: Fault, where: str, runner: Runner, toolchain: Toolcha
             causes.append(f"address {address:#010x}")
         name = _EXCEPTIONS.get(fault.exception, f"unexpected exception {fault.exception}")
         cause = f"{name}: {', '.join(causes)}" if causes else name
-        registers = ("pc", "lr", "sp", "xpsr", "cfsr", "hfsr")
+        registers = ["pc", "lr", "sp", "xpsr", "cfsr", "hfsr"]
     else:
         cause = f"{signal.Signals(fault.exception).name}: {signal.strsignal(fault.exception)}"
-        registers = ("pc",)
+        registers = ["pc"]
     lines = [f"the runner faulted on {where}: {cause}"]
     # The return address points past the call, and has the Thumb bit set.
     for label, address in (("at", fault.pc), ("called from", max(fault.lr - 2, 0))):

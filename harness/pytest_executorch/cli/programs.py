@@ -10,10 +10,13 @@ from ..errors import ConfigError, HarnessError
 from .common import add_bench_options, print_table, settings_from
 
 if TYPE_CHECKING:
+    from ..build.runner import Link
     from ..config.settings import Settings
+    from ..config.target import Target
     from ..harness import Harness
     from ..program.method import Method
     from ..program.program import Program
+    from ..results import Result
     from .common import Commands
 
 _DEFAULT_TARGET = "corstone-300"
@@ -88,12 +91,15 @@ def _fit(program: "Program", name: str, arguments: argparse.Namespace) -> str:
         runners = []
         for method in program.methods.values():
             require_compatible(program, method, target)
-            link = "native" if target.native else "semihosting"
-            runners.append(builder.runner(program, method, link))
+            runners.append(builder.runner(program, method, _usual_link(target)))
     except HarnessError as error:
         return f"no: {str(error).splitlines()[0]}"
     in_flash = ", with the .pte in flash" if any(r.program_in_flash for r in runners) else ""
     return f"fits ({runtime.name} runtime{in_flash})"
+
+
+def _usual_link(target: "Target") -> "Link":
+    return "native" if target.native else "serial" if target.uart else "semihosting"
 
 
 def _harness(target: str, settings: "Settings", arguments: argparse.Namespace) -> "Harness":
@@ -120,14 +126,16 @@ def run_program(arguments: argparse.Namespace) -> int:
     inputs = [_load_npy(next(files)) if isinstance(one, TensorSpec) else one for one in wanted]
     harness = _harness(arguments.target, settings_from(arguments), arguments)
     result = harness.run(program, inputs, method=arguments.method)
-    print(
-        f"Ran on {result.target} ({result.launcher}, {result.runtime} runtime). Nothing was compared."
-    )
+    print(f"Ran on {_where(result)}. Nothing was compared.")
     for position, output in enumerate(torch.utils._pytree.tree_leaves(result.outputs)):
         print(f"output {position}: {output}")
         if arguments.out and isinstance(output, torch.Tensor):
             _save_npy(arguments.out / f"output_{position}.npy", output)
     return 0
+
+
+def _where(result: "Result") -> str:
+    return f"{result.target} ({result.launcher}, {result.runtime} runtime)"
 
 
 def _load_npy(path: Path) -> Any:
@@ -170,7 +178,7 @@ def replay_bundle(arguments: argparse.Namespace) -> int:
         settings = replace(settings, runtime=settings.runtime or bundle.runtime)
     result = _harness(arguments.target or bundle.target, settings, arguments).replay(bundle)
     verdict = "nothing was compared" if bundle.expected is None else "the outputs match"
-    print(f"Ran on {result.target} ({result.launcher}, {result.runtime} runtime): {verdict}.")
+    print(f"Ran on {_where(result)}: {verdict}.")
     if bundle.stage in ("quantize", "audit"):
         print(f"The stage '{bundle.stage}' needs the model, and was not repeated: it still stands.")
         return 1

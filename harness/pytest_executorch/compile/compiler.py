@@ -52,7 +52,8 @@ class Compilation:
         self.flow = flow
         self.subject = Subject(model, inputs, options)
         self.calibration = [self.subject.example]
-        if options.calibration is not None:
+        self.has_own_calibration = options.calibration is not None
+        if self.has_own_calibration:
             given = as_input_list(options.calibration, "calibration")
             self.calibration = [self.subject.leaves(item, "the calibration data") for item in given]
         if not self.calibration:

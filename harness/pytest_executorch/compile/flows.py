@@ -88,9 +88,7 @@ def resolve_flow(flow: "str | Flow") -> Flow:
     if isinstance(flow, Flow):
         return flow
     if not isinstance(flow, str):
-        raise ConfigError(
-            f"flow must be one of {', '.join(FLOWS)} or an instance of a Flow subclass, not {flow!r}"
-        )
+        raise ConfigError(f"flow must be one of {', '.join(FLOWS)}, or a Flow object, not {flow!r}")
     shipped = {kind.name: kind for kind in (CortexMFlow, PortableFlow, EthosUFlow)}
     return shipped[one_of("flow", flow, FLOWS) or flow]()
 

@@ -71,7 +71,7 @@ class Subject:
     def export_again(self, graph: torch.fx.GraphModule) -> ExportedProgram:
         """With the same example and the same dynamic sizes."""
         inputs = unflatten(self._tracing_example(), self.input_structure)
-        shapes = None
+        shapes: Any = None
         if self.dynamic_dims:
             shapes, symbols = torch.export.ShapesCollection(), dict[str, Any]()
             for leaf, traced in zip(flatten(inputs), self._traced_inputs(), strict=True):
@@ -95,9 +95,9 @@ class Subject:
     def float_outputs(self, samples: Samples) -> list[list[Leaf]]:
         """From the user's own module where there is one, so that export is checked too."""
         with step("float reference"):
-            model = self._original
-            is_exported = isinstance(model, ExportedProgram)
-            return self.run(model.module(check_guards=False) if is_exported else model, samples)
+            if isinstance(self._original, ExportedProgram):
+                return self.run(self._original.module(check_guards=False), samples)
+            return self.run(self._original, samples)
 
     def run(self, model: Callable[..., Any], samples: Samples) -> list[list[Leaf]]:
         """Runs the samples in order, and then puts the model's state back."""

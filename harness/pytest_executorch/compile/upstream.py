@@ -7,7 +7,6 @@ import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest import mock
 
 import torch
 from torch.export import ExportedProgram
@@ -15,9 +14,10 @@ from torch.export import ExportedProgram
 from ..config.target import Npu
 from ..errors import ConfigError
 from ..versions import executorch_series, installed
-from .steps import quiet
+from .shortcuts import replaced, shortcuts
+from .steps import native_output_dropped, quiet
 
-with quiet():
+with quiet(), shortcuts():
     executorch_series()
     # The pass manager comes first: starting from the operators runs into an import cycle.
     from executorch.backends.cortex_m.passes.cortex_m_pass_manager import CortexMPassManager
@@ -116,7 +116,7 @@ def tosa_reference(exported: ExportedProgram, spec: Any, config: Any) -> Callabl
     graph = _delegate(exported, partitioner, config).exported_program().module(check_guards=False)
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        with TosaReferenceModelDispatch():
+        with native_output_dropped(), TosaReferenceModelDispatch():
             return graph(*args, **kwargs)
 
     return run
@@ -132,5 +132,5 @@ def partitioner_rejections() -> Iterator[list[tuple[torch.fx.Node, str]]]:
         rejections.append((node, reason))
         report(reporter, node, reason)
 
-    with mock.patch.object(WhyNoPartitionReporter, "report_reject", record):
+    with replaced(WhyNoPartitionReporter, "report_reject", record):
         yield rejections

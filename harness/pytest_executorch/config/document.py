@@ -61,6 +61,8 @@ def read_document(
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         line = mark.line + 1 if mark else 1
+        if "nesting depth" in problem:  # libyaml looks ahead, and may meet its own limit first.
+            _enforce_limits(f"{path}:{line}", MAX_DEPTH + 1, 0, max_values)
         tabs = "\t" in "".join(text.splitlines()[line - 1 : line])
         hint = " (indent with spaces, not tabs)" if tabs else ""
         raise ConfigError(f"{path}:{line}: not valid YAML: {problem}{hint}") from None
@@ -94,7 +96,7 @@ def _parse(path: Path, text: str, max_values: int) -> _Node | None:
     open_lists = [documents]
     anchors: dict[str, _Node] = {}
     for count, event in enumerate(yaml.parse(text, Loader=_Parser)):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.CollectionEndEvent):
             open_lists.pop()
         elif isinstance(event, yaml.AliasEvent):

@@ -22,7 +22,8 @@ def describe_instruction(program: Program, method: Method, index: int) -> list[s
     lines = [f"instruction {index} of {len(method.instructions)}, {instruction.name}"]
     if origin := origin_of(program, method, index):
         lines.append(f"  from      {origin}")
-    tensors, others = [], []
+    tensors: list[str] = []
+    others: list[str] = []
     for argument in instruction.args:
         values = method.flatten((argument,))
         if values and all(value in results for value in values):

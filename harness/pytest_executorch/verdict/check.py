@@ -55,7 +55,7 @@ class Check:
             pack_inputs(program, self._method, sample)  # Refuses a bad one before anything runs.
         names = output_names(program, self._method)
         self._outputs = [
-            Output(name, quantization and quantization.step)
+            Output(name, quantization.step if quantization else None)
             for name, quantization in zip(names, compiled.output_quantization, strict=True)
         ]
         self._expected: list[list[Leaf]] = (
@@ -79,9 +79,7 @@ class Check:
             self._without_device(obstacle)
         self._device_stage(device)
         if second := host():
-            self._device_stage(
-                second, preface=f"It passed on {device}, but not on ExecuTorch's own kernels."
-            )
+            self._device_stage(second, f"It passed on {device}, but not on ExecuTorch's kernels.")
             self._evidence.host_checked = True
 
     def _warn_of_weak_data(self) -> None:
@@ -97,18 +95,20 @@ class Check:
         if not self._compiled.is_quantized:
             return
         floats = self._compilation.subject.float_outputs(self._own_samples)
-        quantized = self._expected[: len(floats)]
-        ratios = [
-            (ratio, output.name)
-            for output, wanted, got in zip(
-                self._outputs, zip(*floats, strict=True), zip(*quantized, strict=True), strict=True
-            )
-            if (ratio := sqnr_db(wanted, got)) is not None
-        ]
-        if not ratios:
+        numbers = range(len(floats))
+        clipped = [number for number in numbers[1:] if self._is_clipped(number, floats[number])]
+        lowest = self._lowest_sqnr(floats, [number for number in numbers if number not in clipped])
+        if lowest is None:
             return
-        self._evidence.sqnr_db, name = min(ratios)
+        self._evidence.sqnr_db, name = lowest
         floor = self._options.min_sqnr_db
+        unjudged = self._lowest_sqnr(floats, clipped)
+        if floor is not None and unjudged and unjudged[0] < floor:
+            message = (
+                f"samples {clipped} leave the ranges calibrated on `inputs`, and {unjudged[1]} has "
+                f"an SQNR of only {unjudged[0]:.1f} dB on them. Pass calibration data like them."
+            )
+            warnings.warn(WeakCheckWarning(message), stacklevel=_USER_FRAME)
         if floor is not None and self._evidence.sqnr_db < floor:
             self._fail(
                 "quantize",
@@ -116,9 +116,30 @@ class Check:
                 f"{self._evidence.sqnr_db:.1f} dB, below min_sqnr_db={floor:g}",
                 [
                     *self._hops(None, lowered=False),
-                    "Calibrate on data like the inputs, and look for outliers that stretch a range.",
+                    "Calibrate on data like the inputs, and look for outliers in it.",
                 ],
             )
+
+    def _is_clipped(self, number: int, float_outputs: list[Leaf]) -> bool:
+        """Calibrating on one example says nothing of a sample outside it, so that is not judged."""
+        if self._compilation.has_own_calibration:
+            return False
+        sample, example = self._samples[number], self._samples[0]
+        return data.exceeds(sample, example, float_outputs, self._compiled.output_quantization)
+
+    def _lowest_sqnr(self, floats: Samples, numbers: list[int]) -> tuple[float, str] | None:
+        ratios = [
+            (ratio, output.name)
+            for position, output in enumerate(self._outputs)
+            if (
+                ratio := sqnr_db(
+                    [floats[number][position] for number in numbers],
+                    [self._expected[number][position] for number in numbers],
+                )
+            )
+            is not None
+        ]
+        return min(ratios, default=None)
 
     def _audit_stage(self) -> None:
         options = self._options

@@ -51,6 +51,22 @@ def _range(leaves: Sequence[Leaf]) -> tuple[float, float]:
     return min(float(values.min()) for values in finite), max(float(v.max()) for v in finite)
 
 
+def exceeds(
+    inputs: Sequence[Leaf],
+    example: Sequence[Leaf],
+    outputs: Sequence[Leaf],
+    quantization: Sequence[Quantization | None],
+) -> bool:
+    """Whether an input leaves the example's range, or a float output its quantized range."""
+    bounds: list[tuple[float, float] | None] = [_range([leaf]) for leaf in example]
+    bounds += [(q.lowest - q.step, q.highest + q.step) if q else None for q in quantization]
+    spans = [_range([leaf]) for leaf in (*inputs, *outputs)]
+    return any(
+        bound is not None and (low < min(bound[0], 0) or high > max(bound[1], 0))
+        for (low, high), bound in zip(spans, bounds, strict=True)
+    )
+
+
 def outside_calibration(samples: Samples, calibration: Samples) -> list[str]:
     warnings = []
     for position, leaves in enumerate(zip(*samples, strict=True)):
