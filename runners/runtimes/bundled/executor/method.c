@@ -115,8 +115,7 @@ static hil_value literal(hil_kind kind, uint64_t bits) {
 
 // Lists of doubles and bools hold their items. The others hold the numbers of values.
 static hil_value load_list(method *m, int type, fb_table table) {
-  static hil_value none;
-  none = (hil_value){.kind = HIL_KIND_NONE};
+  static hil_value none = {.kind = HIL_KIND_NONE};
   uint32_t width = type == VALUE_BOOL_LIST ? 1 : type >= VALUE_TENSOR_LIST ? 4 : 8;
   fb_vector stored = fb_items(table, VALUE_CONTENT, width);
   bool holds_items = type == VALUE_DOUBLE_LIST || type == VALUE_BOOL_LIST;
