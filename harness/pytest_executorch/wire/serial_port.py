@@ -5,11 +5,13 @@ import grp
 import os
 import stat
 import termios
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import serial
+from serial import rfc2217
 
 from ..errors import BenchError
 
@@ -51,14 +53,7 @@ class Port:
 @contextmanager
 def open_port(name: str, baud: int) -> Iterator[Port]:
     try:
-        device = serial.serial_for_url(
-            name,
-            baudrate=baud,
-            timeout=_POLL_SECONDS,
-            # pyserial refuses one for RFC 2217, whose socket has a limit of its own.
-            write_timeout=None if name.startswith("rfc2217://") else _WRITE_SECONDS,
-            exclusive=True,
-        )
+        device = _open(name, baud)
     except _PORT_ERRORS as error:
         raise _explain(name, error) from None
     try:
@@ -69,6 +64,23 @@ def open_port(name: str, baud: int) -> Iterator[Port]:
                 device.reset_output_buffer()  # Or closing waits for a dead board to take it.
         with suppress(*_PORT_ERRORS):
             device.close()
+
+
+def _open(name: str, baud: int) -> serial.SerialBase:
+    if name.startswith("rfc2217://"):
+        # pyserial 3.5 calls deprecated methods of Thread, and a project may forbid warnings.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return _Rfc2217(name, baud, timeout=_POLL_SECONDS)  # Its socket limits writes.
+    return serial.serial_for_url(
+        name, baud, timeout=_POLL_SECONDS, write_timeout=_WRITE_SECONDS, exclusive=True
+    )
+
+
+class _Rfc2217(rfc2217.Serial):
+    def _telnet_read_loop(self) -> None:
+        # The next read reports a lost connection; an exception in this thread would only be noise.
+        with suppress(OSError):
+            super()._telnet_read_loop()  # type: ignore[misc]
 
 
 def other_users(name: str) -> list[str]:

@@ -7,6 +7,7 @@ import re
 import select
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -72,12 +73,15 @@ class LabgridLender:
 
     @contextmanager
     def lease(self, wish: Wish) -> Iterator[Lease | None]:
-        filters = self._choose(wish)
-        if filters is None:
-            yield None
-            return
-        with self._acquired(filters) as place:
-            yield self._lease_for(place)
+        while filters := self._choose(wish):
+            with self._acquired(filters) as (place, refusal):
+                if refusal is None:
+                    yield self._lease_for(place)
+                    return
+                wish.failures[place] = refusal
+                record = self._state.place_record(self._lab, place)
+                record.update(name=place, reason=refusal, set_aside_at=time.time())
+        yield None
 
     def _choose(self, wish: Wish) -> list[str] | None:
         """The filters to reserve by. labgrid cannot prefer or leave out a place, except by name."""
@@ -102,8 +106,11 @@ class LabgridLender:
         return self._filters
 
     @contextmanager
-    def _acquired(self, filters: list[str]) -> Iterator[str]:
-        """A place never lapses, so a process that outlives this one takes and releases it."""
+    def _acquired(self, filters: list[str]) -> Iterator[tuple[str, str | None]]:
+        """Gives the allocated place, and why it could not be acquired if it could not.
+
+        An acquired place never lapses, so a process that outlives this one takes and releases it.
+        """
         wait = self._inventory.wait
         order = json.dumps({"client": self._client, "filters": filters, "wait": wait})
         keeper = subprocess.Popen(
@@ -123,7 +130,7 @@ class LabgridLender:
             answer = json.loads(line) if line.startswith("{") else {}
             if "place" not in answer:
                 raise BenchError(answer.get("error", f"could not reserve a labgrid place: {line}"))
-            yield answer["place"]
+            yield answer["place"], answer.get("error")
         finally:
             try:
                 complaint = keeper.communicate(timeout=4 * CLIENT_SECONDS)[0]

@@ -53,6 +53,17 @@ def _await_turn(client: list[str], token: str, filters: list[str], wait: float) 
                 )
 
 
+def _acquire(client: list[str], token: str) -> None:
+    try:
+        answer = _ask(client, f"--place=+{token}", "acquire")
+    except BenchError as error:
+        # Its exporter is probably down, and another place may do.
+        allocated = _find(r"allocations:\s+main: (.+)$", _ask(client, "wait", token))
+        _tell(place=allocated, error=str(error))
+    else:
+        _tell(place=_find(r"^acquired place (.+)$", answer))
+
+
 def keep(client: list[str], filters: list[str], wait: float) -> None:
     token, may_hold = None, False
     try:
@@ -61,7 +72,7 @@ def keep(client: list[str], filters: list[str], wait: float) -> None:
         if "state: allocated" not in reservation:
             _await_turn(client, token, filters, wait)
         may_hold = True
-        _tell(place=_find(r"^acquired place (.+)$", _ask(client, f"--place=+{token}", "acquire")))
+        _acquire(client, token)
         _is_dismissed(within=None)
     except BenchError as error:
         _tell(error=str(error))

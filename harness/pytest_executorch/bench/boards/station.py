@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -22,6 +22,7 @@ logger = logging.getLogger("pytest_executorch.boards")
 _DEFAULT_SECONDS = 120
 _GLANCE_SECONDS = 0.1  # For a board that is not expected to answer.
 _GREETING_SECONDS = 4.0
+_START_SECONDS = 10.0
 _ENUMERATION_SECONDS = 20.0  # For USB devices to come back after a power cycle.
 _FAILED_JOBS_LIMIT = 3
 
@@ -62,11 +63,8 @@ class Station:
 
     def serve(self) -> Served:
         """Raises BenchError once a reset and a power cycle have both failed to help."""
-        remedies: dict[str, Callable[[], None] | None] = {"": None, "after a reset: ": self._reset}
-        if self._lease.board.power_cycle:
-            remedies["after a power cycle: "] = self._cycle_power
         faults: list[str] = []
-        for label, remedy in remedies.items():
+        for label, remedy in self._remedies():
             self._answered = False
             try:
                 served = self._attempt(remedy)
@@ -82,6 +80,12 @@ class Station:
         reason = "\n".join(faults)
         self._note_failure(reason)
         raise BenchError(reason)
+
+    def _remedies(self) -> Iterator[tuple[str, Callable[[], None] | None]]:
+        yield "", None
+        yield "after a reset: " if self._image else "on a second try: ", self._reset
+        if self._lease.board.power_cycle:
+            yield "after a power cycle: ", self._cycle_power
 
     def _note_failure(self, reason: str) -> None:
         failed_jobs = self._lease.record.read().failed_jobs + 1
@@ -138,7 +142,7 @@ class Station:
             if self._image and is_first_try and not (greeting.hello or greeting.failure):
                 raise BenchError(f"no answer on {self._lease.board.port}")
         self._flash()
-        greeting = link.greet(_GREETING_SECONDS)
+        greeting = link.greet(_START_SECONDS)
         if greeting.failure:
             return greeting
         if not self._recognise(greeting):
@@ -159,7 +163,7 @@ class Station:
         self._lease.record.update(image=None)
         with announce(f"flashing the board {self._name}"):
             self._flasher.flash(self._exact.elf)
-        self._flashed = True
+        self._image, self._flashed = self._exact, True
 
     def _explain_failed_flash(self, greeting: Transcript) -> str:
         board = self._lease.board

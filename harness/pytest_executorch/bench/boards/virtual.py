@@ -44,13 +44,13 @@ class VirtualBoard:
         self._powered = ExitStack()
 
     def power_off(self) -> None:
+        self.port.unlink(missing_ok=True)  # First, or it could lead to someone else's terminal.
         self._powered.close()
 
     def power_cycle(self) -> None:
         self.power_off()
         log, server = self._folder / "qemu.log", self._folder / "gdb"
-        for stale in (self.port, server):
-            stale.unlink(missing_ok=True)
+        server.unlink(missing_ok=True)
         command = [
             *machine_command(self._qemu),
             *("-serial", "null") * self._qemu.uart_index,

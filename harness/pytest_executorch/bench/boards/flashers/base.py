@@ -43,8 +43,8 @@ class Tool(Flasher):
 
     programs: ClassVar[tuple[str, ...]]
     install: ClassVar[str]
-    # Output that means failure whatever the exit status, and what to tell the user.
-    symptoms: ClassVar[Mapping[str, str]]
+    symptoms: ClassVar[Mapping[str, str]]  # What to tell the user, by a sign in the output.
+    fatal: ClassVar[tuple[str, ...]] = ()  # Signs of a failure that leaves the status at 0.
 
     def program(self) -> str:
         if self.settings.executable:
@@ -60,7 +60,8 @@ class Tool(Flasher):
         timeout, name = self.settings.timeout, self.programs[0]
         command = [self.program(), *arguments]
         finished = process.run(command, timeout=timeout, cwd=folder, env=environment)
-        if advice := self.diagnose(finished.output):
+        has_failed = finished.status != 0 or any(sign in finished.output for sign in self.fatal)
+        if has_failed and (advice := self.diagnose(finished.output)):
             raise BenchError(f"{name}: {advice}\n{finished.last_lines(5)}")
         require_success(name, finished, timeout)
 

@@ -6,16 +6,15 @@ from typing import ClassVar
 
 from .base import IMAGE, Tool, workspace
 
-_NO_SERVER = "no GDB server listens at the flasher's 'server'."
-
 
 class Gdb(Tool):
     programs = ("gdb-multiarch", "arm-none-eabi-gdb")
     install = "On Debian or Ubuntu: apt install gdb-multiarch"
     symptoms: ClassVar[Mapping[str, str]] = {
         "MIS-MATCHED": "the board's memory does not hold what was written.",
-        "Connection refused": _NO_SERVER,
+        "Connection refused": "no GDB server listens at the flasher's 'server'.",
     }
+    fatal = ("MIS-MATCHED",)
 
     def flash(self, elf: Path) -> None:
         with workspace(elf) as folder:

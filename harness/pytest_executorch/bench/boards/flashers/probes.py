@@ -18,11 +18,12 @@ class PyOcd(Tool):
         "No connected debug probe": NO_PROBE,
         "Access denied": NO_ACCESS,
         "No ACK received": NO_CHIP,
-        "not recognized": "it does not know the chip. Run `pyocd pack install CHIP`, "
+        "not recognized. Use": "it does not know the chip. Run `pyocd pack install CHIP`, "
         "or give the flasher a 'pack' file.",
         "Failed to add data chunk": "part of the image lies outside the memory that it knows. "
         "Is the flasher's 'chip' right?",
     }
+    fatal = ("No connected debug probe", "Failed to add data chunk")
 
     def flash(self, elf: Path) -> None:
         with workspace(elf) as folder:
@@ -54,6 +55,7 @@ class JLink(Tool):
         "Cannot connect to the probe": NO_PROBE,
         "Cannot connect to target": NO_CHIP,
     }
+    fatal = tuple(symptoms)
 
     def flash(self, elf: Path) -> None:
         with workspace() as folder:
