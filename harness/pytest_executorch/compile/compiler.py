@@ -1,5 +1,6 @@
 """Compiles a model and gives its reference outputs, from the cache where that is safe."""
 
+import copy
 import json
 import tempfile
 from collections.abc import Callable, Iterator
@@ -122,7 +123,9 @@ class Compilation:
             with step("lower"), upstream.partitioner_rejections() as rejections:
                 edge = self.flow.lower(exported, self._target, self._options)
             with step("serialize"):
-                pte, graph = upstream.serialize(edge, self._options.backend_config)
+                # Passes gather state as they run, which would change the next test's key.
+                config = self._options.backend_config
+                pte, graph = upstream.serialize(edge, copy.deepcopy(config) if self.key else config)
 
         reasons: dict[str, str] = {}
         outputs: list[Quantization | None] = [None] * self.subject.output_structure.num_leaves

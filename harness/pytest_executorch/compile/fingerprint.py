@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
+from torch.fx.passes.infra.pass_base import PassBase
 
 from ..cache import digest
 
@@ -98,7 +99,10 @@ def _library_object(value: Any, inner: Any) -> object:
         return {name: value.name}
     if not hasattr(value, "__dict__") or isinstance(value, torch.Tensor | dict | list | set):
         raise Unknowable(name)
-    return {name: inner(vars(value))}
+    state = vars(value)
+    if isinstance(value, PassBase):  # ExecuTorch's passes make these two anew for each call.
+        state = {key: item for key, item in state.items() if key not in ("interpreter", "tracer")}
+    return {name: inner(state)}
 
 
 def _tensor(tensor: torch.Tensor) -> object:

@@ -3,7 +3,6 @@
 Importing this takes seconds, so it is imported only on a cache miss or a failure.
 """
 
-import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -48,8 +47,7 @@ def to_edge(exported: ExportedProgram, config: Any) -> Any:
 
 def serialize(edge: Any, config: Any) -> tuple[bytes, torch.fx.Graph]:
     """The .pte, and the graph whose nodes have their instruction's index as `debug_handle`."""
-    # Some passes keep state, and the user may hand the same configuration to another test.
-    program = edge.to_executorch(copy.deepcopy(config))
+    program = edge.to_executorch(config)
     return bytes(program.buffer), program.exported_program().graph
 
 

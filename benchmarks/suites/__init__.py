@@ -1,0 +1,1 @@
+"""The pytest files that the benchmarks time."""

@@ -1,0 +1,57 @@
+"""Imports follow the pipeline: a package may use only those before it."""
+
+import ast
+from importlib.util import resolve_name
+
+import pytest
+
+from tests.support import ROOT
+
+PACKAGE = ROOT / "harness" / "pytest_executorch"
+ORDER = [
+    *("errors", "resources", "versions", "progress", "process", "cache", "leaves"),
+    *("config", "compile", "program", "build", "wire", "bench", "verdict", "report"),
+    *("results", "harness", "cli", "plugin", "__init__"),
+]
+
+
+def imports(path):
+    package = ".".join(path.relative_to(PACKAGE.parent).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def layer(path):
+    return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+
+
+def test_no_import_goes_against_the_pipeline():
+    ours = [
+        (path, name.split(".")[1])
+        for path in PACKAGE.rglob("*.py")
+        for name in imports(path)
+        if name.startswith("pytest_executorch.")
+    ]
+    assert len(ours) > 100
+    assert [pair for pair in ours if ORDER.index(pair[1]) > ORDER.index(layer(pair[0]))] == []
+
+
+@pytest.mark.parametrize(
+    ("libraries", "homes"),
+    [
+        (("pytest", "_pytest"), ("plugin/",)),
+        (("executorch", "torchao"), ("compile/upstream.py", "build/executorch/")),
+    ],
+)
+def test_a_library_is_imported_only_at_home(libraries, homes):
+    users = {
+        str(path.relative_to(PACKAGE))
+        for path in PACKAGE.rglob("*.py")
+        if any(name.partition(".")[0] in libraries for name in imports(path))
+    }
+    assert users
+    assert [user for user in users if not user.startswith(homes)] == []
