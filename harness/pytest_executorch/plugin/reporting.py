@@ -34,7 +34,7 @@ def register_reporting(config: pytest.Config, choices: Choices, overviews: list[
     if choices.report:
         _require_writable("--hil-report", choices.report)
     config.pluginmanager.register(Recorder(choices, overviews, baseline))
-    census = baseline and Census(baseline, {one.target for one in overviews})
+    census = Census(baseline, {one.target for one in overviews}) if baseline else None
     if census:
         config.pluginmanager.register(census)
     runs_nothing = config.getoption("collectonly") or config.getoption("setuponly", False)
@@ -73,11 +73,14 @@ class Reporter:
         self._census = census
         self._started = time.time()
         self._outcomes = Outcomes()
-        self._has_collection_errors = False
+        self._was_cut_short = False
         self._lines: list[str] = []
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self._has_collection_errors |= report.failed
+        self._was_cut_short |= report.failed
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self._was_cut_short = True  # Also by pytest.exit, which may choose any exit status.
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._outcomes.add(report)
@@ -90,7 +93,7 @@ class Reporter:
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         choices = self._choices
-        was_cut_short = session.shouldfail or session.shouldstop or self._has_collection_errors
+        was_cut_short = session.shouldfail or session.shouldstop or self._was_cut_short
         report = Report(
             complete=exitstatus in _RAN_TO_AN_END and not was_cut_short,
             versions=versions(),

@@ -107,7 +107,7 @@ def _accounting(metric: str, before: Figures, now: Figures, check: Check) -> lis
     elif metric == "cost":
         lines = _count_differences(before.cost_by_operator, now.cost_by_operator, "")
     lines = lines or _count_differences(before.calls, now.calls, " calls")
-    return first(lines, _OPERATORS_SHOWN) or ["the program calls the same operators as before"]
+    return first(lines, _OPERATORS_SHOWN)
 
 
 def _float_differences(before: Figures, now: Figures, check: Check) -> list[str]:

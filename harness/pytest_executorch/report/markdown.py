@@ -7,18 +7,18 @@ from . import summary
 from .model import GATE_STAGE, Report
 from .text import printable, printable_lines, shorten
 
-MAX_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters.
-
-_SECTION_BYTES = 7000  # Each has its own share, so that a long one cannot crowd out the rest.
+# GitHub refuses a comment of more than 65,536 characters. Each of the eight sections has its own
+# share of that, so that a long one cannot crowd out the rest.
+_SECTION_BYTES = 7000
 _LISTED = 15
-_LINE_WIDTH = 300
+_LINE_WIDTH = 500
 _MESSAGE_WIDTH = 1200
 
 
 def render_markdown(report: Report) -> str:
     parts = [f"## ExecuTorch on Cortex-M: {summary.count_verdicts(report.tests) or 'no tests'}\n\n"]
     if not report.complete:
-        parts.append("**The run did not finish, so tests may be missing.**\n\n")
+        parts.append(f"**{summary.UNFINISHED}**\n\n")
     parts.append(
         _fit(
             f"- {_code(str(one.bench))}: {one.verdicts}\n"
@@ -46,7 +46,8 @@ def _baseline(report: Report) -> Iterator[str]:
     updated = " (now updated)" if use.updated else ""
     yield f"### Against {_code(use.name)}{updated}\n\n{summary.gate_headline(report)}\n\n"
     yield _fit(
-        f"- **{summary.GATE_LABELS[gate.status]}**: {_code(entry.nodeid)}\n"
+        f"- **{summary.GATE_LABELS[gate.status]}**: {_code(entry.nodeid)} "
+        f"on {_code(str(entry.bench))}\n"
         + (_block("\n".join(details), indent="  ") if details else "")
         for entry, gate in summary.gated(report, "regressed", "unlike", "improved", "held")
         if (details := summary.describe_gate(entry, gate))

@@ -5,7 +5,6 @@ from itertools import groupby
 from pathlib import Path
 
 import jinja2
-from markupsafe import Markup
 
 from . import summary
 from .model import GATE_STAGE, Bench, Check, Entry, Report
@@ -45,7 +44,7 @@ def render_page(report: Report) -> str:
 
 
 def _spell_out(value: object) -> object:
-    is_plain_text = isinstance(value, str) and not isinstance(value, Markup)
+    is_plain_text = isinstance(value, str) and not hasattr(value, "__html__")
     return printable_lines(str(value)) if is_plain_text else value
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from .model import Bench, Change, Check, Entry, FloatOperator, Gate, GateStatus, Report
 from .text import counted, figure, first
 
-METRIC_HEADINGS = ("Steps off", "SQNR dB", "Float ops", ".pte", "Flash", "Peak RAM", "Cost")
+UNFINISHED = "The run did not finish, so tests may be missing."
+METRIC_HEADINGS = ("Steps off", "SQNR dB", "Float ops", ".pte", "Flash", "Peak memory", "Cost")
 GATE_LABELS: dict[GateStatus, str] = {
     "regressed": "regressed",
     "unlike": "not comparable",
@@ -15,7 +16,7 @@ GATE_LABELS: dict[GateStatus, str] = {
     "held": "within thresholds",
 }
 
-_OPERATORS_NAMED = 3
+_OPERATORS_NAMED = 6
 _VERDICT_ORDER = ("failed", "error", "interrupted", "passed")
 
 
@@ -54,7 +55,7 @@ def verdict(entry: Entry) -> str:
         return "passed"
     if any(check.outcome == "passed" for check in entry.checks):
         return "ran unchecked"
-    return "refused as expected" if entry.checks else "nothing run"
+    return "refused as expected" if entry.checks else "ran nothing"
 
 
 def count_verdicts(entries: list[Entry]) -> str:
@@ -81,7 +82,7 @@ def _notes(entries: list[Entry]) -> list[str]:
     ]
     checks = [check for entry in entries for check in entry.checks if check.kind == "check"]
     if checks and entries[0].runtime == "bundled":
-        counts = Counter(check.cross_check for check in checks)
+        counts = Counter[str | None](check.cross_check for check in checks)
         parts = (("passed", "passed"), ("failed", "failed"), (None, "did not run"))
         said = [
             f"{words} for {counted(counts[key], 'check')}" for key, words in parts if counts[key]
@@ -98,8 +99,9 @@ def measured(check: Check) -> dict[str, float | str]:
 
 def rows(report: Report) -> list[Row]:
     """One for each check and run that got as far as a program."""
+    times_run = Counter(entry.nodeid for entry in report.tests)  # More than once, if merged.
     return [
-        Row(_check_name(entry, number, check), entry, check)
+        Row(_check_name(entry, number, times_run[entry.nodeid] > 1), entry, check)
         for entry in report.tests
         for number, check in enumerate(entry.checks, 1)
         if check.metrics.pte_bytes is not None
@@ -110,9 +112,11 @@ def costliest_first(report: Report) -> list[Row]:
     return sorted(rows(report), key=lambda row: -(row.check.metrics.cost or 0))
 
 
-def _check_name(entry: Entry, number: int, check: Check) -> str:
+def _check_name(entry: Entry, number: int, with_bench: bool) -> str:
     name = entry.nodeid if len(entry.checks) == 1 else f"{entry.nodeid} #{number}"
-    return name if check.kind == "check" else f"{name} (run)"
+    if entry.checks[number - 1].kind == "run":
+        name += " (run)"
+    return f"{name} ({entry.launcher}, {entry.runtime})" if with_bench else name
 
 
 def float_operators(report: Report) -> list[str]:
@@ -127,7 +131,7 @@ def float_operators(report: Report) -> list[str]:
         (test, _), calls = next(iter(places.items()))
         names = ", ".join(first(sorted({call.operator for call in calls}), _OPERATORS_NAMED))
         others = f" (and {counted(len(places) - 1, 'other place')})" if len(places) > 1 else ""
-        lines.append(f"{calls[0].model_copy(update={'operator': names})}, in {test}{others}")
+        lines.append(f"{test}{others}: {calls[0].model_copy(update={'operator': names})}")
     return lines
 
 
@@ -153,10 +157,14 @@ def gate_headline(report: Report) -> str:
     return ", ".join(said) or "no tests"
 
 
-def relative_change(change: Change) -> str | None:
-    if not change.old or change.new is None:
-        return None
-    return f"{(change.new - change.old) / abs(change.old):+.1%}"
+def difference(change: Change) -> str:
+    """As a share, where a share means something."""
+    if change.old is None or change.new is None:
+        return "-"
+    if change.old == 0 or change.unit == "dB":
+        amount = change.new - change.old
+        return f"{'+' if amount > 0 else ''}{figure(amount)}"
+    return f"{(change.new - change.old) / change.old:+.1%}"
 
 
 def describe_change(change: Change, entry: Entry) -> str:
@@ -168,9 +176,8 @@ def describe_change(change: Change, entry: Entry) -> str:
             for value in (change.old, change.new)
         )
         return f"{where}{change.metric} was {old}, and is now {new}"
-    share = f"{relative}, " if (relative := relative_change(change)) else ""
     values = f"{figure(change.old)} -> {figure(change.new)}{unit}"
-    return f"{where}{change.metric} {values} ({share}threshold {change.threshold})"
+    return f"{where}{change.metric} {values} ({difference(change)}, threshold {change.threshold})"
 
 
 def describe_gate(entry: Entry, gate: Gate) -> list[str]:
@@ -185,4 +192,6 @@ def describe_gate(entry: Entry, gate: Gate) -> list[str]:
                 if change.operators not in said:
                     said.append(change.operators)
                     lines += [f"  {operator}" for operator in change.operators]
+    if said == [[]]:
+        lines.append("the program calls the same operators as before")
     return lines

@@ -19,8 +19,6 @@ def render_summary(report: Report, verbose: bool = False) -> list[str]:
     lines += _baseline_lines(report)
     aside = [f"{name}: {reason}" for name, reason in report.boards_set_aside.items()]
     lines += _section("Boards set aside", aside, len(aside))
-    if not report.complete:
-        lines += ["", "The run did not finish, so tests may be missing."]
     return [printable(line) for line in lines]
 
 
@@ -51,7 +49,7 @@ def _bench_lines(report: Report) -> list[str]:
     lines = []
     for one in summary.benches(report):
         lines += [f"{one.bench}: {one.verdicts}", *(f"  {note}" for note in one.notes)]
-    return lines
+    return lines if report.complete else [summary.UNFINISHED, *lines]
 
 
 def _baseline_lines(report: Report, limit: int = _LISTED, in_full: bool = False) -> list[str]:

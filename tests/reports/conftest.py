@@ -1,0 +1,81 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import torch
+
+from pytest_executorch import Harness
+from pytest_executorch.report.baseline_file import load_baseline
+
+_PRELUDE = """\
+import pytest
+import torch
+from torch import nn
+
+def check(hil, size=4, **options):
+    return hil.check(nn.ReLU(), (torch.randn(size),), flow="portable", **options)
+
+"""
+
+
+@pytest.fixture(scope="session")
+def compiler_imported(tmp_path_factory):
+    """pytester forgets the modules that a run imports, and these cannot be imported twice."""
+    harness = Harness("corstone-300", launcher="qemu", cache_dir=tmp_path_factory.mktemp("empty"))
+    harness.compile(torch.nn.Linear(2, 2), (torch.randn(1, 2),))
+    import pytest_executorch.plugin.targets  # noqa: F401
+
+
+@dataclass
+class Project:
+    """A user's project, whose tests run in this process."""
+
+    pytester: pytest.Pytester
+    cache_dir: Path
+
+    @property
+    def baseline_path(self):
+        return self.pytester.path / "baseline.yaml"
+
+    @property
+    def recorded(self):
+        return sorted(load_baseline(self.baseline_path).tests)
+
+    @property
+    def report(self):
+        return json.loads(self.read("out/report.json"))
+
+    @property
+    def entries(self):
+        """By the name of the test function."""
+        tests = self.report["tests"]
+        return {test["nodeid"].partition("::")[2].partition("[")[0]: test for test in tests}
+
+    def read(self, name):
+        return (self.pytester.path / name).read_text()
+
+    def write(self, source, name="test_it.py"):
+        lines = (line.removeprefix(" " * 8) for line in source.splitlines())
+        (self.pytester.path / name).write_text(_PRELUDE + "\n".join(lines))
+
+    def run(self, *arguments, target="corstone-300", cross_check=False):
+        return self.pytester.runpytest_inprocess(
+            *(f"--hil-target={target}", "--hil-launcher=qemu", f"--hil-cache={self.cache_dir}"),
+            *(() if cross_check else ("--hil-no-cross-check",)),
+            *("--hil-report=out", "--show-capture=no", *arguments),
+            no_reraise_ctrlc=True,
+        )
+
+    def gate(self, *arguments, **keywords):
+        return self.run("--hil-baseline=baseline.yaml", *arguments, **keywords)
+
+    def update(self, *arguments, **keywords):
+        return self.gate("--hil-update-baseline", *arguments, **keywords)
+
+
+@pytest.fixture
+def project(compiler_imported, pytester, cache_dir, monkeypatch):
+    # A test file is rewritten within the second, which would leave its bytecode looking fresh.
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    return Project(pytester, cache_dir)
