@@ -31,10 +31,11 @@ def square_plus(compile_portable):
 def sabotaged(tmp_path_factory):
     """The Nucleo, with a multiplication kernel that misbehaves on request."""
     path = tmp_path_factory.mktemp("target") / f"{NUCLEO}.yaml"
+    wrapped = ("op_aten__mul_out", "counter_select", "counter_stop")
     changes = {
         "extends": NUCLEO,
         "sources": str(Path(__file__).with_name("saboteur.c")),
-        "ldflags": "-Wl,--wrap=hil_op_aten__mul_out",
+        "ldflags": [f"-Wl,--wrap=hil_{name}" for name in wrapped],
     }
     path.write_text(yaml.safe_dump(changes))
     return path

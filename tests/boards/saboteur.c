@@ -17,3 +17,7 @@ void __wrap_hil_op_aten__mul_out(const hil_call *call) {
   __real_hil_op_aten__mul_out(call);
   if (order == MISCOUNT) ((float *)call->args[2]->tensor->data)[1] += 1000;
 }
+
+// QEMU's DWT does not count, so these stand in for one that does.
+uint32_t __wrap_hil_counter_select(hil_counter counter) { return counter == HIL_COUNTER_DWT; }
+uint64_t __wrap_hil_counter_stop(void) { return 1234; }

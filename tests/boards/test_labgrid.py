@@ -2,12 +2,15 @@ import os
 import signal
 import time
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 
 from pytest_executorch import BenchError, ConfigError
 from pytest_executorch.bench.boards import set_aside
+from pytest_executorch.bench.boards.flashers import make_flasher
 from pytest_executorch.bench.boards.health import examine
+from pytest_executorch.bench.boards.labgrid import LabgridLender
 from pytest_executorch.bench.boards.records import State
 from pytest_executorch.config.inventory import load_inventory
 
@@ -22,6 +25,7 @@ from .rig import (
     virtual_boards,
     wait_until,
     write_inventory,
+    write_program,
 )
 
 
@@ -73,6 +77,31 @@ def test_a_place_is_flashed_reused_power_cycled_and_released(
     assert lab.switchings == ["off", "on"]
     monkeypatch.delenv("LG_ENV")
     assert lab.is_free()
+
+
+ENVIRONMENT = """
+targets:
+  main:
+    resources:
+      RemotePlace: {name: !template $LG_PLACE}
+    drivers:
+      OpenOCDDriver:
+        board_config: mine.cfg
+        load_commands: ["my_load {filename}"]
+"""
+
+
+def test_a_users_environment_file_does_the_flashing(inventory, use_stand_ins, tmp_path):
+    use_stand_ins("unused")
+    write_program(tmp_path / "bin/openocd", "import sys; print(*sys.argv, file=open('seen', 'w'))")
+    (tmp_path / "environment.yaml").write_text(ENVIRONMENT)
+    listed = load_inventory(inventory({"kind": "labgrid", "environment": "environment.yaml"}))
+    wish = SimpleNamespace(run_started=time.time(), failures={}, is_served_by=lambda image: False)
+
+    with LabgridLender(listed, listed.boards[0]).lease(wish) as lease:
+        make_flasher(lease).flash(listed.path)  # Any file will do.
+
+    assert "--file board/mine.cfg --command my_load /" in (tmp_path / "seen").read_text()
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "SIGKILL"])

@@ -208,32 +208,48 @@ def test_a_board_is_free_while_its_image_is_built(square, rack, harness_on, monk
     assert free_at_build == [["virtual-1"]]
 
 
-MODELS = """
-import pytest, torch
-
 class Scale(torch.nn.Module):
-    def __init__(self, width):
+    def __init__(self, weight):
         super().__init__()
-        self.register_buffer("weight", torch.rand(width))
+        self.register_buffer("weight", weight)
 
     def forward(self, x):
         return x * self.weight
 
-@pytest.mark.parametrize("width", range(101, 125))
-def test_model(hil, width):
-    hil.check(Scale(width), (torch.rand(width),), flow="portable")
+
+TEST_FILE = """
+import pytest, torch
+
+@pytest.mark.parametrize("number", range(24))
+def test_model(hil, number):
+    weight = torch.load(f"{number}.weight")
+    x = torch.rand_like(weight)
+    assert torch.equal(hil.run(f"{number}.pte", (x,)).outputs, x * weight)
 """
 
 
-def test_three_workers_run_24_models_with_one_flash_a_board(start_boards, cache_dir, tmp_path):
+def write_models(folder, compile_portable):
+    """Compiles one, and gives it 24 sets of weights: compiling each would take half a minute."""
+    first = numbers().numpy().tobytes()
+    pte = compile_portable(Scale(numbers()), numbers()).pte
+    for number in range(24):
+        weight = numbers(seed=number)
+        torch.save(weight, folder / f"{number}.weight")
+        (folder / f"{number}.pte").write_bytes(pte.replace(first, weight.numpy().tobytes()))
+    (folder / "test_models.py").write_text(TEST_FILE)
+
+
+def test_three_workers_run_24_models_with_one_flash_a_board(
+    compile_portable, start_boards, cache_dir, tmp_path
+):
     rack = start_boards(count=2)
     dead = {**rack.boards[0], "name": "dead", "port": "/absent", "power_cycle": None}
     inventory = write_inventory(tmp_path / "farm.yaml", [dead, *rack.boards])
-    (tmp_path / "test_models.py").write_text(MODELS)
+    write_models(tmp_path, compile_portable)
     options = [f"--target={NUCLEO}", f"--hil-boards={inventory}", f"--hil-cache={cache_dir}"]
     command = [sys.executable, "-m", "pytest", "-n3", *options, "--hil-report=report"]
 
-    finished = process.run([*command, "--hil-no-cross-check"], timeout=900, cwd=tmp_path)
+    finished = process.run(command, timeout=900, cwd=tmp_path)
 
     assert finished.status == 0, finished.output
     tests = json.loads((tmp_path / "report/report.json").read_text())["tests"]

@@ -62,6 +62,12 @@ def test_ds_cnn_passes_on_a_virtual_board(name, start_boards, harness_on):
 
     assert (result.launcher, result.board, result.flashed) == ("board", "virtual-1", True)
     assert result.runner.operators == result.program.operators
+    assert result.metrics.cost is None
+
+
+def test_a_board_whose_dwt_counts_reports_cycles(square, sabotaged, rack, harness_on):
+    metrics = run_square(harness_on(rack.inventory, sabotaged), square).metrics
+    assert (metrics.cost, metrics.cost_unit, metrics.cost_source) == (1234, "cycles", "DWT")
 
 
 def test_a_machine_that_boots_elsewhere_can_be_a_virtual_board(square, start_boards, harness_on):

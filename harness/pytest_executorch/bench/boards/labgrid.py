@@ -56,8 +56,7 @@ class LabgridLender:
                 "set labgrid.coordinator or LG_COORDINATOR"
             )
         program = find_program([self._lab.client], inventory.path.parent, _INSTALL)
-        unset = (word for name in _UNWANTED for word in ("-u", name))
-        self._client = ("env", *unset, program, f"--coordinator={coordinator}")
+        self._client = (program, f"--coordinator={coordinator}")
 
     def places(self) -> list[Place]:
         """Those that have the tags."""
@@ -112,7 +111,7 @@ class LabgridLender:
         An acquired place never lapses, so a process that outlives this one takes and releases it.
         """
         wait = self._inventory.wait
-        order = json.dumps({"client": self._client, "filters": filters, "wait": wait})
+        order = json.dumps({"client": self._command(), "filters": filters, "wait": wait})
         keeper = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.labgrid_keeper", order],
             stdin=subprocess.PIPE,
@@ -162,7 +161,7 @@ class LabgridLender:
         # ser2net does not acknowledge modem lines that its port lacks.
         url = f"socket://{address}" if is_raw else f"rfc2217://{address}?ign_set_control"
 
-        client = (*self._client, f"--place={place}")
+        client = self._command(place)
         power_cycle = self._board.power_cycle
         if not power_cycle and any(_POWER_RESOURCE.search(kind) for kind, _ in resources):
             power_cycle = (*client, "power", "cycle")
@@ -183,8 +182,13 @@ class LabgridLender:
         except (ValueError, LookupError, TypeError, yaml.YAMLError):
             raise BenchError(f"cannot understand `labgrid-client env`:\n{output}") from None
 
+    def _command(self, place: str | None = None) -> tuple[str, ...]:
+        # The place goes in the environment, where a user's environment file can read it too.
+        unset = (word for name in _UNWANTED for word in ("-u", name))
+        return ("env", *unset, *([f"LG_PLACE={place}"] if place else []), *self._client)
+
     def _ask(self, *arguments: str) -> str:
-        command = [*self._client, *arguments]
+        command = [*self._command(), *arguments]
         finished = process.run(command, timeout=CLIENT_SECONDS)
         require_success(
             f"labgrid-client {self._client[-1]} {arguments[-1]}", finished, CLIENT_SECONDS

@@ -17,7 +17,7 @@ class PyOcd(Tool):
     symptoms: ClassVar[Mapping[str, str]] = {
         "No connected debug probe": NO_PROBE,
         "Access denied": NO_ACCESS,
-        "No ACK received": NO_CHIP,
+        "No ACK": NO_CHIP,
         "not recognized. Use": "it does not know the chip. Run `pyocd pack install CHIP`, "
         "or give the flasher a 'pack' file.",
         "Failed to add data chunk": "part of the image lies outside the memory that it knows. "
