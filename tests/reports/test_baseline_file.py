@@ -78,11 +78,12 @@ def test_any_test_id_survives(path, nodeid):
         lambda text: text.replace("\n", "  # A remark.\n").encode(),
         lambda text: text.replace("launcher: qemu", "Launcher: QEMU").encode(),
         lambda text: text.replace("tests:\n", "TESTS:\n").encode(),
+        lambda text: text.replace("gcc 12", "gcc\xa012").encode(),
         lambda text: text.replace("524288", "512K").encode(),
         lambda text: text.replace("524288", "512 KiB").encode(),
         lambda text: text.replace("524288", "0x80000").encode(),
     ],
-    ids=["crlf", "bom", "utf-16", "comments", "case", "top-case", "k", "kib", "hex"],
+    ids=["crlf", "bom", "utf-16", "comments", "case", "top-case", "nbsp", "k", "kib", "hex"],
 )
 def test_files_as_people_write_them(path, rewrite):
     path.write_bytes(rewrite(path.read_text()))

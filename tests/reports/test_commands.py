@@ -1,3 +1,4 @@
+import io
 import json
 import re
 import subprocess
@@ -69,6 +70,12 @@ def test_compare_takes_a_baselines_thresholds_and_writes_a_report():
     assert read_report(Path("c")).tests[0].gate.changes[0].threshold == "60%"
 
 
+def test_a_test_id_that_the_locale_cannot_spell_is_escaped(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert main(["compare", saved("a"), saved("b", entry(nodeid="é"))]) == 0
+    assert b"new: \\xe9" in sys.stdout.buffer.getvalue()
+
+
 def test_merge_joins_shards_and_their_bundles(capsys):
     failed = entry(check(), nodeid="a.py::t", outcome="failed")
     name = failed.checks[0].bundle = bundle_name(failed, 1)
@@ -112,6 +119,7 @@ def test_a_new_report_removes_stale_bundles_and_nothing_else():
         (lambda text: "[]", "has no 'format'"),
         (lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade"),
         (lambda text: text.replace("100000", '"many"'), "tests.0.checks.0.metrics.cost"),
+        (lambda text: text.replace("100000", "-1"), "damaged at cost"),
         (lambda text: text.replace("40.0", "NaN"), "metrics.sqnr_db"),
         (lambda text: text.replace('"bundle": null', '"bundle": "../a.zip"'), "checks.0.bundle"),
     ],

@@ -1,6 +1,7 @@
 """`et-hil compare` and `et-hil merge`."""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,7 +38,7 @@ def compare(arguments: argparse.Namespace) -> int:
         thresholds = load_baseline(arguments.thresholds).thresholds
     compared = compare_reports(old, new, str(arguments.old), thresholds)
     news = changed_outcomes(old, compared)
-    print(*render_comparison(compared, [line for _, line in news]), sep="\n")
+    _show(render_comparison(compared, [line for _, line in news]))
     if arguments.out:
         copy_bundles(compared, report_file(arguments.new).parent, arguments.out)
         write_report(compared, arguments.out)
@@ -55,5 +56,11 @@ def merge(arguments: argparse.Namespace) -> int:
     for path, report in reports.items():
         copy_bundles(report, path.parent, arguments.out)
     write_report(merged, arguments.out)
-    print(*render_summary(merged), sep="\n")
+    _show(render_summary(merged))
     return 0
+
+
+def _show(lines: list[str]) -> None:
+    """Even where the locale cannot spell a test's id."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))

@@ -3,13 +3,24 @@
 from collections.abc import Collection, Iterable
 from typing import Annotated, Any, Self
 
-from pydantic import Field, FiniteFloat, NonNegativeInt, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    FiniteFloat,
+    NonNegativeInt,
+    field_validator,
+    model_validator,
+)
 
 from ..config.schema import Folded, Invalid, Name, Section, Size
 from .model import Check, Entry, Kind
 from .thresholds import GATED_METRICS, Thresholds
 
 FORMAT = 1
+
+
+def _with_plain_spaces(text: str) -> str:
+    return " ".join(text.split())
 
 
 class Figures(Section):
@@ -61,7 +72,7 @@ class Record(Section):
     target: Name
     launcher: Name
     runtime: Name
-    toolchain: str
+    toolchain: Annotated[str, AfterValidator(_with_plain_spaces)]
     checks: tuple[Figures, ...]
 
     @classmethod

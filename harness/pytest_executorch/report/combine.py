@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from ..errors import ConfigError
 from .baseline import FORMAT, Baseline
 from .gate import judge
@@ -13,13 +15,17 @@ from .thresholds import Thresholds
 
 def compare_reports(old: Report, new: Report, name: str, thresholds: Thresholds) -> Report:
     """The new report as it would have been with the old one, called `name`, as its baseline."""
-    baseline = Baseline(format=FORMAT, thresholds=thresholds).updated(
-        filter(_is_measured, old.tests)
-    )
+    empty = Baseline(format=FORMAT, thresholds=thresholds)
+    try:
+        baseline = empty.updated(filter(_is_measured, old.tests))
+        tests = [_gated_again(entry, baseline) for entry in new.tests]
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise ConfigError(f"a report is damaged at {problem['loc'][0]}: {problem['msg']}") from None
     vanished = {entry.nodeid for entry in old.tests} - {entry.nodeid for entry in new.tests}
     return new.model_copy(
         update={
-            "tests": [_gated_again(entry, baseline) for entry in new.tests],
+            "tests": tests,
             "baseline": BaselineUse(name=name, vanished=sorted(vanished)),
         }
     )

@@ -47,11 +47,11 @@ def read_report(place: Path) -> Report:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not a report.json, or is truncated: {error}") from None
-    if not isinstance(data, dict) or "format" not in data:
-        raise ConfigError(f"{path} is not a report.json: it has no 'format'")
+    if not isinstance(data, dict) or not isinstance(data.get("format"), int):
+        raise ConfigError(f"{path} is not a report.json: it has no 'format' number")
     if data["format"] != FORMAT:
         raise ConfigError(
-            f"{path} has report format {data['format']!r}, and this version reads {FORMAT}. "
+            f"{path} has report format {data['format']}, and this version reads {FORMAT}. "
             "Upgrade pytest-executorch."
         )
     try:
