@@ -18,16 +18,19 @@ def encoder_layer() -> Example:
     layer = nn.TransformerEncoderLayer(32, 4, 64, dropout=0.0, batch_first=True, norm_first=True)
     with torch.no_grad():
         # Modest branches, and a last sum with a coarser step than the first, damp rounding.
-        layer.self_attn.out_proj.weight.mul_(0.5)
-        layer.linear2.weight.mul_(0.5)
-        layer.linear2.bias.uniform_(-2, 2)
+        layer.self_attn.out_proj.weight.mul_(0.3)
+        layer.linear2.weight.mul_(0.3)
+        layer.linear2.bias.uniform_(-3, 3)
     return layer.eval(), (signal(1, 8, 32),)
 
 
 @seeded()
 def yolo_block() -> Example:
     """A strided convolution, a residual bottleneck and a detection head, with in-place SiLU."""
-    module = nn.Sequential(_conv_silu(3, 16, 3, stride=2), Bottleneck(16), nn.Conv2d(16, 6, 1))
+    head = nn.Conv2d(16, 6, 1)
+    # Four box coordinates, then two scores with the low prior that detectors give them.
+    head.bias = nn.Parameter(torch.tensor([0.0, 0.0, 2.0, 2.0, -4.5, -3.0]))
+    module = nn.Sequential(_conv_silu(3, 16, 3, stride=2), Bottleneck(16), head)
     return conditioned(module, 1, 3, 32, 32)
 
 
