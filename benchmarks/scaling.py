@@ -13,7 +13,8 @@ def run(label: str, tests: int, width: int) -> None:
             options = ("--target=corstone-300", "--hil-launcher=qemu", f"--hil-cache={folder}")
             variables = {"TESTS": str(tests), "WIDTH": str(width), "MEMORY_LOG": str(log)}
             timing = time_pytest("sized.py", *options, **variables)
-            line = f"{label:<12} {state}  {timing.seconds:6.1f} s  peak {timing.peak_megabytes:4.0f} MB"
+            line = f"{label:<12} {state}  {timing.seconds:6.1f} s"
+            line += f"  peak {timing.peak_megabytes:4.0f} MB"
             if tests > 100:
                 sizes = [int(size) >> 20 for size in log.read_text().split()]
                 line += f"  after each 100 tests: {sizes[99::100]} MB"

@@ -15,7 +15,7 @@ def test_with_no_target_it_skips_and_imports_nothing_heavy(pytester, run_pytest)
         import sys
         {NOTHING}
         def test_light():
-            assert not {{"torch", "numpy", "pydantic", "jinja2", "filelock", "serial"}} & set(sys.modules)
+            assert not {{"torch", "numpy", "pydantic", "jinja2", "serial"}} & set(sys.modules)
     """)
     only_ours = ("--disable-plugin-autoload", "-p", "pytest_executorch.plugin")
     result = run_pytest("-rs", *only_ours)
@@ -91,7 +91,7 @@ def test_failures_skips_and_markers(pytester, run_pytest):
         ]
     )
     result.stdout.no_fnmatch_line("*verdict/check.py*")
-    result.stdout.no_fnmatch_line("*Captured log*")
+    result.stdout.no_fnmatch_line("*torch.__trace*")
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from pytest_executorch import (
     ConfigError,
     CortexMFlow,
     Inputs,
+    PortableFlow,
     WeakCheckWarning,
 )
 from tests.support import Function, randn
@@ -137,6 +138,19 @@ def test_a_users_own_flow(corstone):
         result = corstone.check(*CASES["control_conv_relu"](), flow=Counting())
     assert result.program.compiled.flow == "mine"
     assert Counting.lowerings == 2  # Its code cannot be fingerprinted, so it is never cached.
+
+
+@pytest.mark.parametrize("base", [PortableFlow, CortexMFlow])
+def test_a_lowering_that_edits_weights_cannot_edit_the_reference(corstone, base):
+    class Careless(base):
+        def lower(self, exported, target, options):
+            max(exported.state_dict.values(), key=torch.numel).data.neg_()
+            return super().lower(exported, target, options)
+
+    with pytest.raises(CheckFailed, match="First value to part from the reference") as caught:
+        corstone.check(*CASES["control_conv_relu"](), flow=Careless())
+    assert caught.value.stage == "lower"
+    assert "rounding" not in str(caught.value)
 
 
 def test_poor_calibration_fails_the_quantize_stage_and_warns(corstone):

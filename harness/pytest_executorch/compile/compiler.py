@@ -110,10 +110,15 @@ class Compilation:
         }
 
     def _export_for_lowering(self) -> ExportedProgram:
+        """It shares nothing with a reference, which a pass could otherwise make wrong as well."""
         if self.quantized is None:
-            return self.subject.exported
+            with step("lower"):
+                return copy.deepcopy(self.subject.exported)
         with step("export the quantized model"):
-            return self.subject.export_again(self.quantized)
+            exported = self.subject.export_again(self.quantized)
+            for tensors in (exported.state_dict, exported.constants):
+                tensors.update(copy.deepcopy(tensors))
+            return exported
 
     def _write_program(self, folder: Path) -> None:
         with announce(f"compiling for {self._target.name}"):

@@ -71,6 +71,8 @@ def blame_lowering(compilation: Compilation, samples: Samples, tolerance: Tolera
     if not findings:
         return ["No intermediate value that can be matched between the two graphs differs."]
     gross = [lines for is_gross, lines in findings if is_gross]
+    if compilation.quantized is None:  # With no quantization, nothing is rounded that coarsely.
+        return findings[0][1]
     if gross:
         return gross[0]
     return [*findings[0][1], "No value jumps away, so these are rounding differences that add up."]
