@@ -1,4 +1,4 @@
-"""Virtual boards, started the way a user starts them, and small programs to run on them."""
+"""Virtual boards, and small programs to run on them."""
 
 import multiprocessing
 import os
@@ -7,8 +7,10 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +20,9 @@ import yaml
 
 from pytest_executorch import process
 from pytest_executorch.bench.boards.records import State
+from pytest_executorch.bench.boards.virtual import virtual_rack
 from pytest_executorch.config.inventory import load_inventory
+from pytest_executorch.config.target_files import load_target
 
 ET_HIL = Path(sys.executable).with_name("et-hil")
 NUCLEO = "nucleo-f446re"
@@ -50,7 +54,7 @@ def write_program(path, text):
 @dataclass
 class Rack:
     inventory: Path
-    server: object
+    server: subprocess.Popen | None = None
 
     @property
     def boards(self):
@@ -66,6 +70,28 @@ class Rack:
 
 @contextmanager
 def virtual_boards(folder, target=NUCLEO, count=1):
+    """Served by a thread, which is quicker to start than the command."""
+    inventory, stop = folder / "virtual boards.yaml", threading.Event()
+
+    def serve():
+        with virtual_rack(load_target(target), count) as rack:
+            (folder / "draft").write_text(rack.inventory(str(target)))
+            (folder / "draft").rename(inventory)
+            while not stop.is_set():
+                rack.answer_switches(within=0.05)
+
+    with ThreadPoolExecutor(1) as pool:
+        serving = pool.submit(serve)
+        try:
+            wait_until(lambda: inventory.exists() or serving.done(), "the boards are ready")
+            yield Rack(inventory)
+        finally:
+            stop.set()
+            serving.result(PATIENCE)
+
+
+@contextmanager
+def virtual_boards_command(folder, target=NUCLEO, count=1):
     inventory, log = folder / "virtual boards.yaml", folder / "virtual-boards.log"
     command = [ET_HIL, "virtual-boards", f"--target={target}", f"--count={count}"]
     with (

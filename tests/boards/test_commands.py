@@ -15,7 +15,15 @@ from pytest_executorch.bench.boards.records import State
 from pytest_executorch.cli.main import main
 from pytest_executorch.config.inventory import load_inventory
 
-from .rig import ET_HIL, NUCLEO, PATIENCE, run_square, wait_until, write_inventory
+from .rig import (
+    ET_HIL,
+    NUCLEO,
+    PATIENCE,
+    run_square,
+    virtual_boards_command,
+    wait_until,
+    write_inventory,
+)
 
 
 @pytest.fixture
@@ -90,6 +98,18 @@ def test_health_and_holders(square, start_boards, harness_on, tmp_path, capsys):
     assert "there is no port /absent" in rows["unplugged"]
 
 
+@pytest.fixture
+def command(tmp_path):
+    with virtual_boards_command(tmp_path, count=2) as rack:
+        yield rack
+
+
+def test_virtual_boards_can_be_used_and_power_cycled(command, square, harness_on):
+    command.kill(1)
+    harness = harness_on(command.inventory, board_tags="virtual-2")
+    assert run_square(harness, square).board == "virtual-2"
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
@@ -98,18 +118,18 @@ def is_running(pid):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_virtual_boards_end_with_their_command(ending, rack):
-    qemu, folder = rack.qemu_pid(), Path(rack.boards[0]["port"]).parents[1]
+def test_virtual_boards_end_with_their_command(ending, command):
+    qemu, folder = command.qemu_pid(), Path(command.boards[0]["port"]).parents[1]
     assert is_running(qemu)
 
-    rack.server.send_signal(ending)
-    status = rack.server.wait(PATIENCE)
+    command.server.send_signal(ending)
+    status = command.server.wait(PATIENCE)
 
     wait_until(lambda: not is_running(qemu), "QEMU has ended")
     if ending == signal.SIGKILL:
         shutil.rmtree(folder)
     else:
-        assert (status, rack.inventory.exists(), folder.exists()) == (0, False, False)
+        assert (status, command.inventory.exists(), folder.exists()) == (0, False, False)
 
 
 @pytest.mark.parametrize(

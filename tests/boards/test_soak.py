@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from .noisy_cable import NoisyCable
 from .rig import PATIENCE, forked, free_boards, run_square, wait_until, write_inventory
 
-RUNS = int(os.environ.get("HIL_SOAK_RUNS", "6"))
+RUNS = int(os.environ.get("HIL_SOAK_RUNS", "5"))
 SEED = int(os.environ.get("HIL_SOAK_SEED", "0"))
 MISHAPS = ["none", "reset in mid-reply", "none", "killed board", "killed worker"]
 

@@ -90,7 +90,8 @@ def _virtual_boards(args: argparse.Namespace) -> int:
             print(f"{args.count} virtual {target.name} ready. In another terminal:")
             print(f"  pytest --target={args.target} --hil-boards={out}")
             print("Stop with Ctrl-C.", flush=True)
-            rack.serve()
+            while True:
+                rack.answer_switches()
         finally:
             with suppress(OSError):
                 out.unlink()

@@ -10,7 +10,6 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NoReturn
 
 import yaml
 
@@ -102,18 +101,17 @@ class Rack:
         content = {"state": str(self._folder / "state"), "boards": entries}
         return yaml.safe_dump(content, sort_keys=False, width=1000, allow_unicode=True)
 
-    def serve(self) -> NoReturn:
-        """Answers the power switches. A board that dies stays dead until its power is cycled."""
-        while True:
-            for key, _ in self._switches.select():
-                board, listener = key.data
-                with suppress(OSError), listener.accept()[0] as caller:
-                    try:
-                        board.power_cycle()
-                    except BenchError as error:
-                        caller.sendall(str(error).encode())
-                    else:
-                        caller.sendall(b"on")
+    def answer_switches(self, within: float | None = None) -> None:
+        """Waits for calls to cycle power. A board that dies stays dead until it gets one."""
+        for key, _ in self._switches.select(within):
+            board, listener = key.data
+            with suppress(OSError), listener.accept()[0] as caller:
+                try:
+                    board.power_cycle()
+                except BenchError as error:
+                    caller.sendall(str(error).encode())
+                else:
+                    caller.sendall(b"on")
 
 
 @contextmanager
