@@ -115,12 +115,12 @@ class State:
 
 
 def set_aside(inventory: Path, since: float) -> dict[str, str]:
-    """The reason for each board that has been set aside since a time, as time.time() gives it."""
+    """One line on each board that has been set aside since a time, as time.time() gives it."""
     with suppress(ConfigError):  # Then no test had a board, and each has said why.
         listed = load_inventory(inventory)
         state = State(listed)
         return {
-            record.name: record.reason
+            record.name: " | ".join(line.strip() for line in record.reason.splitlines())
             for board in listed.boards
             for record in state.records(board)
             if record.set_aside_at is not None and record.set_aside_at >= since
