@@ -16,7 +16,9 @@ from .operators.inputs import between, exactly, nhwc
 
 pytestmark = pytest.mark.sample
 
-fails_at = partial(pytest.mark.hil_xfail, executorch="<1.6")
+fails_at = partial(pytest.mark.hil_xfail, executorch="<1.7")
+fails_on_1_5_at = partial(pytest.mark.hil_xfail, executorch="<1.6")
+CORTEX_M = ["corstone-*", "cortex-*", "mps3-*", "nucleo-*", "nrf*", "pico2"]
 with_npu = pytest.mark.hil_targets("corstone-*")
 
 
@@ -31,7 +33,10 @@ ethos_u = partial(row, variant="ethos_u", flow="ethos-u")
 
 float_transpose = fails_at("compile", reason="the layout change before Conv1d gets a float tensor")
 dropped_hardtanh = fails_at("lower", reason="an activation that feeds a cat is dropped")
-cat_ignores_layout = fails_at("device", reason="aten::cat.out ignores the dim order")
+cat_lacks_layout = (
+    fails_on_1_5_at("device", reason="aten::cat.out ignores the dim order"),
+    fails_at("firmware", executorch="==1.6.*", reason="aten::cat.out refuses the dim order"),
+)
 batch_of_1_to_8 = ({0: torch.export.Dim("batch", min=1, max=8)},)
 
 FAULTS = [
@@ -60,16 +65,18 @@ FAULTS = [
     row("tanh_clamp_conv2d", fails_at("audit", reason="clamp hands float to an int8 kernel")),
     row("conv_silu_inplace_conv", float_ops="forbid"),
     row("attention_sdpa"),
-    row("attention_decomposed", fails_at("compile", reason="a matmul mixes int8 with int32")),
+    row(
+        "attention_decomposed", fails_on_1_5_at("compile", reason="a matmul mixes int8 with int32")
+    ),
     row("transformer_encoder_layer"),
     row("transformer_small", fails_at("compile", reason="unsupported param type")),
     portable("transformer_small"),
-    row("nhwc_cat", cat_ignores_layout),
-    portable("nhwc_cat", cat_ignores_layout),
+    row("nhwc_cat", *cat_lacks_layout),
+    portable("nhwc_cat", *cat_lacks_layout),
     row("one_channel_nhwc", float_ops="forbid"),
     portable(
         "one_channel_nhwc",
-        fails_at("firmware", reason="the convolution refuses the dim order (0, 2, 1, 3)"),
+        fails_on_1_5_at("firmware", reason="the convolution refuses the dim order (0, 2, 1, 3)"),
     ),
     row("maxpool_ceil"),
     row("linear_large_bias", float_ops="forbid"),
@@ -114,10 +121,9 @@ def test_hardswish_alone(hil):
     hil.check(*case.build(), **case.options)
 
 
-def test_padded_and_strided_transposed_convolution(hil, request):
+# Only a Cortex-M build of ExecuTorch has CMSIS-NN.
+@fails_at("device", runtime="executorch", targets=CORTEX_M, reason="CMSIS-NN gives wrong numbers")
+def test_padded_and_strided_transposed_convolution(hil):
     layer = Layer(nn.ConvTranspose2d, 3, 2, 4, stride=2, padding=1)
     module, inputs = Case(layer, (nhwc(1, 3, 4, 5),), {}).build()
-    run = hil.run(hil.compile(module, inputs, flow="cortex-m"), inputs)
-    if run.runtime == "executorch" and run.launcher != "native":  # Only then is it CMSIS-NN.
-        request.applymarker(fails_at("device", reason="CMSIS-NN's kernel gives wrong numbers"))
     hil.check(module, inputs, flow="cortex-m", ops={"cortex_m::quantized_transpose_conv2d": 1})

@@ -76,6 +76,7 @@ def test_failures_skips_and_markers(pytester, run_pytest):
 
         @pytest.mark.hil_xfail("audit", targets="host")
         @pytest.mark.hil_xfail("audit", executorch="<1")
+        @pytest.mark.hil_xfail("audit", runtime="executorch")
         def test_not_here(hil): check(hil, ops={"aten::tanh": 1})
     """)
     result = run_pytest("-rA", "--target=corstone-300", "--hil-flow=portable")

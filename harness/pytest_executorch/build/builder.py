@@ -120,7 +120,7 @@ class Builder:
         (folder / "image.ld").write_text(script)
         (folder / "program.pte").write_bytes(pte)
         uses_cxx = any(source.path.suffix != ".c" for source in sources)
-        command = [
+        command: list[str | Path] = [
             *self._objects.command(Source(folder / "image.c")),
             *("image.c", *objects, "-Wl,--gc-sections", "-o", "runner.elf"),
             *(("-T", "image.ld") if script else ()),

@@ -21,7 +21,7 @@ from ..progress import announce
 from . import provenance
 from .compiled import Compiled, Quantization
 from .fingerprint import Unknowable, fingerprint, graph_fingerprint
-from .flows import CortexMFlow, EthosUFlow, Flow
+from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow
 from .inputs import Inputs, as_input_list, unflatten
 from .installation import installation_fingerprint
 from .options import CompileOptions
@@ -206,7 +206,7 @@ class Compilation:
                 fingerprint([self.subject.example, self.calibration, self.flow]),
                 fingerprint([options.explicit_layout, options.edge_config, options.backend_config]),
                 options.vela_ini and file_digest(Path(options.vela_ini)),
-                self._target.cpu,
+                None if type(self.flow) is PortableFlow else self._target.cpu,
                 self._target.npu if isinstance(self.flow, EthosUFlow) else None,
                 self._compiler.installation,
             )

@@ -16,6 +16,7 @@ _RESHAPES = re.compile(
     r"|expand|contiguous|clone|alias|detach|dropout|select|slice|narrow)\."
 )
 _WINDOWED = re.compile(r"aten\.(conv2d|conv_transpose2d|max_pool2d|(adaptive_)?avg_pool2d)\.")
+_DIVISOR_OVERRIDE = 6  # Its place among the arguments.
 
 
 def root_name(node: Node) -> str:
@@ -88,6 +89,8 @@ def _quantizer_reason(node: Node, needs_channels_last: bool) -> str:
     operator = str(node.target)
     if needs_channels_last and operator.startswith("aten.conv1d."):
         return "Conv1d is int8 only with explicit_layout=True"
+    if operator.startswith("aten.avg_pool2d.") and any(node.args[_DIVISOR_OVERRIDE:]):
+        return "the int8 average pool has no divisor_override"
     if needs_channels_last and _WINDOWED.match(operator) and _is_contiguous_image(node):
         return (
             "its input is contiguous, and the int8 kernels need channels-last: "

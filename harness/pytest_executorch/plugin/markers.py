@@ -7,7 +7,6 @@ from typing import NamedTuple
 import pytest
 
 from ..errors import FAILURE_STAGES
-from ..versions import installed
 
 _TARGETS = "hil_targets"
 _XFAIL = "hil_xfail"
@@ -21,7 +20,7 @@ class ExpectedFailure(NamedTuple):
 def declare(config: pytest.Config) -> None:
     for line in (
         f"{_TARGETS}(*names): run only on these targets; * and ? are wildcards",
-        f"{_XFAIL}(stage, targets=None, executorch=None, reason=''): must fail at that stage",
+        f"{_XFAIL}(stage, targets=, runtime=, executorch=, reason=): must fail at that stage",
     ):
         config.addinivalue_line("markers", line)
 
@@ -36,10 +35,10 @@ def exclusion(item: pytest.Item, target: str) -> str | None:
     return None
 
 
-def expected_failure(item: pytest.Item, target: str) -> ExpectedFailure | None:
+def expected_failure(item: pytest.Item, target: str, runtime: str) -> ExpectedFailure | None:
     for marker in item.iter_markers(_XFAIL):
         try:
-            expected = _applicable(target, *marker.args, **marker.kwargs)
+            expected = _applicable(target, runtime, *marker.args, **marker.kwargs)
         except (TypeError, ValueError) as error:
             problem = str(error).replace("_applicable()", "it")
             raise pytest.UsageError(f"{item.nodeid}: {_XFAIL}: {problem}") from None
@@ -50,17 +49,26 @@ def expected_failure(item: pytest.Item, target: str) -> ExpectedFailure | None:
 
 def _applicable(
     target: str,
+    running: str,
     /,
     stage: str,
     *,
     targets: str | Iterable[str] | None = None,
+    runtime: str | None = None,
     executorch: str | None = None,
     reason: str = "",
 ) -> ExpectedFailure | None:
     from packaging.specifiers import SpecifierSet
 
+    from ..config.settings import RUNTIMES
+    from ..versions import installed
+
     if stage not in FAILURE_STAGES:
         raise ValueError(f"unknown stage {stage!r}. Known: {', '.join(FAILURE_STAGES)}.")
+    if runtime not in (None, *RUNTIMES):
+        raise ValueError(f"unknown runtime {runtime!r}. Known: {', '.join(RUNTIMES)}.")
+    if runtime not in (None, running):
+        return None
     if executorch and not SpecifierSet(executorch).contains(installed("executorch") or "0", True):
         return None
     if targets is not None and not _matches(target, targets):

@@ -70,7 +70,7 @@ class TargetsPlugin:
             if target is None:
                 continue
             item.stash[stash.TARGET] = target
-            markers.expected_failure(item, target)  # A malformed marker stops the run here.
+            self._expected_failure(item)  # A malformed marker stops the run here.
             if reason := markers.exclusion(item, target):
                 item.add_marker(pytest.mark.skip(reason=reason))
 
@@ -112,8 +112,7 @@ class TargetsPlugin:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        target = item.stash.get(stash.TARGET, None)
-        expected = markers.expected_failure(item, target) if target else None
+        expected = self._expected_failure(item)
         if expected is None or call.when != "call":
             return report
         reason = f"expected to fail at stage '{expected.stage}'"
@@ -129,6 +128,12 @@ class TargetsPlugin:
             limit = DEFAULT_LIMIT_BYTES if self._cache_limit is None else self._cache_limit
             with suppress(ConfigError):  # A cache that cannot be trimmed changes no verdict.
                 self._cache.prune(limit, spare_seconds=_MAY_BE_IN_USE_SECONDS)
+
+    def _expected_failure(self, item: pytest.Item) -> markers.ExpectedFailure | None:
+        for one in self._overviews:
+            if one.target == item.stash.get(stash.TARGET, None):
+                return markers.expected_failure(item, one.target, one.runtime)
+        return None
 
     def _harness(self, name: str) -> "Harness":
         from ..harness import Harness
