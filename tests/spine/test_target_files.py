@@ -73,6 +73,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("", ":1: 'cpu' is missing"),
         ("- a\n- b", ":1: expected lines of the form"),
         ("layout:\n\tstack: 4K", ":2: not valid YAML.*not tabs"),
+        (MINE.replace("extends: ", "extends:\xa0"), ":2: not valid YAML.*no-break space"),
         (MINE + "---\ncpu: cortex-m7", ":7: a second YAML document"),
         ("description: caf\xe9".encode("latin-1"), ":1: not UTF-8"),
         ("#" * (2 << 20), "larger than the limit"),

@@ -122,7 +122,8 @@ class Builder:
         uses_cxx = any(source.path.suffix != ".c" for source in sources)
         command: list[str | Path] = [
             *self._objects.command(Source(folder / "image.c")),
-            *("image.c", *objects, "-Wl,--gc-sections", "-o", "runner.elf"),
+            *objects,
+            *("image.c", "-Wl,--gc-sections", "-o", "runner.elf"),
             *(("-T", "image.ld") if script else ()),
             *(*self.toolchain.link_flags, *parts.link_flags, *self.target.ldflags),
             *(("-lstdc++", "-lm") if uses_cxx else ("-lm",)),

@@ -1,6 +1,7 @@
 """Parses the command line and turns errors into messages and exit statuses."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 
@@ -21,6 +22,8 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may be plain ASCII.
     parsed = make_parser().parse_args(arguments)
     try:
         status: int = parsed.run(parsed)

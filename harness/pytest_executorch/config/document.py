@@ -20,6 +20,10 @@ MAX_DEPTH = 16
 MAX_VALUES = 20_000
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
+_INVISIBLE = {
+    "\t": " (indent with spaces, not tabs)",
+    "\xa0": " (this line or the last has a no-break space)",
+}
 _Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -63,8 +67,8 @@ def read_document(
         line = mark.line + 1 if mark else 1
         if "nesting depth" in problem:  # libyaml looks ahead, and may meet its own limit first.
             _enforce_limits(f"{path}:{line}", MAX_DEPTH + 1, 0, max_values)
-        tabs = "\t" in "".join(text.splitlines()[line - 1 : line])
-        hint = " (indent with spaces, not tabs)" if tabs else ""
+        nearby = "".join(text.splitlines()[max(line - 2, 0) : line])
+        hint = "".join(advice for character, advice in _INVISIBLE.items() if character in nearby)
         raise ConfigError(f"{path}:{line}: not valid YAML: {problem}{hint}") from None
     document = Document(path)
     if root is not None and root.value is not None:

@@ -60,7 +60,7 @@ def open_port(name: str, baud: int) -> Iterator[Port]:
         yield Port(name, device)
     finally:
         with suppress(*_PORT_ERRORS):
-            if "://" not in name:
+            if isinstance(device, serial.Serial):  # Not a URL.
                 device.reset_output_buffer()  # Or closing waits for a dead board to take it.
         with suppress(*_PORT_ERRORS):
             device.close()
