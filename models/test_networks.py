@@ -1,5 +1,7 @@
 """The six main networks: what `make run` runs."""
 
+from importlib.metadata import version
+
 import pytest
 
 from . import networks
@@ -11,9 +13,11 @@ ALL_INT8 = {"flow": "cortex-m", "float_ops": "forbid"}
 
 
 def test_ds_cnn(hil):
+    # ExecuTorch 1.5 takes the first convolution, with its one input channel, for a depthwise one.
+    first_is_depthwise = version("executorch").startswith("1.5.")
     ops = {
-        "cortex_m::quantized_conv2d": 4,
-        "cortex_m::quantized_depthwise_conv2d": 5,
+        "cortex_m::quantized_conv2d": 4 if first_is_depthwise else 5,
+        "cortex_m::quantized_depthwise_conv2d": 5 if first_is_depthwise else 4,
         "cortex_m::quantized_avg_pool2d": 1,
         "cortex_m::quantized_linear": 1,
     }

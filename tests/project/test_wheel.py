@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
-import sysconfig
 import zipfile
+from importlib import metadata
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 from tests.project.documents import blocks
 from tests.support import ROOT
@@ -21,6 +23,22 @@ def snapshot(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
 
 
+def lend_dependencies(dist_info, site_packages):
+    """Links in what the wheel declares and nothing else. Installing it would take minutes."""
+    pending, seen = [(metadata.PathDistribution(dist_info), "")], set()
+    while pending:
+        needer, extra = pending.pop()
+        for need in map(Requirement, needer.requires or ()):
+            if str(need) in seen or (need.marker and not need.marker.evaluate({"extra": extra})):
+                continue
+            seen.add(str(need))
+            needed = metadata.distribution(need.name)
+            pending += [(needed, name) for name in ("", *need.extras)]
+            for top in {file.parts[0] for file in needed.files} - {"..", "__pycache__"}:
+                if not (site_packages / top).exists():
+                    (site_packages / top).symlink_to(needed.locate_file(top))
+
+
 def test_the_readmes_example_passes_from_the_wheel(tmp_path):
     run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
@@ -32,10 +50,8 @@ def test_the_readmes_example_passes_from_the_wheel(tmp_path):
     run(sys.executable, "-m", "venv", environment)
     python = environment / "bin/python"
     run(python, "-m", "pip", "install", "--no-deps", "--no-index", wheel)
-    # Borrows the dependencies, which take minutes to install. Their .pth files are not followed,
-    # so the checkout stays out of reach.
     (site_packages,) = environment.glob("lib/*/site-packages")
-    (site_packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    lend_dependencies(next(site_packages.glob("pytest_executorch-*")), site_packages)
     variables = {name: value for name, value in os.environ.items() if not name.startswith("HIL_")}
     variables |= {"XDG_CACHE_HOME": str(project / "antémémoire"), "PYTHONPATH": ""}
     where = "import pytest_executorch.resources as r; print(r.RUNNERS)"

@@ -99,6 +99,6 @@ def _next_steps(target: "Target", found: dict[str, str]) -> list[str]:
         steps.append(f"for ExecuTorch's own kernels, give --executorch-sdk for a {target.cpu}")
     if found.get("launcher", "").startswith("qemu") and target.fvp:
         steps.append(f"for Arm's FVP, put {target.fvp.executables[0]} on PATH")
-    if target.npu and not (installed("ethos-u-vela") and installed("tosa-tools")):
+    if target.npu and not installed("ethos-u-vela"):
         steps.append("for the ethos-u flow, install pytest-executorch with its extra [ethos-u]")
     return steps

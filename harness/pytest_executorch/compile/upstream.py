@@ -13,10 +13,10 @@ from torch.export import ExportedProgram
 from ..config.target import Npu
 from ..errors import ConfigError
 from ..versions import executorch_series, installed
-from .shortcuts import replaced, shortcuts
-from .steps import native_output_dropped, quiet
+from .shortcuts import replaced
+from .steps import native_output_dropped, step
 
-with quiet(), shortcuts():
+with step("import ExecuTorch"):
     executorch_series()
     # The pass manager comes first: starting from the operators runs into an import cycle.
     from executorch.backends.cortex_m.passes.cortex_m_pass_manager import CortexMPassManager
@@ -68,11 +68,8 @@ def lower_for_cortex_m(
 
 
 def ethos_u_spec(npu: Npu, vela_ini: str | None) -> Any:
-    if missing := [name for name in ("ethos-u-vela", "tosa-tools") if not installed(name)]:
-        raise ConfigError(
-            f"the ethos-u flow needs {' and '.join(missing)}: "
-            "install pytest-executorch with its extra [ethos-u]"
-        )
+    if not installed("ethos-u-vela"):
+        raise ConfigError("the ethos-u flow needs Vela: install pytest-executorch[ethos-u]")
     from executorch.backends.arm.ethosu import EthosUCompileSpec
 
     return EthosUCompileSpec(

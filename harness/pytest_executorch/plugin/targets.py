@@ -1,7 +1,9 @@
 """The part of the plugin that exists only once a target is chosen."""
 
+import gc
 import logging
 import os
+import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
@@ -29,11 +31,13 @@ T = TypeVar("T")
 
 _FIXTURE = "hil"
 _MAY_BE_IN_USE_SECONDS = 600
+_A_LIBRARY_OF_MODULES = 300
 
 
 class TargetsPlugin:
     def __init__(self, config: pytest.Config, choices: Choices) -> None:
         self._cache = Cache(choices.cache)
+        self._modules_exempted = 0
         self._harnesses: dict[str, Harness] = {}
         try:
             executorch_series()
@@ -95,6 +99,14 @@ class TargetsPlugin:
                 yield harness
         finally:
             gathered.clear()  # Items live as long as the run, and evidence holds tensors.
+            self._exempt_imports_from_collection()
+
+    def _exempt_imports_from_collection(self) -> None:
+        """Walking torch's million objects costs seconds a run, most of it as pytest exits."""
+        if len(sys.modules) > self._modules_exempted + _A_LIBRARY_OF_MODULES:
+            gc.collect()
+            gc.freeze()
+            self._modules_exempted = len(sys.modules)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:
