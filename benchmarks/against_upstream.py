@@ -9,7 +9,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         ours = ("ours.py", "--target=corstone-300", "--hil-launcher=qemu", f"--hil-cache={cache}")
         runs = {
-            "upstream's test_dialect": ("upstream.py",),
+            # In its favour: pytest's log capture would turn on torch's costly tracing.
+            "upstream's test_dialect": ("upstream.py", "-p", "no:logging"),
             "ours, empty cache": ours,
             "ours, warm cache": ours,
         }

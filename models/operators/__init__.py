@@ -34,6 +34,9 @@ def _gather() -> dict[str, Case]:
 CASES = _gather()
 
 # All int8, in the default layout and with no other option, as upstream's own tester can run them.
+# Its Python convolution has no dilation.
 BENCHMARK = tuple(
-    name for name, case in CASES.items() if case.options.keys() == {"ops", "float_ops"}
+    name
+    for name, case in CASES.items()
+    if case.options.keys() == {"ops", "float_ops"} and "dilat" not in name
 )
