@@ -59,6 +59,14 @@ def test_outputs_come_back_as_the_module_returns_them(corstone, name):
     assert result.host_checked
 
 
+def test_a_text_input_is_fixed_at_export(corstone):
+    model, x = Function(lambda x, mode: x.neg() if mode == "flip" else x), randn(3)
+    result = corstone.check(model, (x, "flip"), flow="portable")
+    assert torch.equal(result.outputs, -x)
+    with pytest.raises(ConfigError, match=r"input 1 is 'keep'.*this one was 'flip'"):
+        corstone.run(result.program, (x, "keep"))
+
+
 def test_both_branches_of_a_condition(corstone):
     x = randn(4).abs()
     result = corstone.check(Function(branch), (x,), flow="portable", samples=[(-x,)])

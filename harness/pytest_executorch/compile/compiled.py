@@ -21,6 +21,7 @@ class Compiled:
     is_quantized: bool
     output_quantization: list[Quantization | None]  # One for each leaf that the model returns.
     dynamic_dims: dict[int, list[int]]  # By input position.
+    text_inputs: dict[int, str]  # By input position. The .pte holds None in their place.
     origins: dict[int, str]  # By instruction: the user's module and source line.
     float_reasons: dict[int, str]  # By instruction: why it would not be int8.
     input_structure: TreeSpec

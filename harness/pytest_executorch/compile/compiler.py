@@ -166,6 +166,7 @@ class Compilation:
             is_quantized=facts["is_quantized"],
             output_quantization=[output and Quantization(**output) for output in facts["outputs"]],
             dynamic_dims=self.subject.dynamic_dims,
+            text_inputs=self.subject.text_inputs,
             origins={index: locations[root] for index, root in roots.items() if root in locations},
             float_reasons={
                 index: reasons[root] for index, root in roots.items() if root in reasons

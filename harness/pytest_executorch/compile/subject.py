@@ -14,7 +14,7 @@ from ..errors import ConfigError
 from ..leaves import Leaf, Samples, copy_leaf
 from .inputs import Inputs, flatten, unflatten
 from .options import CompileOptions
-from .steps import step, summarize
+from .steps import quiet, step, summarize
 
 Model = torch.nn.Module | ExportedProgram | str | Path
 
@@ -91,6 +91,11 @@ class Subject:
             if isinstance(traced, torch.Tensor)
         }
         return {position: dims for position, dims in found.items() if dims}
+
+    @property
+    def text_inputs(self) -> dict[int, str]:
+        traced = enumerate(self._traced_inputs())
+        return {position: value for position, value in traced if isinstance(value, str)}
 
     def float_outputs(self, samples: Samples) -> list[list[Leaf]]:
         """From the user's own module where there is one, so that export is checked too."""
@@ -181,7 +186,8 @@ def _private_copy(model: Model) -> torch.nn.Module | ExportedProgram:
     if isinstance(model, ExportedProgram):
         return model  # Only read: graph() copies its tensors, and run() restores them.
     try:
-        duplicate = copy.deepcopy(model)
+        with quiet():
+            duplicate = copy.deepcopy(model)
     except Exception as error:
         raise ConfigError(
             f"the model cannot be copied ({summarize(error)}). Pass its ExportedProgram instead."

@@ -46,8 +46,11 @@ def pack_inputs(program: Program, method: Method, leaves: list[Leaf]) -> list[Ra
             f"method '{method.name}' takes {len(method.inputs)} inputs, but got {len(leaves)}"
         )
     dynamic_dims = program.compiled.dynamic_dims if program.compiled else {}
+    texts = program.compiled.text_inputs if program.compiled else {}
     return [
-        _pack_input(f"input {position}", expected, leaf, dynamic_dims.get(position))
+        _pack_input(
+            f"input {position}", texts.get(position, expected), leaf, dynamic_dims.get(position)
+        )
         for position, (expected, leaf) in enumerate(zip(method.inputs, leaves, strict=True))
     ]
 
@@ -88,4 +91,5 @@ def _check_shape(
             f"at most {bound}" if dim in dynamic else str(bound)
             for dim, bound in enumerate(expected.shape)
         )
-        raise ConfigError(f"{name} has shape {list(shape)}, but the program takes [{bounds}]")
+        hint = ". A Dim's max sets a bound; with none, the example's size does." if dynamic else ""
+        raise ConfigError(f"{name} has shape {list(shape)}, but the program takes [{bounds}]{hint}")

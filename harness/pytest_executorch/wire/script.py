@@ -52,9 +52,9 @@ class Script:
             if isinstance(output, TensorSpec) and not self._holds_state(output):
                 self._fill(output, POISON)
         for position, value in enumerate(inputs):
-            if isinstance(value, str):
-                continue  # Fixed at export, and already checked.
             described = value.spec if isinstance(value, RawTensor) else value
+            if isinstance(described, str):
+                described = None  # As the .pte has it. It is fixed at export, and already checked.
             self._job.add(Request.SET_INPUT, words(position) + describe(described))
             if isinstance(value, RawTensor):
                 self._write(Space.INPUTS, position, value.data)
