@@ -15,6 +15,7 @@ from .compile.compiler import Compilation, Compiler
 from .compile.flows import resolve_flow
 from .compile.inputs import InputsLike, as_input_list, as_inputs, flatten
 from .compile.options import CompileKeywords, CompileOptions
+from .compile.shortcuts import graphs_released
 from .compile.subject import Model
 from .config.schema import suggestion
 from .config.settings import Settings
@@ -84,7 +85,8 @@ class Harness:
     ) -> Program:
         """Compiles for the target, and checks nothing."""
         _require_known(options, CompileKeywords)
-        return _program(self._compile(model, inputs, options))
+        with graphs_released():
+            return _program(self._compile(model, inputs, options))
 
     def check(self, model: Model, inputs: InputsLike, **options: Unpack[CheckKeywords]) -> Result:
         """Compiles, runs on the target and compares. Raises CheckFailed for a wrong result."""
@@ -140,7 +142,8 @@ class Harness:
     def _gathering(self) -> Iterator[Evidence]:
         evidence = Evidence(self._device)
         try:
-            yield evidence
+            with graphs_released():
+                yield evidence
         except BaseException as error:
             evidence.error = error
             raise

@@ -1,6 +1,7 @@
 """A stale hit is a false pass: whatever determines a program has to be in its key."""
 
 import contextlib
+import gc
 import os
 import subprocess
 import sys
@@ -177,6 +178,17 @@ def test_the_shortcuts_change_no_byte(corstone, name, monkeypatch):
     monkeypatch.setattr(Compilation, "_key", lambda self: None)
     plain = corstone.compile(*CASES[name]())
     assert (plain.pte, plain.origins) == (quick.pte, quick.origins)
+
+
+def test_checks_leave_no_graphs_or_generated_code_behind(corstone, monkeypatch):
+    def left_after_a_check():
+        corstone.check(network(), (X,))
+        gc.collect()
+        graphs = sum(issubclass(type(one), torch.fx.GraphModule) for one in gc.get_objects())
+        return graphs, len(torch.fx.graph_module._loader.eval_cache)
+
+    monkeypatch.setattr(Compilation, "_key", lambda self: None)
+    assert left_after_a_check() == left_after_a_check()
 
 
 @pytest.mark.parametrize("version", ["1.4.1", "1.50.0", "2.0.0", None])

@@ -1,18 +1,24 @@
-"""Spares torch work that it repeats to no effect while it compiles. No result changes.
+"""Spares torch work that it repeats, and memory that it hoards. No result changes.
 
-Each shortcut lasts for one step only, and is left out on a torch that lacks what it replaces.
+Each shortcut is undone afterwards, and is left out on a torch that lacks what it replaces.
 """
 
 import gc
+import linecache
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from typing import Any
 
 import torch
 
 # The default of 700 has the collector walk torch's million objects several times a model.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
+_UNBOUNDED_CACHES = {
+    "torch.ao.quantization.fx.utils": "assert_and_get_unique_device",
+    "torchao.utils": "_assert_and_get_unique_device",
+}
 
 
 @contextmanager
@@ -43,6 +49,23 @@ def shortcuts() -> Iterator[None]:
         if source := getattr(torch.fx.traceback, "NodeSource", None):
             stack.enter_context(replaced(source, "__deepcopy__", lambda self, memo: self))
         yield
+
+
+@contextmanager
+def graphs_released() -> Iterator[None]:
+    """Torch would keep each graph's source for ever, and each quantized model with its weights."""
+    sources = getattr(getattr(torch.fx.graph_module, "_loader", None), "eval_cache", {})
+    before = len(sources)
+    try:
+        yield
+    finally:
+        for name in list(islice(sources, before, None)):
+            del sources[name]
+            linecache.cache.pop(name, None)
+        for module, function in _UNBOUNDED_CACHES.items():
+            cached: Any = getattr(sys.modules.get(module), function, None)
+            if hasattr(cached, "cache_clear"):
+                cached.cache_clear()
 
 
 def _once(list_operators: Callable[[], None]) -> Callable[[], None]:
