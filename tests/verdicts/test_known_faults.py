@@ -104,8 +104,9 @@ def test_conv1d_stays_float_in_the_default_layout(corstone, name):
 
 def test_a_relu_that_clamps_at_the_wrong_code(corstone):
     message = failure(corstone, "sigmoid_relu_conv1d", "lower")
-    assert f"quantized  -> lowered    {'46 steps' if IS_1_5 else ''}" in message
-    assert "lowered    -> device     0 steps" in message
+    if IS_1_5:  # In 1.6 the output is not quantized, so it has no steps.
+        assert "quantized  -> lowered    46 steps" in message
+        assert "lowered    -> device     0 steps" in message
     assert "First value to part from the reference: aten::relu from module '1' (ReLU)" in message
 
 

@@ -1,5 +1,6 @@
 """The part of the plugin that exists only once a target is chosen."""
 
+import atexit
 import gc
 import logging
 import os
@@ -106,6 +107,7 @@ class TargetsPlugin:
         if len(sys.modules) > self._modules_exempted + _A_LIBRARY_OF_MODULES:
             gc.collect()
             gc.freeze()
+            atexit.register(gc.unfreeze)  # Or some extension modules report leaks as Python ends.
             self._modules_exempted = len(sys.modules)
 
     @pytest.hookimpl(wrapper=True)

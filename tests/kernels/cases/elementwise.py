@@ -111,7 +111,9 @@ def clamp_by_tensors(draw):
 
 @covers("hardtanh.out")
 def hardtanh(draw):
-    return *operands(draw, 1), draw.pick(0, -1, 0.0, -2.5), draw.pick(1, 6, 6.0, 0.1)
+    (x,), low = operands(draw, 1), draw.pick(0, -1, 0.0, -2.5)
+    # The kernel refuses a bound outside the dtype, as torch did before 2.15.
+    return x, 0 if x.dtype == torch.uint8 else low, draw.pick(1, 6, 6.0, 0.1)
 
 
 @covers("leaky_relu.out", Match.CLOSE)
