@@ -38,7 +38,7 @@ def run_batch(
         ending += f". {name} printed:\n{_excerpt(finished.output)}"
     if transcript.hello is None:
         raise BenchError(f"the runner never answered: {name} {ending}")
-    transcript.silence = ending
+    transcript.silence, transcript.timed_out = ending, finished.status is None
     return transcript
 
 

@@ -52,7 +52,7 @@ def firmware_error(
     elif isinstance(failure, Fault):
         lines = _describe_fault(failure, where, runner, toolchain)
     else:
-        verb = "hung" if "did not finish" in (transcript.silence or "") else "stopped"
+        verb = "hung" if transcript.timed_out else "stopped"
         lines = [f"the runner {verb} on {where}: it {transcript.silence}"]
 
     index = failure.instruction if failure else transcript.instruction

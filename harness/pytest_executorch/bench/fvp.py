@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from .. import process
-from ..build.runner import Link, Runner
+from ..build.runner import Runner
 from ..config.target import Target
 from ..errors import BenchError, ConfigError
 from ..wire.messages import Counter
@@ -39,7 +39,6 @@ def find_fvp(target: Target, location: Path | None) -> Path | None:
 
 class FvpLauncher:
     name = "fvp"
-    link: Link = "semihosting"
 
     def __init__(self, target: Target, executable: Path) -> None:
         self._target = target
@@ -53,7 +52,7 @@ class FvpLauncher:
             )
 
     def execute(self, order: Order) -> Delivery:
-        runner = order.runner(self.link)
+        runner = order.runner("semihosting")
         # An FVP's CPU timing is not accurate, so none is taken. The NPU has a counter of its own.
         job = order.job(runner, Counter.NONE, True)
         timeout = order.timeout or _DEFAULT_SECONDS

@@ -46,10 +46,6 @@ class Launcher(Protocol):
         """For the header: exactly what runs the image, and what it only stands in for."""
 
     @property
-    def link(self) -> Link:
-        """The link of the images that it usually runs."""
-
-    @property
     def has_npu(self) -> bool: ...
 
     def execute(self, order: Order) -> Delivery:

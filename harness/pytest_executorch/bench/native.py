@@ -2,7 +2,6 @@
 
 import platform
 
-from ..build.runner import Link
 from ..wire.messages import Counter
 from .batch import run_batch
 from .launcher import Delivery, Order
@@ -13,11 +12,10 @@ _DEFAULT_SECONDS = 60
 class NativeLauncher:
     name = "native"
     description = f"a process on this {platform.machine()} computer, not a Cortex-M"
-    link: Link = "native"
     has_npu = False
 
     def execute(self, order: Order) -> Delivery:
-        runner = order.runner(self.link)
+        runner = order.runner("native")
         job = order.job(runner, Counter.NONE, True)
         timeout = order.timeout or _DEFAULT_SECONDS
         return Delivery(run_batch("the host runner", job, lambda _: [runner.elf], timeout), runner)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from .. import process
-from ..build.runner import Link, Runner
+from ..build.runner import Runner
 from ..config.target import Qemu, Target
 from ..errors import ConfigError
 from ..wire.messages import Counter
@@ -38,7 +38,6 @@ def describe_machine(qemu: Qemu) -> str:
 
 class QemuLauncher:
     name = "qemu"
-    link: Link = "semihosting"
     has_npu = False
 
     def __init__(self, target: Target) -> None:
@@ -49,7 +48,7 @@ class QemuLauncher:
         self.description = describe_machine(target.qemu) + ("; no NPU" if target.npu else "")
 
     def execute(self, order: Order) -> Delivery:
-        runner = order.runner(self.link)
+        runner = order.runner("semihosting")
         job = order.job(runner, Counter.SYSTICK, True)
         timeout = order.timeout or _DEFAULT_SECONDS
         transcript = run_batch("QEMU", job, lambda folder: self._command(runner, folder), timeout)

@@ -39,6 +39,7 @@ class Transcript:
     failure: Refusal | Fault | None = None
     # Set by a transport whose runner fell silent: "did not finish within 60 s".
     silence: str | None = None
+    timed_out: bool = False  # Whether a deadline ended that silence, rather than an early exit.
 
     @property
     def pending(self) -> Frame | None:

@@ -68,6 +68,7 @@ class SerialLink:
                     f"request ({transcript.answered + 1} of {len(job.frames)})"
                 )
             transcript.silence = f"did not finish within {timeout:g} s (--hil-timeout)"
+            transcript.timed_out = True
             break
         return transcript
 

@@ -47,7 +47,6 @@ class BoardLauncher:
             Pool(inventory, attached),
             *(LabgridLender(inventory, board) for board in boards if board.labgrid),
         ]
-        self.link: Link = boards[0].link
         self.has_npu = target.npu is not None and not any(board.virtual for board in boards)
         self.description = self._describe(boards)
 

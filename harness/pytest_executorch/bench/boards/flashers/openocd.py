@@ -64,7 +64,7 @@ class OpenOcd(Tool):
         except BenchError as error:
             advice = self.diagnose(str(error))
             raise BenchError(f"openocd: {advice}\n{error}" if advice else str(error)) from None
-        if transcript.silence and not transcript.silence.startswith("did not finish"):
+        if transcript.silence and not transcript.timed_out:
             raise BenchError(f"OpenOCD {transcript.silence}")
         return transcript
 
