@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 from models.known_faults import CASES
 from pytest_executorch import Harness
-from pytest_executorch.build.builder import Builder
-from pytest_executorch.build.bundled import BundledRuntime
 from pytest_executorch.cache import Cache
+from pytest_executorch.firmware.builder import Builder
+from pytest_executorch.firmware.bundled import BundledRuntime
 
 ROUNDS = 20
 

@@ -11,9 +11,9 @@ from unittest import mock
 import torch
 
 from pytest_executorch import Harness
-from pytest_executorch.bench.boards.virtual import virtual_rack
 from pytest_executorch.config.target_files import load_target
-from pytest_executorch.wire.serial_port import Port
+from pytest_executorch.device.boards.virtual import virtual_rack
+from pytest_executorch.device.serial_port import Port
 
 TARGET = "nucleo-f446re"
 LEAST_SHARE = 0.9

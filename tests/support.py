@@ -6,9 +6,10 @@ from pathlib import Path
 
 import torch
 
-from pytest_executorch.build.templates import c_name
+from pytest_executorch.firmware.templates import c_name
 
 ROOT = Path(__file__).parents[1]
+FAKES = ROOT / "tests" / "fakes"
 
 
 class Function(torch.nn.Module):

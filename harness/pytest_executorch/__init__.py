@@ -16,10 +16,10 @@ from .errors import (
 )
 
 if TYPE_CHECKING:
-    from .compile.flows import CortexMFlow, EthosUFlow, Flow, PortableFlow
-    from .compile.inputs import Inputs
-    from .harness import Harness
-    from .program.program import Program
+    from .api import Harness
+    from .frontend.flows import CortexMFlow, EthosUFlow, Flow, PortableFlow
+    from .frontend.inputs import Inputs
+    from .pte.program import Program
     from .results import Result
 
 __all__ = [
@@ -44,10 +44,10 @@ __all__ = [
 
 # Imported on first use, since pytest loads this package for every run and most need torch.
 _HOMES = {
-    **dict.fromkeys(("CortexMFlow", "EthosUFlow", "Flow", "PortableFlow"), "compile.flows"),
-    "Harness": "harness",
-    "Inputs": "compile.inputs",
-    "Program": "program.program",
+    **dict.fromkeys(("CortexMFlow", "EthosUFlow", "Flow", "PortableFlow"), "frontend.flows"),
+    "Harness": "api",
+    "Inputs": "frontend.inputs",
+    "Program": "pte.program",
     "Result": "results",
 }
 

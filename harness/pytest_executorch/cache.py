@@ -38,7 +38,7 @@ def file_digest(path: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     kind: str
     folder: Path
     size: int
@@ -84,12 +84,12 @@ class Cache:
                 draft.rename(folder)
             return folder
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[CacheEntry]:
         found = []
         for folder in self._store.glob("entries/*/*"):
             with suppress(OSError):  # Another process may be removing it.
                 size = sum(path.stat().st_size for path in folder.iterdir())
-                found.append(Entry(folder.parent.name, folder, size, folder.stat().st_mtime))
+                found.append(CacheEntry(folder.parent.name, folder, size, folder.stat().st_mtime))
         return found
 
     def prune(self, limit_bytes: int, spare_seconds: float = 0) -> int:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from .build.runner import Runner
-from .program.audit import FloatOp
-from .program.program import Program
-from .program.structure import as_returned
-from .verdict.evidence import Evidence
-from .verdict.metrics import Metrics, measure
+from .firmware.image import Image
+from .pte.audit import FloatOp
+from .pte.program import Program
+from .pte.structure import as_returned
+from .verify.evidence import Evidence
+from .verify.metrics import Metrics, measure
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Result:
     outputs: Any  # For `inputs`, in the structure that the module returns.
     sample_outputs: list[Any] = field(repr=False)  # For `inputs`, `samples` and perturbations.
     program: Program = field(repr=False)
-    runner: Runner = field(repr=False)
+    runner: Image = field(repr=False)
     target: str
     launcher: str
     runtime: str

@@ -1,4 +1,4 @@
-// The requests of the protocol. harness/pytest_executorch/wire/messages.py is the other side.
+// The requests of the protocol. harness/pytest_executorch/protocol/messages.py is the other side.
 #pragma once
 
 #include "frame.h"

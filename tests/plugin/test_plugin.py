@@ -173,7 +173,7 @@ def test_neighbouring_plugins_all_still_work(pytester, run_pytest, monkeypatch):
 
 
 def test_a_long_step_shows_progress_even_while_compiling(monkeypatch, caplog):
-    from pytest_executorch.compile.steps import quiet
+    from pytest_executorch.frontend.phases import quiet
 
     monkeypatch.setattr(progress, "FIRST_REPORT_SECONDS", 0.01)
     with (

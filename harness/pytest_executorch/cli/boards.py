@@ -41,7 +41,7 @@ def add_commands(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser
 def _boards(args: argparse.Namespace) -> int:
     if args.inventory:
         return _show_health(args.inventory)
-    from ..bench.boards.discovery import discover, draft_inventory
+    from ..device.boards.discovery import discover, draft_inventory
 
     devices = discover()
     if devices:
@@ -63,8 +63,8 @@ def _boards(args: argparse.Namespace) -> int:
 
 
 def _show_health(path: Path) -> int:
-    from ..bench.boards.health import examine
     from ..config.inventory import load_inventory
+    from ..device.boards.health import examine
 
     found = examine(load_inventory(path))
     rows = ((board.name, board.target, board.condition, board.holder or "-") for board in found)
@@ -73,8 +73,8 @@ def _show_health(path: Path) -> int:
 
 
 def _virtual_boards(args: argparse.Namespace) -> int:
-    from ..bench.boards.virtual import virtual_rack
     from ..config.target_files import load_target
+    from ..device.boards.virtual import virtual_rack
 
     if not 1 <= args.count <= _MOST_VIRTUAL_BOARDS:
         raise ConfigError(f"--count must be from 1 to {_MOST_VIRTUAL_BOARDS}, not {args.count}")

@@ -10,12 +10,12 @@ from ..errors import ConfigError, HarnessError
 from .common import add_bench_options, print_table, settings_from
 
 if TYPE_CHECKING:
-    from ..build.runner import Link
+    from ..api import Harness
     from ..config.settings import Settings
     from ..config.target import Target
-    from ..harness import Harness
-    from ..program.method import Method
-    from ..program.program import Program
+    from ..firmware.image import Link
+    from ..pte.method import Method
+    from ..pte.program import Program
     from ..results import Result
     from .common import Commands
 
@@ -49,7 +49,7 @@ def add_commands(commands: "Commands") -> None:
 
 def inspect_program(arguments: argparse.Namespace) -> int:
     from ..config.target_files import shipped_targets
-    from ..program.program import Program
+    from ..pte.program import Program
 
     program = Program.load(arguments.program)
     print(f"{arguments.program}: {len(program.pte):,} bytes")
@@ -76,11 +76,11 @@ def _print_method(method: "Method") -> None:
 
 def _fit(program: "Program", name: str, arguments: argparse.Namespace) -> str:
     """Links the real image, since only the linker knows what memory it leaves."""
-    from ..build.builder import Builder
-    from ..build.select import select_runtime
     from ..cache import Cache
     from ..config.target_files import load_target
-    from ..program.compatibility import require_compatible
+    from ..firmware.builder import Builder
+    from ..firmware.select import select_runtime
+    from ..pte.compatibility import require_compatible
 
     target, cache = load_target(name), Cache(arguments.hil_cache)
     try:
@@ -103,7 +103,7 @@ def _usual_link(target: "Target") -> "Link":
 
 
 def _harness(target: str, settings: "Settings", arguments: argparse.Namespace) -> "Harness":
-    from ..harness import Harness
+    from ..api import Harness
 
     return Harness(target, cache_dir=arguments.hil_cache, **vars(settings))
 
@@ -111,8 +111,8 @@ def _harness(target: str, settings: "Settings", arguments: argparse.Namespace) -
 def run_program(arguments: argparse.Namespace) -> int:
     import torch
 
-    from ..program.method import TensorSpec
-    from ..program.program import Program
+    from ..pte.method import TensorSpec
+    from ..pte.program import Program
 
     program = Program.load(arguments.program)
     wanted = program.method(arguments.method).inputs
@@ -153,7 +153,7 @@ def _load_npy(path: Path) -> Any:
 def _save_npy(path: Path, tensor: Any) -> None:
     import numpy as np
 
-    from ..leaves import as_array
+    from ..pte.values import as_array
 
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -65,9 +65,9 @@ def diagnose(arguments: argparse.Namespace) -> int:
 
 
 def _diagnose_target(target: "Target", settings: "Settings", cache: "Cache") -> bool:
-    from ..bench.overview import describe_runtime
-    from ..bench.select import select_launcher
-    from ..build.toolchain import find_toolchain
+    from ..device.overview import describe_runtime
+    from ..device.select import select_launcher
+    from ..firmware.toolchain import find_toolchain
 
     def launcher() -> str:
         chosen = select_launcher(target, settings)

@@ -63,7 +63,7 @@ FlashCommand = Annotated[Arguments, _placeholders("elf", "bin", *_BOARD_PLACEHOL
 Seconds = Annotated[float, Field(gt=0, lt=1e6)]
 
 
-class Flasher(Section):
+class FlasherSettings(Section):
     kind: Name
     timeout: Seconds = 180
     executable: Line | None = None
@@ -123,7 +123,7 @@ class Labgrid(Section):
 class Board(Section):
     name: Line
     target: Line
-    flasher: Flasher
+    flasher: FlasherSettings
     probe: Line | None = None
     port: Line | None = None
     link: Annotated[Literal["serial", "semihosting"], Folded] = "serial"

@@ -128,7 +128,7 @@ class Uart(Section):
         return self
 
 
-class Mps3(Section):
+class Mps3Settings(Section):
     note: Annotated[str, Field(pattern=r"^\w+$")]  # The application note's folder on the drive.
     addresses: dict[str, Size] = {}  # By region, if the controller's differ from the core's.
 
@@ -140,7 +140,7 @@ class Flashers(Section):
     openocd: Words = ()
     jlink: str | None = None
     probe_rs: str | None = None
-    mps3: Mps3 | None = None
+    mps3: Mps3Settings | None = None
 
 
 class Target(Section):

@@ -8,7 +8,7 @@ import pytest
 from . import markers, options
 
 if TYPE_CHECKING:
-    from ..harness import Harness
+    from ..api import Harness
 
 _PLUGIN_NAME = "executorch-targets"
 

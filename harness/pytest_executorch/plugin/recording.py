@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from ..bench.overview import Overview
 from ..config.target_files import load_target, shipped_targets
+from ..device.overview import Overview
 from ..errors import HarnessError, failure_stage
 from ..report.baseline import Baseline
 from ..report.checks import add_check
@@ -22,7 +22,7 @@ from . import stash
 from .options import Choices
 
 if TYPE_CHECKING:
-    from ..verdict.evidence import Evidence
+    from ..verify.evidence import Evidence
 
 ENTRY_ATTRIBUTE = "hil_entry"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ..bench.overview import Overview
+from ..device.overview import Overview
 from ..errors import ConfigError
 from ..report.baseline import FORMAT, Baseline
 from ..report.baseline_file import load_baseline, update_baseline
@@ -17,7 +17,7 @@ from ..report.folder import write_report
 from ..report.model import BaselineUse, Report
 from ..report.terminal import render_summary
 from ..versions import versions
-from .census import WORKER_OUTPUT, Census
+from .collection import WORKER_OUTPUT, CollectionWatcher
 from .options import Choices
 from .outcomes import Outcomes
 from .recording import Recorder
@@ -34,12 +34,12 @@ def register_reporting(config: pytest.Config, choices: Choices, overviews: list[
     if choices.report:
         _require_writable("--hil-report", choices.report)
     config.pluginmanager.register(Recorder(choices, overviews, baseline))
-    census = Census(baseline, {one.target for one in overviews}) if baseline else None
-    if census:
-        config.pluginmanager.register(census)
+    watcher = CollectionWatcher(baseline, {one.target for one in overviews}) if baseline else None
+    if watcher:
+        config.pluginmanager.register(watcher)
     runs_nothing = config.getoption("collectonly") or config.getoption("setuponly", False)
     if not hasattr(config, "workerinput") and not runs_nothing:
-        config.pluginmanager.register(Reporter(choices, census))
+        config.pluginmanager.register(Reporter(choices, watcher))
 
 
 def _baseline(choices: Choices) -> Baseline | None:
@@ -68,9 +68,9 @@ def _require_writable(flag: str, folder: Path) -> None:
 
 
 class Reporter:
-    def __init__(self, choices: Choices, census: Census | None) -> None:
+    def __init__(self, choices: Choices, watcher: CollectionWatcher | None) -> None:
         self._choices = choices
-        self._census = census
+        self._watcher = watcher
         self._started = time.time()
         self._outcomes = Outcomes()
         self._was_cut_short = False
@@ -87,9 +87,9 @@ class Reporter:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: object) -> None:
-        findings = getattr(node, "workeroutput", {}).get(WORKER_OUTPUT)
-        if findings and self._census:
-            self._census.findings = findings
+        collected = getattr(node, "workeroutput", {}).get(WORKER_OUTPUT)
+        if collected and self._watcher:
+            self._watcher.collected = collected
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         choices = self._choices
@@ -101,13 +101,15 @@ class Reporter:
             tests=self._outcomes.entries(),
         )
         closing = []
-        if self._census and choices.baseline:
+        if self._watcher and choices.baseline:
             name = os.path.relpath(choices.baseline, session.config.rootpath)
             report.baseline = use = BaselineUse(
-                name=name, vanished=self._census.findings["vanished"]
+                name=name, vanished=self._watcher.collected["vanished"]
             )
             if choices.update_baseline and report.complete:
-                drop = exitstatus == pytest.ExitCode.OK and not self._census.findings["is_partial"]
+                drop = (
+                    exitstatus == pytest.ExitCode.OK and not self._watcher.collected["is_partial"]
+                )
                 passed = [entry for entry in report.tests if entry.outcome == "passed"]
                 with _failing_the_run(session):
                     update_baseline(choices.baseline, passed, use.vanished if drop else ())
@@ -136,7 +138,7 @@ class Reporter:
     def _set_aside(self) -> dict[str, str]:
         if self._choices.boards is None:
             return {}
-        from ..bench.boards import set_aside
+        from ..device.boards import set_aside
 
         return set_aside(self._choices.boards, self._started)
 

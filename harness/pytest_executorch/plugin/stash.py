@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from ..verdict.evidence import Evidence
+    from ..verify.evidence import Evidence
 
 TARGET = pytest.StashKey[str]()
 # One for each check and run, from the fixture's set-up to its teardown.

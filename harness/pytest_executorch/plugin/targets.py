@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, TypeVar
 import pytest
 
 from .. import progress
-from ..bench.overview import overview
 from ..cache import DEFAULT_LIMIT_BYTES, Cache
 from ..config.schema import parse_size
 from ..config.settings import Settings
 from ..config.target import Target
 from ..config.target_files import load_target
+from ..device.overview import overview
 from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError, failure_stage
 from ..versions import executorch_series, installed
 from . import markers, stash
@@ -25,8 +25,8 @@ from .options import Choices
 from .reporting import register_reporting
 
 if TYPE_CHECKING:
-    from ..harness import Harness
-    from ..verdict.evidence import Evidence
+    from ..api import Harness
+    from ..verify.evidence import Evidence
 
 T = TypeVar("T")
 
@@ -81,7 +81,7 @@ class TargetsPlugin:
 
     @contextmanager
     def harness_for(self, request: pytest.FixtureRequest) -> Iterator["Harness"]:
-        from .seeding import seeded
+        from ..frontend.seeding import seeded
 
         name = getattr(request, "param", None)
         if name is None:
@@ -150,7 +150,7 @@ class TargetsPlugin:
         return None
 
     def _harness(self, name: str) -> "Harness":
-        from ..harness import Harness
+        from ..api import Harness
 
         if name not in self._harnesses:
             settings = vars(self._settings)
@@ -215,7 +215,7 @@ def _drop_our_frames(error: BaseException) -> None:
     """Ends the traceback at the user's line: the message is the diagnosis."""
     entry = error.__traceback__
     while entry is not None and entry.tb_next is not None:
-        if entry.tb_next.tb_frame.f_globals.get("__name__") == "pytest_executorch.harness":
+        if entry.tb_next.tb_frame.f_globals.get("__name__") == "pytest_executorch.api":
             entry.tb_next = None
             error.__cause__, error.__suppress_context__ = None, True
         entry = entry.tb_next

@@ -12,8 +12,8 @@ import yaml
 from ..config.document import Document, read_document
 from ..config.schema import validate
 from ..errors import ConfigError
+from ..files import write_atomically
 from .baseline import FORMAT, Baseline
-from .files import write_atomically
 from .model import Entry
 from .thresholds import Thresholds
 

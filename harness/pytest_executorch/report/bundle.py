@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ConfigError, failure_stage
-from ..leaves import Leaf, load_samples, save_samples
-from ..program.program import Program
-from ..program.reader import read_methods
-from ..verdict.compare import Output
-from ..verdict.evidence import Evidence
-from ..verdict.options import Tolerance
+from ..pte.program import Program
+from ..pte.reader import read_methods
+from ..pte.values import Leaf, load_samples, save_samples
+from ..verify.compare import Output
+from ..verify.evidence import Evidence
+from ..verify.options import Tolerance
 from ..versions import versions
 
 FORMAT = 1

@@ -4,12 +4,12 @@ from collections import Counter
 from typing import TYPE_CHECKING, Literal
 
 from ..errors import CannotRun, failure_stage
-from ..verdict.metrics import measure
+from ..verify.metrics import measure
 from .model import Check, Entry, FloatOperator, Mismatch
 
 if TYPE_CHECKING:
-    from ..bench.launcher import Delivery
-    from ..verdict.evidence import Evidence
+    from ..device.launcher import Delivery
+    from ..verify.evidence import Evidence
 
 _MAX_MISMATCHES = 4
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ..errors import ConfigError
-from .files import write_atomically
+from ..files import write_atomically
 from .markdown import render_markdown
 from .model import BUNDLE_PATTERN, FORMAT, Entry, Report
 from .page import render_page

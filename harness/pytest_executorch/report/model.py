@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..verdict.metrics import Metrics
+from ..verify.metrics import Metrics
 
 FORMAT = 1
 GATE_STAGE = "baseline"

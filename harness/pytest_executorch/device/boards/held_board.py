@@ -1,0 +1,203 @@
+"""Runs one job on a held board: flashes it if need be, and recovers it from bench faults."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from ...errors import BenchError, BuildError
+from ...firmware.image import Image
+from ...progress import announce
+from ...protocol.messages import Counter
+from ...protocol.transcript import Job, Transcript
+from ..launcher import Order
+from ..serial_link import SerialLink
+from ..serial_port import PortRefused, open_port, other_users
+from .flashers import OpenOcd, make_flasher
+from .lease import Lease
+
+logger = logging.getLogger("pytest_executorch.boards")
+
+_DEFAULT_SECONDS = 120
+_GLANCE_SECONDS = 0.1  # For a board that is not expected to answer.
+_GREETING_SECONDS = 4.0
+_START_SECONDS = 10.0
+_ENUMERATION_SECONDS = 20.0  # For USB devices to come back after a power cycle.
+_FAILED_JOBS_LIMIT = 3
+
+
+@dataclass(frozen=True)
+class Served:
+    transcript: Transcript
+    image: Image
+    flashed: bool
+
+
+def can_serve(image: Image | None, exact: Image, order: Order) -> bool:
+    """Whether an image that is already on a board can stand in for the exact one."""
+    if image is None or image.family != exact.family or set(exact.kernels) - set(image.kernels):
+        return False
+    try:
+        order.job(image, Counter.DWT, True)
+    except BuildError:
+        return False
+    return True
+
+
+class HeldBoard:
+    def __init__(self, lease: Lease, order: Order, exact: Image) -> None:
+        self._lease = lease
+        self._name = lease.board.name
+        self._order = order
+        self._exact = exact
+        self._timeout = order.timeout or _DEFAULT_SECONDS
+        self._flasher = make_flasher(lease)
+        recorded = lease.record.read().image
+        # The image that the board is believed to hold, if it suits this job.
+        self._image = recorded if can_serve(recorded, exact, order) else None
+        self._is_unknown = recorded is None
+        self._flashed = False
+        self._answered = False  # During the latest attempt.
+        self._port_patience = 0.0
+
+    def serve(self) -> Served:
+        """Raises BenchError once a reset and a power cycle have both failed to help."""
+        faults: list[str] = []
+        for label, remedy in self._remedies():
+            self._answered = False
+            try:
+                served = self._attempt(remedy)
+            except BenchError as error:
+                logger.warning("board %s: %s%s", self._name, label, error)
+                is_repeat = any(fault.endswith(str(error)) for fault in faults[-1:])
+                faults.append(f"{label}{'the same' if is_repeat else error}")
+                if isinstance(error, PortRefused):
+                    break
+            else:
+                self._lease.record.update(failed_jobs=0, set_aside_at=None, reason="")
+                return served
+        reason = "\n".join(faults)
+        self._note_failure(reason)
+        raise BenchError(reason)
+
+    def _remedies(self) -> Iterator[tuple[str, Callable[[], None] | None]]:
+        yield "", None
+        yield "after a reset: " if self._image else "on a second try: ", self._reset
+        if self._lease.board.power_cycle:
+            yield "after a power cycle: ", self._cycle_power
+
+    def _note_failure(self, reason: str) -> None:
+        failed_jobs = self._lease.record.read().failed_jobs + 1
+        # A board that still answers gets more chances, since the program may be what upsets it.
+        gives_up = not self._answered or failed_jobs >= _FAILED_JOBS_LIMIT
+        self._lease.record.update(
+            failed_jobs=failed_jobs,
+            reason=reason,
+            set_aside_at=time.time() if gives_up else None,
+            image=self._image if self._answered else None,
+        )
+
+    def _attempt(self, remedy: Callable[[], None] | None) -> Served:
+        if remedy:
+            remedy()
+        if self._lease.board.link == "semihosting":
+            return self._run_semihosted(may_reuse=remedy is None)
+        with ExitStack() as stack:
+            link = self._connect(stack)
+            if crash := self._boot(link, is_first_try=remedy is None):
+                return Served(crash, self._exact, self._flashed)
+            image = self._image or self._exact
+            with announce(f"running on the board {self._name}"):
+                transcript = link.run(self._job(image), self._timeout)
+            if transcript.silence:
+                # It is the program's hang only if the board itself proves to be fine.
+                self._answered = False
+                self._reset()
+                self._boot(link, is_first_try=False)
+            return Served(transcript, image, self._flashed)
+
+    def _job(self, image: Image) -> Job:
+        return self._order.job(image, Counter.DWT, True)
+
+    def _connect(self, stack: ExitStack) -> SerialLink:
+        port, uart = self._lease.board.port, self._lease.target.uart
+        assert port is not None
+        assert uart is not None
+        deadline = time.monotonic() + self._port_patience
+        while True:
+            try:
+                return SerialLink(stack.enter_context(open_port(port, uart.baud)))
+            except BenchError:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.1)
+
+    def _boot(self, link: SerialLink, is_first_try: bool) -> Transcript | None:
+        """Gets a suitable image to answer. Returns the report of one that fails as it starts."""
+        if self._image or self._is_unknown:
+            greeting = link.greet(_GREETING_SECONDS if self._image else _GLANCE_SECONDS)
+            if self._recognise(greeting):
+                return None
+            if self._image and is_first_try and not (greeting.hello or greeting.failure):
+                raise BenchError(f"no answer on {self._lease.board.port}")
+        self._flash()
+        greeting = link.greet(_START_SECONDS)
+        if greeting.failure:
+            return greeting
+        if not self._recognise(greeting):
+            raise BenchError(self._explain_failed_flash(greeting))
+        return None
+
+    def _recognise(self, greeting: Transcript) -> bool:
+        for image in (self._image, self._exact):
+            if image and greeting.hello and greeting.hello.identity == image.identity:
+                self._image, self._answered = image, True
+                self._lease.record.update(image=image)
+                return True
+        return False
+
+    def _flash(self) -> None:
+        # Forgotten first, in case this process is killed half-way.
+        self._image, self._is_unknown = None, False
+        self._lease.record.update(image=None)
+        with announce(f"flashing the board {self._name}"):
+            self._flasher.flash(self._exact.elf)
+        self._image, self._flashed = self._exact, True
+
+    def _explain_failed_flash(self, greeting: Transcript) -> str:
+        board = self._lease.board
+        start = f"the {board.flasher.kind} flasher reported success, but"
+        if greeting.hello:
+            return (
+                f"{start} another image answers on {board.port} ({greeting.hello.identity}, not "
+                f"{self._exact.identity}). Do the probe and the port belong to the same board?"
+            )
+        if not board.virtual and (users := other_users(board.port or "")):
+            return f"{start} no answer came on {board.port}. It is also open in {', '.join(users)}."
+        return (
+            f"{start} nothing answers on {board.port}. Is that the board's port, "
+            f"and is the board a {self._lease.target.name}?"
+        )
+
+    def _reset(self) -> None:
+        # With no image worth starting, or no way to reset, the flash that follows is the reset.
+        if not (self._image and self._flasher.reset()):
+            self._image, self._is_unknown = None, False
+
+    def _cycle_power(self) -> None:
+        with announce(f"cycling the power of the board {self._name}"):
+            self._lease.run("power_cycle", self._lease.board.power_cycle)
+        self._port_patience = _ENUMERATION_SECONDS
+
+    def _run_semihosted(self, may_reuse: bool) -> Served:
+        assert isinstance(self._flasher, OpenOcd)
+        if not (may_reuse and self._image and self._image.elf.is_file()):
+            self._flash()
+        image = self._image or self._exact
+        transcript = self._flasher.run_semihosted(image.elf, self._job(image), self._timeout)
+        self._image, self._answered = image, True
+        self._lease.record.update(image=image)
+        if transcript.silence:
+            self._flasher.reset()  # Fails if it was the board that died.
+        return Served(transcript, image, self._flashed)

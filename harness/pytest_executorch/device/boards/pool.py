@@ -1,0 +1,61 @@
+"""Lends the boards that are attached to this host, one holder at a time."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from ...config.inventory import Board, Inventory
+from ...errors import BenchError
+from ...progress import announce
+from .lease import BoardQuery, Lease, Shortlist
+from .records import StateFolder
+
+_POLL_SECONDS = 0.03
+
+
+class LocalPool:
+    def __init__(self, inventory: Inventory, boards: Sequence[Board]) -> None:
+        self._inventory = inventory
+        self._boards = {board.name: board for board in boards}
+        self._state = StateFolder(inventory)
+
+    @contextmanager
+    def lease(self, query: BoardQuery) -> Iterator[Lease | None]:
+        with ExitStack() as held:
+            with announce(f"waiting for one of the boards {', '.join(self._boards)}"):
+                board = self._take(query, held)
+            if board is None:
+                yield None
+                return
+            record = self._state.record(board)
+            record.note_holder(board.name)
+            target = self._inventory.targets[board.name]
+            yield Lease(board, target, record, self._inventory.path.parent)
+
+    def _take(self, query: BoardQuery, held: ExitStack) -> Board | None:
+        deadline = time.monotonic() + self._inventory.wait
+        while usable := self._usable(query):
+            for board in usable:
+                with ExitStack() as attempt:
+                    is_free = attempt.enter_context(self._state.try_lock(board))
+                    # Its last holder may have set it aside just now.
+                    if is_free and board in self._usable(query):
+                        held.push(attempt.pop_all())
+                        return board
+            if time.monotonic() > deadline:
+                raise self._all_busy(usable)
+            time.sleep(_POLL_SECONDS)
+        return None
+
+    def _usable(self, query: BoardQuery) -> list[Board]:
+        shortlist = Shortlist(query)
+        for name, board in self._boards.items():
+            shortlist.consider(name, self._state.record(board).read())
+        return [self._boards[name] for name in shortlist.names()]
+
+    def _all_busy(self, boards: list[Board]) -> BenchError:
+        holders = (f"  {b.name} is held by {self._state.record(b).read().holder}" for b in boards)
+        return BenchError(
+            f"no board came free within {self._inventory.wait:g} s "
+            f"('wait' in {self._inventory.path}):\n" + "\n".join(holders)
+        )

@@ -1,0 +1,149 @@
+"""What the processes on one host share about each board: its lock and its record."""
+
+import getpass
+import os
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import filelock
+from pydantic import BaseModel, ConfigDict
+
+from ...cache import digest
+from ...config.inventory import Board, Inventory, Labgrid, load_inventory, probe_key
+from ...errors import ConfigError
+from ...firmware.image import Image
+
+REST_SECONDS = 600
+_SHARED_FILE_MODE = 0o664  # For a state folder that belongs to a group.
+
+
+class BoardRecord(BaseModel):
+    """Only a board's holder writes it. It is a hint: the handshake decides what a board runs."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    name: str = ""
+    holder: str = ""  # The last one.
+    held_at: float = 0
+    image: Image | None = None
+    failed_jobs: int = 0  # In a row.
+    set_aside_at: float | None = None
+    reason: str = ""
+
+    def is_set_aside(self, run_started: float) -> bool:
+        """A later run tries the board again, since someone may have mended it."""
+        earliest = max(run_started, time.time() - REST_SECONDS)
+        return self.set_aside_at is not None and self.set_aside_at >= earliest
+
+
+class BoardRecordFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def read(self) -> BoardRecord:
+        try:
+            return BoardRecord.model_validate_json(self._path.read_bytes())
+        except (OSError, ValueError):
+            return BoardRecord()
+
+    def update(self, **changes: object) -> None:
+        draft = self._path.with_suffix(".draft")
+        with _state_errors(self._path.parent):
+            draft.unlink(missing_ok=True)
+            draft.write_text(self.read().model_copy(update=changes).model_dump_json())
+            draft.chmod(_SHARED_FILE_MODE)
+            draft.replace(self._path)
+
+    def note_holder(self, name: str) -> None:
+        try:
+            user = getpass.getuser()
+        except (KeyError, OSError):
+            user = f"user {os.getuid()}"
+        program = Path(sys.argv[0])
+        program = program.parent if program.name == "__main__.py" else program
+        command = "a worker" if program.name == "-c" else program.name or "python"
+        holder = f"{command} (pid {os.getpid()}) of {user}"
+        self.update(name=name, holder=holder, held_at=time.time())
+
+
+class StateFolder:
+    """The folder of locks and records. They follow the hardware, whatever an inventory calls it."""
+
+    def __init__(self, inventory: Inventory) -> None:
+        # Not under HOME or TMPDIR, which CI jobs on one host often have their own of.
+        self.folder = inventory.state or Path(f"/tmp/pytest-executorch-boards-{os.getuid()}")
+        with _state_errors(self.folder):
+            self.folder.mkdir(0o777 if inventory.state else 0o700, parents=True, exist_ok=True)
+            status = self.folder.lstat()
+        is_ours = stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid()
+        if not is_ours and not inventory.state:
+            raise ConfigError(
+                f"{self.folder} belongs to someone else: remove it, or set 'state' in "
+                f"{inventory.path} to another folder"
+            )
+
+    def record(self, board: Board) -> BoardRecordFile:
+        return BoardRecordFile(self.folder / f"{_keys(board)[0]}.json")
+
+    def place_record(self, lab: Labgrid, place: str) -> BoardRecordFile:
+        return BoardRecordFile(self.folder / f"{_lab_key(lab)}-{digest(place)}.json")
+
+    def records(self, board: Board) -> list[BoardRecord]:
+        """The board's own, or for a labgrid entry those of the places that it has used."""
+        if board.labgrid is None:
+            return [self.record(board).read().model_copy(update={"name": board.name})]
+        paths = sorted(self.folder.glob(f"{_lab_key(board.labgrid)}-*.json"))
+        return [BoardRecordFile(path).read() for path in paths]
+
+    @contextmanager
+    def try_lock(self, board: Board) -> Iterator[bool]:
+        """Holds the board if it is free. The kernel drops the locks when their process ends."""
+        with ExitStack() as locks:
+            with _state_errors(self.folder):
+                try:
+                    for key in _keys(board):
+                        path = self.folder / f"{key}.lock"
+                        locks.enter_context(filelock.FileLock(path, 0, _SHARED_FILE_MODE))
+                    is_held = True
+                except filelock.Timeout:
+                    is_held = False
+            yield is_held
+
+
+def set_aside(inventory: Path, since: float) -> dict[str, str]:
+    """One line on each board that has been set aside since a time, as time.time() gives it."""
+    with suppress(ConfigError):  # Then no test had a board, and each has said why.
+        listed = load_inventory(inventory)
+        state = StateFolder(listed)
+        return {
+            record.name: " | ".join(line.strip() for line in record.reason.splitlines())
+            for board in listed.boards
+            for record in state.records(board)
+            if record.set_aside_at is not None and record.set_aside_at >= since
+        }
+    return {}
+
+
+def _keys(board: Board) -> list[str]:
+    # The port as written: where a link leads can change while its board is held.
+    port = [f"port-{digest(board.port)}"] if board.port else []
+    return [f"probe-{digest(probe_key(board.probe))}", *port] if board.probe else port
+
+
+def _lab_key(lab: Labgrid) -> str:
+    return f"place-{digest(lab.coordinator or os.environ.get('LG_COORDINATOR'))}"
+
+
+@contextmanager
+def _state_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ConfigError(
+            f"cannot keep the boards' locks in {folder}: {error}. "
+            "Set 'state' in the inventory to a folder that you can write to."
+        ) from None

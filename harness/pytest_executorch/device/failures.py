@@ -1,0 +1,87 @@
+"""Turns a job that did not finish into an error that names its cause."""
+
+import signal
+
+from ..errors import FirmwareError
+from ..firmware.image import Image
+from ..firmware.toolchain import Toolchain
+from ..protocol.messages import Fault, Refusal, Request
+from ..protocol.transcript import Transcript
+from ..pte.explain import describe_instruction
+from ..pte.method import Method
+from ..pte.program import Program
+
+_SHOWN_LOG_LINES = 8
+_EXCEPTIONS = {2: "NMI", 3: "HardFault", 4: "MemManage", 5: "BusFault", 6: "UsageFault"}
+_CFSR_CAUSES = {
+    0: "executed from memory that forbids it",
+    1: "accessed memory that forbids it",
+    4: "stack overflow",
+    8: "bus error on an instruction fetch",
+    9: "bus error on a data access",
+    10: "bus error on an earlier write",
+    12: "stack overflow",
+    16: "undefined instruction",
+    17: "jump to an address that is not Thumb code",
+    18: "invalid exception return",
+    19: "floating-point instruction with no FPU",
+    20: "stack overflow",
+    24: "unaligned access",
+    25: "division by zero",
+}
+_MMFAR_VALID, _BFAR_VALID = 1 << 7, 1 << 15
+_ACTIVITIES = {
+    Request.HELLO: "starting",
+    Request.LOAD: "loading the method",
+    Request.SET_INPUT: "setting an input",
+    Request.RUN: "running the method",
+}
+
+
+def firmware_error(
+    transcript: Transcript,
+    where: str,
+    program: Program,
+    method: Method,
+    runner: Image,
+    toolchain: Toolchain,
+) -> FirmwareError:
+    failure = transcript.failure
+    if isinstance(failure, Refusal):
+        lines = [f"the runner refused on {where}: {failure.message}"]
+    elif isinstance(failure, Fault):
+        lines = _describe_fault(failure, where, runner, toolchain)
+    else:
+        verb = "hung" if transcript.timed_out else "stopped"
+        lines = [f"the runner {verb} on {where}: it {transcript.silence}"]
+
+    index = failure.instruction if failure else transcript.instruction
+    if index < len(method.instructions):
+        lines += ["In " + "\n".join(describe_instruction(program, method, index))]
+    else:
+        request = Request(transcript.job.frames[transcript.answered].type)
+        lines.append(f"It was {_ACTIVITIES.get(request, f'answering a {request.name} request')}.")
+    if transcript.logs:
+        lines += ["Its log:", *(f"  {line}" for line in transcript.logs[-_SHOWN_LOG_LINES:])]
+    return FirmwareError("\n".join([*lines, f"Image: {runner.elf}"]))
+
+
+def _describe_fault(fault: Fault, where: str, runner: Image, toolchain: Toolchain) -> list[str]:
+    if runner.boot_vectors:
+        causes = sorted({text for bit, text in _CFSR_CAUSES.items() if fault.cfsr >> bit & 1})
+        if fault.cfsr & (_MMFAR_VALID | _BFAR_VALID):
+            address = fault.mmfar if fault.cfsr & _MMFAR_VALID else fault.bfar
+            causes.append(f"address {address:#010x}")
+        name = _EXCEPTIONS.get(fault.exception, f"unexpected exception {fault.exception}")
+        cause = f"{name}: {', '.join(causes)}" if causes else name
+        registers = ["pc", "lr", "sp", "xpsr", "cfsr", "hfsr"]
+    else:
+        cause = f"{signal.Signals(fault.exception).name}: {signal.strsignal(fault.exception)}"
+        registers = ["pc"]
+    lines = [f"the runner faulted on {where}: {cause}"]
+    # The return address points past the call, and has the Thumb bit set.
+    for label, address in (("at", fault.pc), ("called from", max(fault.lr - 2, 0))):
+        if source := toolchain.source_line(runner.elf, address):
+            lines.append(f"  {label} {source}")
+    values = " ".join(f"{name}={getattr(fault, name):#010x}" for name in registers)
+    return [*lines, f"  {values}"]

@@ -1,0 +1,105 @@
+"""Runs an image on one of Arm's Corstone FVPs, over semihosting."""
+
+import math
+import os
+import shutil
+from pathlib import Path
+
+from .. import process
+from ..config.target import Target
+from ..errors import BenchError, ConfigError
+from ..firmware.image import Image
+from ..protocol.messages import Counter
+from .batch import run_batch
+from .launcher import Delivery, Order
+
+_DEFAULT_SECONDS = 600
+_TELNET_TERMINALS = (0, 1, 2, 5)
+_ADVICE = {
+    "libpython3": "The FVP cannot find the Python library that it ships with. Keep its 'python' "
+    "and 'fmtplib' folders beside 'models', and give --hil-fvp the real file, not a copy.",
+    "cannot enable executable stack": "glibc 2.41 and later refuse this FVP's libraries. "
+    "Try GLIBC_TUNABLES=glibc.rtld.execstack=2 in the environment.",
+}
+
+
+def find_fvp(target: Target, location: Path | None) -> Path | None:
+    """`location` is an executable, or a folder to search in place of PATH."""
+    if target.fvp is None:
+        return None
+    if location is not None and not location.exists():
+        raise ConfigError(f"--hil-fvp names {location}, which does not exist")
+    if location is not None and location.is_file():
+        return location.absolute()
+    folders = [location, *sorted(location.glob("models/*"))] if location else []
+    search_path = os.pathsep.join(map(str, folders)) or None
+    found = (shutil.which(name, path=search_path) for name in target.fvp.executables)
+    return next((Path(path).absolute() for path in found if path), None)
+
+
+class FvpLauncher:
+    name = "fvp"
+
+    def __init__(self, target: Target, executable: Path) -> None:
+        self._target = target
+        self._executable = executable
+        self.description = str(executable.name)
+        self.has_npu = target.npu is not None
+        if target.fvp and "ethosu.num_macs" in target.fvp.parameters:
+            raise ConfigError(
+                f"{target.name}: set npu.macs rather than the FVP parameter ethosu.num_macs, "
+                "so that the compiler, the firmware and the FVP agree"
+            )
+
+    def execute(self, order: Order) -> Delivery:
+        runner = order.runner("semihosting")
+        # An FVP's CPU timing is not accurate, so none is taken. The NPU has a counter of its own.
+        job = order.job(runner, Counter.NONE, True)
+        timeout = order.timeout or _DEFAULT_SECONDS
+        try:
+            transcript = run_batch(
+                self._executable.name,
+                job,
+                lambda folder: self._command(runner, folder, timeout),
+                timeout,
+                self._environment(),
+            )
+        except BenchError as error:
+            advice = [text for sign, text in _ADVICE.items() if sign in str(error)]
+            raise BenchError("\n".join([str(error), *advice])) from None
+        return Delivery(transcript, runner)
+
+    def _command(self, runner: Image, folder: Path, timeout: float) -> process.Command:
+        parameters: dict[str, object] = {
+            "mps3_board.visualisation.disable-visualisation": 1,
+            **{f"mps3_board.telnetterminal{n}.start_telnet": 0 for n in _TELNET_TERMINALS},
+            "cpu0.semihosting-enable": 1,
+            "cpu0.semihosting-cwd": folder,
+            "cpu0.FPU": 1,
+            "cpu0.MVE": 2,
+        }
+        if self._target.npu:
+            parameters["ethosu.num_macs"] = self._target.npu.macs
+        if self._target.fvp:
+            parameters.update(self._target.fvp.parameters)
+        # The FVP's Docker wrapper on macOS sees only the working folder.
+        image = shutil.copy(runner.elf, folder)
+        settings = [word for pair in parameters.items() for word in ("-C", "{}={}".format(*pair))]
+        # Its own limit only backs ours up, for a child that a wrapper has put out of our reach.
+        limit = ("--timelimit", str(math.ceil(timeout) + 1))
+        return [self._executable, *settings, *limit, "-a", image]
+
+    def _environment(self) -> dict[str, str]:
+        """Recent FVPs embed Python, and have to find their own copy rather than the system's."""
+        environment = dict(os.environ)
+        parents = self._executable.resolve().parents
+        if len(parents) > 2 and parents[1].name == "models":
+            root = parents[2]
+            if (root / "python").is_dir():
+                environment["PYTHONHOME"] = str(root / "python")
+                environment.pop("PYTHONPATH", None)
+            libraries = [path for path in (root / "fmtplib", root / "python/lib") if path.is_dir()]
+            search = [*map(str, libraries), environment.get("LD_LIBRARY_PATH", "")]
+            if libraries:
+                environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, search))
+        return environment

@@ -1,0 +1,107 @@
+"""Carries a job over a serial line, one request at a time, until each is answered.
+
+The firmware polls a UART that may hold one byte, so nothing is sent while a reply is due. It
+answers a repeated request from memory, so sending one again is always safe.
+"""
+
+import time
+from typing import Protocol
+
+from ..errors import BenchError
+from ..protocol.frames import MAX_PAYLOAD, Decoder, Frame
+from ..protocol.messages import NO_INSTRUCTION, Request
+from ..protocol.transcript import Job, Transcript
+
+_BITS_A_BYTE = 10
+_FRAMING_BYTES = 20
+_FIRST_PAUSE_SECONDS = 0.2  # For USB, a network and a slow core's checksum.
+_LONGEST_PAUSE_SECONDS = 1.0
+_PATIENCE_SECONDS = 8.0
+_PATIENCE_ROUND_TRIPS = 8
+# Late tries, so that a lost reply or a stalled host is not taken for silence.
+_TRIES_AFTER_DEADLINE = 2
+# These execute the program's own code, which may take long or never end.
+_EXECUTING = (Request.LOAD, Request.RUN, Request.STEP)
+
+
+class Pipe(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def baud(self) -> int: ...
+
+    def read(self) -> bytes:
+        """Whatever has arrived, after a short wait if nothing has."""
+
+    def write(self, data: bytes) -> None: ...
+
+
+class SerialLink:
+    def __init__(self, pipe: Pipe) -> None:
+        self._pipe = pipe
+        self._decoder = Decoder()
+        self._garbled = False  # Whether the last thing to arrive was not an intact frame.
+
+    def greet(self, patience: float) -> Transcript:
+        """A handshake with whichever image runs. Its `hello` is None if none answered."""
+        transcript = Transcript(Job(identity=None))
+        self._exchange(transcript, transcript.job.frames[0], patience)
+        return transcript
+
+    def run(self, job: Job, timeout: float) -> Transcript:
+        """`timeout` is for each load, run or step; time on the wire does not count against it.
+
+        A program that outlasts it sets the transcript's `silence`. Other silence is a BenchError.
+        """
+        transcript = Transcript(job)
+        while request := transcript.pending:
+            is_executing = request.type in _EXECUTING
+            patience = _PATIENCE_SECONDS + _PATIENCE_ROUND_TRIPS * self._round_trip(request)
+            if self._exchange(transcript, request, timeout if is_executing else patience):
+                continue
+            never_began = request.type == Request.RUN and transcript.instruction == NO_INSTRUCTION
+            if self._garbled or never_began or not is_executing:
+                what = "only damaged bytes" if self._garbled else "no reply"
+                raise BenchError(
+                    f"{what} came from {self._pipe.name} for a {Request(request.type).name} "
+                    f"request ({transcript.answered + 1} of {len(job.frames)})"
+                )
+            transcript.silence = f"did not finish within {timeout:g} s (--hil-timeout)"
+            transcript.timed_out = True
+            break
+        return transcript
+
+    def _round_trip(self, request: Frame) -> float:
+        reply_bytes = MAX_PAYLOAD if request.type == Request.READ else 0
+        size = len(request.payload) + reply_bytes + 2 * _FRAMING_BYTES
+        return size * _BITS_A_BYTE / self._pipe.baud
+
+    def _exchange(self, transcript: Transcript, request: Frame, patience: float) -> bool:
+        """Sends the request until it is answered. False if it never is."""
+        encoded, round_trip = request.encode(), self._round_trip(request)
+        deadline = time.monotonic() + patience
+        pause, late_tries = _FIRST_PAUSE_SECONDS, 0
+        self._garbled = False
+        while late_tries < _TRIES_AFTER_DEADLINE:
+            if time.monotonic() >= deadline:
+                pause, late_tries = _FIRST_PAUSE_SECONDS, late_tries + 1
+            self._pipe.write(encoded)
+            if self._listen(transcript, request, time.monotonic() + round_trip + pause):
+                return True
+            pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+        return False
+
+    def _listen(self, transcript: Transcript, request: Frame, until: float) -> bool:
+        while True:
+            if data := self._pipe.read():
+                frames = self._decoder.feed(data)
+                # A frame's opening zero can arrive alone, and says nothing either way.
+                if frames or data.strip(b"\0"):
+                    self._garbled = not frames
+                for frame in frames:
+                    transcript.accept(frame)
+                if transcript.pending is not request:
+                    return True
+            if time.monotonic() >= until:
+                return False

@@ -1,0 +1,173 @@
+"""Links a runner that holds exactly a program's kernels."""
+
+import json
+import re
+from pathlib import Path
+
+from ..cache import Cache, digest, file_digest
+from ..config.target import SETUPS, Target
+from ..errors import BuildError
+from ..progress import announce
+from ..pte.method import Method
+from ..pte.program import Program
+from ..resources import RUNNERS, TARGETS
+from .image import Image, Link, measure
+from .objects import ObjectStore, run_compiler, shipped_headers_digest
+from .placement import Placement, place
+from .runtime import Parts, Runtime, Source
+from .templates import render
+from .toolchain import find_toolchain
+
+_IMAGE_TEMPLATE = RUNNERS / "image.c.j2"
+_LINKER_TEMPLATE = TARGETS / "linker.ld.j2"
+
+
+class Builder:
+    def __init__(self, target: Target, runtime: Runtime, cache: Cache) -> None:
+        self.target = target
+        self.runtime = runtime
+        self.toolchain = find_toolchain(target)
+        self._cache = cache
+        self._objects = ObjectStore(target, self.toolchain, cache)
+
+    def runner(self, program: Program, method: Method, link: Link) -> Image:
+        """An image that the method fits. The .pte goes into flash only if RAM cannot hold it."""
+        parts = self.runtime.parts(self.target, program.kernels, program.backends)
+        runner = self._link(parts, program.kernels, link, b"")
+        try:
+            self.place(runner, program, method)
+        except BuildError:
+            layout = self.target.layout
+            if layout is None or layout.code in layout.pools or method.delegates:
+                raise
+            # Planned memory is judged first, since it is the harder limit to do anything about.
+            place(self.target, runner, method, 0, self.runtime.work_bytes(self.target, method))
+            runner = self._link(parts, program.kernels, link, program.pte)
+        return runner
+
+    def place(self, runner: Image, program: Program, method: Method) -> Placement:
+        work_bytes = self.runtime.work_bytes(self.target, method)
+        return place(self.target, runner, method, len(program.pte), work_bytes)
+
+    def _port_sources(self, link: Link) -> list[Source]:
+        port = "native" if self.target.native else "cortex_m"
+        paths = [
+            *sorted(RUNNERS.glob("core/*.c")),
+            *sorted(RUNNERS.glob(f"ports/{port}/*.c")),
+            RUNNERS / "ports" / "links" / f"{link}.c",
+            *([SETUPS / f"{self.target.setup}.c"] if self.target.setup else []),
+            *self.target.sources,
+        ]
+        return [*map(Source, paths), *(_uart_sources(self.target) if link == "serial" else [])]
+
+    def _link(self, parts: Parts, kernels: list[str], link: Link, pte: bytes) -> Image:
+        target = self.target
+        port_sources = self._port_sources(link)
+        script = ""
+        if target.layout:
+            script = render(
+                _LINKER_TEMPLATE, memory=target.memory, layout=target.layout, npu=target.npu
+            )
+        family = digest(
+            [self._objects.key(source) for source in port_sources],
+            _runtime_sources_digest(self.runtime.name),
+            (self.runtime.name, self.runtime.fingerprint, shipped_headers_digest()),
+            (self.toolchain.link_flags, target.ldflags, _named_files_digest(target.ldflags)),
+            (script, _IMAGE_TEMPLATE.read_bytes(), Path(__file__).read_bytes()),
+            pte,
+        )
+        identity = digest(
+            family,
+            kernels,
+            [self._objects.key(source) for source in parts.sources],
+            parts.link_flags,
+        )
+
+        def produce(folder: Path) -> None:
+            with announce(f"building a runner for {target.name}"):
+                sources = [*port_sources, *parts.sources]
+                self._write_elf(folder, sources, parts, identity, script, pte)
+            (folder / "memory.json").write_text(json.dumps(measure(folder / "runner.elf", target)))
+
+        folder = self._cache.get("runners", identity, produce)
+        return Image(
+            elf=folder / "runner.elf",
+            identity=identity,
+            family=family,
+            kernels=tuple(kernels),
+            program_in_flash=bool(pte),
+            **json.loads((folder / "memory.json").read_bytes()),
+        )
+
+    def _write_elf(
+        self,
+        folder: Path,
+        sources: list[Source],
+        parts: Parts,
+        identity: str,
+        script: str,
+        pte: bytes,
+    ) -> None:
+        objects = self._objects.objects(sources)
+        table = render(
+            _IMAGE_TEMPLATE,
+            identity=bytes.fromhex(identity),
+            has_program=bool(pte),
+            pools=self.target.layout.pools if self.target.layout else (),
+            kernels=parts.bundled_kernels,
+        )
+        (folder / "image.c").write_text(table)
+        (folder / "image.ld").write_text(script)
+        (folder / "program.pte").write_bytes(pte)
+        uses_cxx = any(source.path.suffix != ".c" for source in sources)
+        command: list[str | Path] = [
+            *self._objects.command(Source(folder / "image.c")),
+            *objects,
+            *("image.c", "-Wl,--gc-sections", "-o", "runner.elf"),
+            *(("-T", "image.ld") if script else ()),
+            *(*self.toolchain.link_flags, *parts.link_flags, *self.target.ldflags),
+            *(("-lstdc++", "-lm") if uses_cxx else ("-lm",)),
+        ]
+        try:
+            run_compiler(command, f"linking a runner for {self.target.name}", cwd=folder)
+        except BuildError as error:
+            raise self._explain_overflow(error, len(pte)) from None
+        (folder / "program.pte").unlink()
+
+    def _explain_overflow(self, error: BuildError, pte_bytes: int) -> BuildError:
+        overflow = re.search(r"region `region_(\w+)' overflowed by (\d+) bytes", str(error))
+        if overflow is None:
+            return error
+        room = self.target.memory[overflow[1]].size
+        holding = f", holding a .pte of {pte_bytes:,} bytes too big for RAM," if pte_bytes else ""
+        return BuildError(
+            f"the runner{holding} does not fit {self.target.name}: it needs "
+            f"{room + int(overflow[2]):,} bytes of '{overflow[1]}', and {room:,} are available."
+        )
+
+
+def _uart_sources(target: Target) -> list[Source]:
+    uart = target.uart
+    if uart is None:
+        raise BuildError(f"{target.name} has no serial link: its target file has no 'uart' key")
+    if uart.driver == "custom":
+        return []
+    macros = {"BASE": uart.base, "CLOCK": uart.clock, "BAUD": uart.baud}
+    if target.qemu and target.qemu.uart_irq is not None:
+        macros["QEMU_IRQ"] = target.qemu.uart_irq
+    if uart.driver == "stm32-lpuart":
+        macros["STM32_LPUART"] = 1
+    flags = tuple(f"-DHIL_UART_{name}={value}u" for name, value in macros.items())
+    path = RUNNERS / "ports" / "uart" / f"{uart.driver.removesuffix('-lpuart')}.c"
+    return [Source(path, flags=flags)]
+
+
+def _runtime_sources_digest(runtime: str) -> str:
+    files = sorted(path for path in (RUNNERS / "runtimes" / runtime).rglob("*") if path.is_file())
+    return digest([file_digest(path) for path in files])
+
+
+def _named_files_digest(flags: tuple[str, ...]) -> str:
+    """A library that a target links by its path counts by its content."""
+    paths = [Path(flag) for flag in flags if not flag.startswith("-")]
+    return digest([file_digest(path) for path in paths if path.is_file()])

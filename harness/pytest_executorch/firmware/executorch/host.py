@@ -1,0 +1,73 @@
+"""The executorch runtime as a native process, on the wheel's shared libraries."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...cache import Cache, digest
+from ...config.target import Target
+from ...errors import BuildError, ConfigError
+from ...pte.method import Method
+from ..bundled import kernel_sources
+from ..runtime import Parts
+from . import firmware
+from .wheel import KernelSet, installed_wheel
+
+_CORE = "libexecutorch.so"
+# The wheel's one ATen library has the portable kernels, and optimized ones in place of a few.
+_KERNEL_LIBRARIES: dict[KernelSet, str] = {
+    "portable": "libexecutorch_kernels_optimized.so",
+    "quantized": "libexecutorch_kernels_quantized.so",
+}
+_LINK_FLAGS = (
+    "-Wl,--no-as-needed",  # Nothing calls a kernel library: it registers itself as it is loaded.
+    "-Wl,--allow-shlib-undefined",  # Spares the linker from reading what the libraries link to.
+)
+
+
+class HostRuntime:
+    name = "executorch"
+
+    def __init__(self, cache: Cache) -> None:
+        self._wheel = installed_wheel()
+        self._lib = self._wheel.root / "lib"
+
+    @property
+    def description(self) -> str:
+        return f"ExecuTorch {self._wheel.version} from its wheel, with bundled cortex_m:: kernels"
+
+    @property
+    def fingerprint(self) -> str:
+        # The libraries are loaded at run time, so only a new release calls for a new image.
+        return digest(self._wheel.fingerprint, self._lib)
+
+    def has_backend(self, target: Target, backend: str) -> bool:
+        return False
+
+    def parts(self, target: Target, kernels: Sequence[str], backends: Sequence[str]) -> Parts:
+        if backends:
+            raise BuildError(f"{target.name} cannot run a delegate of {', '.join(backends)}.")
+        kernel_sets = self._wheel.kernel_sets(kernels)
+        borrowed = tuple(name for name, origin in kernel_sets.items() if origin == "cortex_m")
+        needed = [name for key, name in _KERNEL_LIBRARIES.items() if key in kernel_sets.values()]
+        libraries = [str(self._library(name)) for name in (*needed, _CORE)]
+
+        # These files only pass calls on, so optimising them would cost more time than it saves.
+        flags = (*firmware.header_flags(self._wheel.root / "include"), "-O0")
+        extra = ["single_thread.cpp", *(["bundled_kernels.cpp"] if borrowed else [])]
+        sources = firmware.runtime_sources(flags, self._wheel.fingerprint, *extra)
+        return Parts(
+            (*sources, *(kernel_sources(borrowed) if borrowed else ())),
+            borrowed,
+            (*_LINK_FLAGS, *libraries, "-Xlinker", f"-rpath={self._lib}"),
+        )
+
+    def work_bytes(self, target: Target, method: Method) -> int:
+        return firmware.work_bytes(target, method)
+
+    def _library(self, name: str) -> Path:
+        if not (self._lib / name).is_file():
+            raise ConfigError(
+                f"the host target needs {self._lib / name}, which this executorch package lacks: "
+                "install the Linux wheel."
+            )
+        return self._lib / name

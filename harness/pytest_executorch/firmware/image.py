@@ -1,0 +1,64 @@
+"""A linked image, and what its ELF says about memory."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from ..config.target import Target
+from ..pte.method import ALIGNMENT, is_primitive
+
+Link = Literal["semihosting", "serial", "native"]
+
+_POOL_SECTION = ".pool."
+_NATIVE_POOL_BYTES = (1 << 32) - ALIGNMENT
+
+
+@dataclass(frozen=True)
+class Image:
+    elf: Path
+    identity: str  # What the firmware answers a handshake with, in hex.
+    # The same for images that differ only in their kernels, so one may serve for the other.
+    family: str
+    kernels: tuple[str, ...]
+    program_in_flash: bool
+    pools: dict[str, int]  # Free bytes by region, in the firmware's order.
+    flash_bytes: int
+    ram_bytes: int  # Static data, stack and heap.
+    boot_vectors: str  # The first two words of the vector table, in hex.
+
+    @property
+    def operators(self) -> list[str]:
+        """What the image registers, primitive operators aside."""
+        return [name for name in self.kernels if not is_primitive(name)]
+
+
+def measure(elf: Path, target: Target) -> dict[str, object]:
+    """The fields of a Image that only the linker knows."""
+    pools = {"heap": _NATIVE_POOL_BYTES} if target.native else {}
+    flash_bytes = ram_bytes = 0
+    boot_vectors = ""
+    with elf.open("rb") as stream:
+        for section in ELFFile(stream).iter_sections():
+            if section.name.startswith(_POOL_SECTION):
+                region = section.name.removeprefix(_POOL_SECTION)
+                end = target.memory[region].end // ALIGNMENT * ALIGNMENT
+                pools[region] = end - section["sh_addr"]
+            elif section["sh_flags"] & SH_FLAGS.SHF_ALLOC:
+                is_stored = section["sh_type"] != "SHT_NOBITS"
+                is_code = section.name == ".text"  # Writable only by way of .init_array's flags.
+                flash_bytes += section["sh_size"] if is_stored else 0
+                if section["sh_flags"] & SH_FLAGS.SHF_WRITE and not is_code:
+                    ram_bytes += section["sh_size"]
+            if section.name == ".vectors":
+                boot_vectors = section.data()[:8].hex()
+    if target.layout:
+        pools = {region: pools[region] for region in target.layout.pools}
+    return {
+        "pools": pools,
+        "flash_bytes": flash_bytes,
+        "ram_bytes": ram_bytes,
+        "boot_vectors": boot_vectors,
+    }

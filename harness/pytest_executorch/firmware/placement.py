@@ -1,0 +1,80 @@
+"""Decides which pool holds each of a job's buffers, or says why they do not fit."""
+
+from dataclasses import dataclass
+from itertools import product
+
+from ..config.target import Target
+from ..errors import BuildError
+from ..pte.method import Method, aligned
+from .image import Image
+
+COST_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Buffer:
+    pool: int | None  # None for a program that lies in flash.
+    size: int
+
+
+@dataclass(frozen=True)
+class Placement:
+    """In the order in which the firmware reserves them."""
+
+    program: Buffer
+    planned: Buffer
+    scratch: Buffer
+    costs: Buffer
+    work: Buffer
+
+
+def place(
+    target: Target, runner: Image, method: Method, program_bytes: int, work_bytes: int
+) -> Placement:
+    pools = list(runner.pools)
+    anywhere: list[int | None] = list(range(len(pools)))
+    program_pools, scratch_pools = anywhere, anywhere
+    if method.delegates and target.npu:
+        program_pools = [pools.index(target.npu.program_region)]
+        scratch_pools = [pools.index(target.npu.scratch_region)]
+    if runner.program_in_flash:
+        program_pools = [None]
+
+    # Earlier buffers get the first pick of the pools, which are listed fastest first.
+    needs = {
+        "planned": (method.planned_bytes, anywhere),
+        "scratch": (method.scratch_bytes, scratch_pools),
+        "program": (program_bytes, program_pools),
+        "costs": (COST_BYTES * len(method.instructions), anywhere),
+    }
+    for choice in product(*(allowed for _, allowed in needs.values())):
+        buffers = {
+            name: Buffer(pool, size)
+            for (name, (size, _)), pool in zip(needs.items(), choice, strict=True)
+        }
+        left = list(runner.pools.values())
+        for buffer in buffers.values():
+            if buffer.pool is not None:
+                left[buffer.pool] -= aligned(buffer.size)
+        # Work memory runs to its pool's end and also serves temporaries, so it gets the roomiest.
+        if min(left) >= 0 and max(left) >= work_bytes:
+            return Placement(**buffers, work=Buffer(left.index(max(left)), work_bytes))
+
+    sizes = {
+        "planned memory": method.planned_bytes,
+        "NPU scratch": method.scratch_bytes,
+        "the .pte": 0 if runner.program_in_flash else program_bytes,
+        "the runtime": work_bytes + needs["costs"][0],
+    }
+    needed = ", ".join(f"{size:,} for {name}" for name, size in sizes.items() if size)
+    available = ", ".join(f"{size:,} in {name}" for name, size in runner.pools.items())
+    reach = ""
+    if method.delegates and target.npu:
+        reach = (
+            f" In {target.npu.memory_mode} mode the NPU needs the .pte in "
+            f"{target.npu.program_region} and its scratch in {target.npu.scratch_region}."
+        )
+    raise BuildError(
+        f"the program does not fit {target.name}: it needs {sum(sizes.values()):,} bytes of RAM "
+        f"({needed}), and {sum(runner.pools.values()):,} are available ({available}).{reach}"
+    )

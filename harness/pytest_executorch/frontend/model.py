@@ -1,0 +1,234 @@
+"""The model under test: a private copy, exported."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.export import Dim, ExportedProgram
+from torch.utils import _pytree as pytree
+
+from ..errors import ConfigError
+from ..pte.values import Leaf, Samples, copy_leaf
+from .inputs import Inputs, flatten, unflatten
+from .options import CompileOptions
+from .phases import phase, quiet, summarize
+
+Model = torch.nn.Module | ExportedProgram | str | Path
+
+_LARGEST_BOUND = 1 << 31
+
+
+class ExportedModel:
+    def __init__(self, model: Model, inputs: Inputs, options: CompileOptions) -> None:
+        self._original = _private_copy(model)
+        if isinstance(self._original, ExportedProgram):
+            if options.dynamic_shapes is not None:
+                raise ConfigError(
+                    "dynamic_shapes has no effect on a model that is already exported"
+                )
+            self.exported = self._original
+        else:
+            with phase("export"):
+                self.exported = torch.export.export(
+                    self._original,
+                    inputs.args,
+                    inputs.kwargs,
+                    dynamic_shapes=options.dynamic_shapes,
+                )
+        self.input_structure: pytree.TreeSpec = self.exported.call_spec.in_spec
+        self.output_structure: pytree.TreeSpec = self.exported.call_spec.out_spec
+        self.example = self.leaves(inputs, "the inputs")
+        if passes := options.before_quantize:
+            with phase("before_quantize"):
+                graph = self.graph()
+                for transform in passes if isinstance(passes, Sequence) else [passes]:
+                    graph = _apply(transform, graph)
+                self.exported = self.export_again(graph)
+
+    def leaves(self, inputs: Inputs, what: str) -> list[Leaf]:
+        """Flat, and laid out in memory as the graph was traced."""
+        leaves, traced = flatten(inputs, self.input_structure), self._traced_inputs()
+        if len(leaves) != len(traced):
+            raise ConfigError(
+                f"{what} hold {len(leaves)} values, but the model takes {len(traced)}"
+            )
+        return [
+            _conform(f"input {position} of {what}", leaf, like)
+            for position, (leaf, like) in enumerate(zip(leaves, traced, strict=True))
+        ]
+
+    def graph(self) -> torch.fx.GraphModule:
+        """A graph of its own, which the caller may change."""
+        # With guards, the graph gets a call_module node that the quantizer rejects.
+        graph = self.exported.module(check_guards=False)
+        for owner, name, tensor in _tensors(graph):
+            setattr(owner, name, copy.deepcopy(tensor))
+        return graph
+
+    def export_again(self, graph: torch.fx.GraphModule) -> ExportedProgram:
+        """With the same example and the same dynamic sizes."""
+        inputs = unflatten(self._tracing_example(), self.input_structure)
+        shapes: Any = None
+        if self.dynamic_dims:
+            shapes, symbols = torch.export.ShapesCollection(), dict[str, Any]()
+            for leaf, traced in zip(flatten(inputs), self._traced_inputs(), strict=True):
+                if isinstance(leaf, torch.Tensor):
+                    shapes[leaf] = {
+                        dim: self._dim(size, symbols)
+                        for dim, size in enumerate(traced.shape)
+                        if _is_symbolic(size)
+                    }
+        return torch.export.export(graph, inputs.args, inputs.kwargs, dynamic_shapes=shapes)
+
+    @property
+    def dynamic_dims(self) -> dict[int, list[int]]:
+        found = {
+            position: [dim for dim, size in enumerate(traced.shape) if _is_symbolic(size)]
+            for position, traced in enumerate(self._traced_inputs())
+            if isinstance(traced, torch.Tensor)
+        }
+        return {position: dims for position, dims in found.items() if dims}
+
+    @property
+    def text_inputs(self) -> dict[int, str]:
+        traced = enumerate(self._traced_inputs())
+        return {position: value for position, value in traced if isinstance(value, str)}
+
+    def float_outputs(self, samples: Samples) -> list[list[Leaf]]:
+        """From the user's own module where there is one, so that export is checked too."""
+        with phase("float reference"):
+            if isinstance(self._original, ExportedProgram):
+                return self.run(self._original.module(check_guards=False), samples)
+            return self.run(self._original, samples)
+
+    def run(self, model: Callable[..., Any], samples: Samples) -> list[list[Leaf]]:
+        """Runs the samples in order, and then puts the model's state back."""
+        outputs = []
+        with preserved_state(model), torch.no_grad():
+            for sample in samples:
+                inputs = unflatten(sample, self.input_structure)
+                returned = model(*inputs.args, **inputs.kwargs)
+                outputs.append([copy_leaf(leaf) for leaf in pytree.tree_leaves(returned)])
+        return outputs
+
+    def _traced_inputs(self) -> list[Any]:
+        graph, specs = self.exported.graph, self.exported.graph_signature.input_specs
+        return [
+            getattr(spec.arg, "value", node.meta.get("val"))
+            for node, spec in zip(graph.find_nodes(op="placeholder"), specs, strict=True)
+            if spec.kind.name == "USER_INPUT"
+        ]
+
+    def _tracing_example(self) -> list[Leaf]:
+        # Export would take a size of 0 or 1 for a constant, so such an example is replaced.
+        example = list(self.example)
+        for position, dims in self.dynamic_dims.items():
+            leaf, stored = example[position], self.exported.example_inputs
+            if stored and isinstance(leaf, torch.Tensor) and min(leaf.shape[d] for d in dims) < 2:
+                return flatten(Inputs(*stored[0], **stored[1]), self.input_structure)
+        return example
+
+    def _dim(self, size: Any, symbols: dict[str, Any]) -> Any:
+        expression = size.node.expr
+        bounds = self.exported.range_constraints.get(expression)
+        if not expression.is_Symbol or bounds is None:
+            return Dim.AUTO
+        upper = int(bounds.upper) if bounds.upper < _LARGEST_BOUND else None
+        name = str(expression)
+        return symbols.setdefault(name, Dim(name, min=int(bounds.lower), max=upper))
+
+
+@contextmanager
+def preserved_state(model: object) -> Iterator[None]:
+    """Undoes what running the model does to its buffers, in place or by assignment."""
+    saved = [
+        (owner, name, tensor, tensor.detach().clone())
+        for owner, name, tensor in _tensors(model)
+        if not tensor.requires_grad
+    ]
+    try:
+        yield
+    finally:
+        for owner, name, tensor, value in saved:
+            if tensor.shape == value.shape and not torch.equal(tensor, value):
+                tensor.detach().copy_(value)
+            setattr(owner, name, tensor)
+
+
+def _tensors(model: object) -> list[tuple[torch.nn.Module, str, torch.Tensor]]:
+    modules = model.modules() if isinstance(model, torch.nn.Module) else ()
+    return [
+        (module, name, value)
+        for module in modules
+        for name, value in {**vars(module), **module._parameters, **module._buffers}.items()
+        if isinstance(value, torch.Tensor)
+    ]
+
+
+def _is_symbolic(size: object) -> bool:
+    return isinstance(size, torch.SymInt) and not size.node.expr.is_number
+
+
+def _private_copy(model: Model) -> torch.nn.Module | ExportedProgram:
+    if isinstance(model, str | Path):
+        if not Path(model).is_file() or Path(model).suffix == ".pte":
+            problem = "give a .pte to run(), not" if Path(model).is_file() else "there is no file"
+            raise ConfigError(f"a model's path names a .pt2 file; {problem} {model}")
+        with phase(f"load {model}"):
+            return torch.export.load(model)
+    if not isinstance(model, torch.nn.Module | ExportedProgram):
+        raise ConfigError(
+            f"the model must be a module, an ExportedProgram or a .pt2 path, not {model!r:.80}"
+        )
+    if isinstance(model, ExportedProgram):
+        return model  # Only read: graph() copies its tensors, and run() restores them.
+    try:
+        with quiet():
+            duplicate = copy.deepcopy(model)
+    except Exception as error:
+        raise ConfigError(
+            f"the model cannot be copied ({summarize(error)}). Pass its ExportedProgram instead."
+        ) from error
+    with suppress(NotImplementedError):  # An exported graph refuses, and has its mode baked in.
+        duplicate.eval()
+    return duplicate
+
+
+def _conform(name: str, leaf: Leaf, traced: Any) -> Leaf:
+    if not isinstance(traced, torch.Tensor):
+        return leaf
+    if not isinstance(leaf, torch.Tensor):
+        raise ConfigError(f"{name} is a {type(leaf).__name__}, but the model takes a tensor")
+    if leaf.dtype != traced.dtype:
+        raise ConfigError(f"{name} has dtype {leaf.dtype}, but the model takes {traced.dtype}")
+    if leaf.dim() != traced.dim() or not all(
+        _is_symbolic(wanted) or size == wanted
+        for size, wanted in zip(leaf.shape, traced.shape, strict=True)
+    ):
+        wanted = ", ".join("any" if _is_symbolic(size) else str(size) for size in traced.shape)
+        raise ConfigError(f"{name} has shape {list(leaf.shape)}, but the model takes [{wanted}]")
+    strides = [
+        stride.node.hint if isinstance(stride, torch.SymInt) else stride
+        for stride in traced.stride()
+    ]
+    if list(leaf.stride()) == strides:
+        return leaf
+    order = sorted(range(leaf.dim()), key=lambda dim: -strides[dim])
+    return torch.empty_permuted(leaf.shape, order, dtype=leaf.dtype).copy_(leaf)
+
+
+def _apply(transform: Callable[..., Any], graph: torch.fx.GraphModule) -> torch.fx.GraphModule:
+    result = (transform() if isinstance(transform, type) else transform)(graph)
+    if isinstance(result, ExportedProgram):
+        return result.module(check_guards=False)
+    changed = graph if result is None else getattr(result, "graph_module", result)
+    if not isinstance(changed, torch.fx.GraphModule):
+        raise ConfigError(
+            f"{transform!r} in before_quantize returned a {type(result).__name__}; "
+            "it must return a graph module, a pass result or None"
+        )
+    changed.recompile()
+    return changed

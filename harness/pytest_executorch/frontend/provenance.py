@@ -1,0 +1,110 @@
+"""Follows nodes through the passes, back to the user's modules and source lines."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.fx import Graph, Node
+
+from ..pte.compiled import Quantization
+
+_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
+_LIBRARIES = re.compile(r"(site|dist)-packages/(torch|torchao|executorch)/|^<|/torch/nn/")
+_RESHAPES = re.compile(
+    r"aten\.(view|reshape|_unsafe_view|flatten|unflatten|permute|transpose|t|squeeze|unsqueeze"
+    r"|expand|contiguous|clone|alias|detach|dropout|select|slice|narrow)\."
+)
+_WINDOWED = re.compile(r"aten\.(conv2d|conv_transpose2d|max_pool2d|(adaptive_)?avg_pool2d)\.")
+_DIVISOR_OVERRIDE = 6  # Its place among the arguments.
+
+
+def root_name(node: Node) -> str:
+    """The name of the node that this one stems from, in the model's first export."""
+    source: Any = node
+    sources = node.meta.get("from_node")
+    while sources:
+        source = sources[0]
+        sources = source.from_node
+    return str(source.name)
+
+
+def source_locations(graph: Graph) -> dict[str, str]:
+    """By root name, as in "block.conv (Conv2d), model.py:12"."""
+    locations = {}
+    for node in graph.nodes:
+        parts = []
+        if modules := node.meta.get("nn_module_stack"):
+            path, kind = list(modules.values())[-1]
+            kind = getattr(kind, "__name__", str(kind)).rpartition(".")[2]
+            parts.append(f"module '{path}' ({kind})" if path else f"{kind}.forward")
+        frames = _FRAME.findall(node.meta.get("stack_trace") or "")
+        own = [(file, line) for file, line in frames if not _LIBRARIES.search(file)]
+        parts += [f"{Path(file).name}:{line}" for file, line in own[-1:]]
+        if parts and node.op == "call_function":
+            locations[root_name(node)] = ", ".join(parts)
+    return locations
+
+
+def instruction_nodes(serialized: Graph) -> dict[int, Node]:
+    """The emitter leaves each call's instruction index in its node."""
+    return {
+        node.meta["debug_handle"]: node
+        for node in serialized.nodes
+        if hasattr(node.target, "_schema") and isinstance(node.meta.get("debug_handle"), int)
+    }
+
+
+def is_quantize(node: Any) -> bool:
+    return isinstance(node, Node) and ".quantize_per_tensor." in str(node.target)
+
+
+def output_quantization(quantized: Graph) -> list[Quantization | None]:
+    return [_quantization(leaf) for leaf in quantized.output_node().args[0]]  # type: ignore[union-attr]
+
+
+def _quantization(node: Any) -> Quantization | None:
+    while isinstance(node, Node) and _RESHAPES.match(str(node.target)):
+        node = node.args[0]
+    if not isinstance(node, Node) or ".dequantize_per_tensor.default" not in str(node.target):
+        return None
+    arguments: tuple[Any, ...] = node.args
+    scale, zero_point, lowest, highest = arguments[1:5]
+    return Quantization(scale, (lowest - zero_point) * scale, (highest - zero_point) * scale)
+
+
+def quantizer_reasons(quantized: Graph, needs_channels_last: bool) -> dict[str, str]:
+    """By root name: why a node of the quantized model may end up as float compute."""
+    return {
+        root_name(node): _quantizer_reason(node, needs_channels_last)
+        for node in quantized.nodes
+        if str(node.target).startswith("aten.")
+    }
+
+
+def _quantizer_reason(node: Node, needs_channels_last: bool) -> str:
+    annotation = node.meta.get("quantization_annotation")
+    if annotation and (annotation.output_qspec or any(annotation.input_qspec_map.values())):
+        return "it was quantized, but no int8 kernel took its place"
+    operator = str(node.target)
+    if needs_channels_last and operator.startswith("aten.conv1d."):
+        return "Conv1d is int8 only with explicit_layout=True"
+    if operator.startswith("aten.avg_pool2d.") and any(node.args[_DIVISOR_OVERRIDE:]):
+        return "the int8 average pool has no divisor_override"
+    if needs_channels_last and _WINDOWED.match(operator) and _is_contiguous_image(node):
+        return (
+            "its input is contiguous, and the int8 kernels need channels-last: "
+            "pass x.to(memory_format=torch.channels_last), or explicit_layout=True"
+        )
+    if "scaled_dot_product_attention" in operator:
+        return "the quantizer gave fused attention no annotation: decompose it in before_quantize"
+    return f"the quantizer gave {operator.rpartition('.')[0]} no annotation"
+
+
+def _is_contiguous_image(node: Node) -> bool:
+    value = node.meta.get("val")
+    return (
+        isinstance(value, torch.Tensor)
+        and value.dim() == 4
+        and not value.is_contiguous(memory_format=torch.channels_last)
+    )

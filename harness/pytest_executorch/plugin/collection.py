@@ -1,0 +1,66 @@
+"""Tells a test that has vanished from one that this run merely left out."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TypedDict
+
+import pytest
+
+from ..report.baseline import Baseline
+from .recording import plain_nodeid
+
+WORKER_OUTPUT = "hil_collected"
+
+
+class Collected(TypedDict):
+    vanished: list[str]
+    is_partial: bool
+
+
+class CollectionWatcher:
+    """Watches the collection, which under xdist happens only in the workers."""
+
+    def __init__(self, baseline: Baseline, targets: Collection[str]) -> None:
+        self.collected = Collected(vanished=[], is_partial=True)
+        self._baseline = baseline
+        self._targets = targets
+        self._collected: set[str] = set()
+        self._read_files: set[str] = set()
+        self._doubtful_files: set[str] = set()
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._collected.add(plain_nodeid(item))
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        files = self._read_files if report.passed else self._doubtful_files
+        files.add(_file_of(report.nodeid))
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        config = session.config
+        # These two narrow the collection itself, and not just the selection from it.
+        if any("::" in argument for argument in config.args) or config.getoption("lf", False):
+            return
+        asked = [(config.invocation_params.dir / argument).resolve() for argument in config.args]
+        self.collected = Collected(
+            vanished=[
+                nodeid
+                for nodeid, records in self._baseline.tests.items()
+                if nodeid not in self._collected
+                and records[0].target in self._targets
+                and self._would_have_seen(_file_of(nodeid), config.rootpath, asked)
+            ],
+            is_partial=bool(config.getoption("keyword") or config.getoption("markexpr"))
+            or len(session.items) < len(self._collected),
+        )
+        if hasattr(config, "workeroutput"):
+            config.workeroutput[WORKER_OUTPUT] = self.collected
+
+    def _would_have_seen(self, file: str, root: Path, asked: list[Path]) -> bool:
+        path = (root / file).resolve()
+        if path.exists():
+            return file in self._read_files and file not in self._doubtful_files
+        return any(path.is_relative_to(place) for place in asked)
+
+
+def _file_of(nodeid: str) -> str:
+    return nodeid.partition("::")[0]

@@ -1,0 +1,59 @@
+"""A .pte, parsed."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import ConfigError
+from .method import Method, is_primitive
+from .reader import read_methods
+
+if TYPE_CHECKING:
+    from .compiled import Compiled
+
+
+@dataclass(frozen=True)
+class Program:
+    pte: bytes = field(repr=False)
+    methods: dict[str, Method] = field(repr=False)
+    compiled: "Compiled | None" = field(default=None, repr=False)  # None for a ready-made file.
+    cpu: str | None = None  # What it was compiled for, if that is known.
+    origins: dict[int, str] = field(default_factory=dict, repr=False)  # As in Compiled.
+
+    @classmethod
+    def load(cls, source: "Program | bytes | bytearray | str | Path") -> "Program":
+        if isinstance(source, Program):
+            return source
+        if isinstance(source, bytes | bytearray):
+            return cls(bytes(source), read_methods(bytes(source)))
+        if not isinstance(source, str | Path):
+            raise ConfigError(
+                f"expected a program, a .pte path or bytes, not a {type(source).__name__}. "
+                "To run a model, compile it first."
+            )
+        try:
+            pte = Path(source).read_bytes()
+        except OSError as error:
+            raise ConfigError(f"cannot read {source}: {error.strerror}") from None
+        return cls(pte, read_methods(pte, str(source)))
+
+    @property
+    def kernels(self) -> list[str]:
+        """Every operator that any method calls, sorted."""
+        return sorted({name for method in self.methods.values() for name in method.operators})
+
+    @property
+    def operators(self) -> list[str]:
+        """The kernels, primitive operators aside."""
+        return [name for name in self.kernels if not is_primitive(name)]
+
+    @property
+    def backends(self) -> list[str]:
+        methods = self.methods.values()
+        return sorted({delegate.backend for method in methods for delegate in method.delegates})
+
+    def method(self, name: str = "forward") -> Method:
+        if name not in self.methods:
+            known = ", ".join(sorted(self.methods))
+            raise ConfigError(f"the program has no method '{name}'. It has: {known}.")
+        return self.methods[name]

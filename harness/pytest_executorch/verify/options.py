@@ -1,0 +1,113 @@
+"""The check options."""
+
+import difflib
+import math
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+import torch
+
+from ..errors import ConfigError
+from ..firmware.bundled import kernel_files
+from ..frontend.inputs import InputsLike
+from ..frontend.options import CompileKeywords
+
+_OPERATOR_NAME = re.compile(r"\w+::\w+(\.\w+)?|\w+Backend")
+
+
+class CheckKeywords(CompileKeywords, total=False):
+    samples: Iterable[InputsLike]
+    perturb: int
+    qtol: float
+    atol: float
+    rtol: float
+    min_sqnr_db: float | None
+    ops: Mapping[str, int] | None
+    float_ops: str | Collection[str]
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    qtol: float = 1
+    atol: float = 1e-4
+    rtol: float = 1e-4
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+                raise ConfigError(f"{name} must be a finite number, 0 or more, not {value!r}")
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    samples: Iterable[InputsLike] = ()
+    perturb: int = 0
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    min_sqnr_db: float | None = 10
+    ops: Mapping[str, int] | None = None
+    float_ops: str | Collection[str] = "report"
+
+    def __post_init__(self) -> None:
+        if not _is_count(self.perturb):
+            raise ConfigError(f"perturb must be a count, not {self.perturb!r}")
+        floor = self.min_sqnr_db
+        if floor is not None and (not isinstance(floor, Real) or math.isnan(floor)):
+            raise ConfigError(f"min_sqnr_db must be a number or None, not {floor!r}")
+        if self.ops is not None and not (
+            isinstance(self.ops, Mapping) and all(map(_is_count, self.ops.values()))
+        ):
+            raise ConfigError("ops must map names to counts, as in {'aten::convolution': 0}")
+        if not isinstance(self.float_ops, Collection) or (
+            isinstance(self.float_ops, str) and self.float_ops not in ("report", "forbid")
+        ):
+            raise ConfigError(
+                f"float_ops must be 'report', 'forbid' or a list of names, not {self.float_ops!r}"
+            )
+        for name in (*(self.ops or ()), *(self.allowed_float_ops or ())):
+            if not isinstance(name, str) or not _OPERATOR_NAME.fullmatch(name):
+                raise ConfigError(
+                    f"{name!r} is not an operator's name, such as 'aten::convolution' or "
+                    "'aten::add.out', nor a delegate's, such as 'EthosUBackend'"
+                )
+        for name, count in (self.ops or {}).items():
+            if count == 0:
+                _require_real_operator(name)
+
+    @property
+    def allowed_float_ops(self) -> Collection[str] | None:
+        """None allows any."""
+        if isinstance(self.float_ops, str):
+            return None if self.float_ops == "report" else ()
+        return self.float_ops
+
+
+def _require_real_operator(name: str) -> None:
+    """A misspelt name that is expected 0 times would pass for ever."""
+    operator, _, overload = name.partition(".")
+    namespace, _, base = operator.partition("::")
+    if namespace == "cortex_m":
+        names = (kernel for kernel in kernel_files() if kernel.startswith("cortex_m__"))
+        known = {kernel.removesuffix("_out").replace("__", "::") for kernel in names}
+        overloads = ["out"]
+    elif namespace == "aten" and not hasattr(torch.ops.aten, base):
+        known = {full.partition(".")[0] for full in torch._C._dispatch_get_all_op_names()}
+        overloads = []
+    elif namespace == "aten":
+        known, packet = {operator}, getattr(torch.ops.aten, base)
+        # A .pte calls the forms that write to a given tensor, where an operator has any.
+        writing = [one for one in packet.overloads() if getattr(packet, one)._schema.is_mutable]
+        overloads = writing or packet.overloads()
+    else:
+        return
+    if operator not in known:
+        nearest = difflib.get_close_matches(operator, known, n=1)
+        hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+        raise ConfigError(f"ops: there is no operator '{operator}'.{hint}")
+    if overload and overload not in overloads:
+        raise ConfigError(f"ops: no .pte calls '{name}'. Write '{operator}' to count every form.")
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, Integral) and int(value) >= 0

@@ -1,0 +1,111 @@
+"""The FVP launcher, against a strict stand-in. No real FVP is run."""
+
+import json
+import os
+import sys
+
+import pytest
+import torch
+
+from pytest_executorch import BenchError, ConfigError, FirmwareError, Harness
+from tests.device.test_failures import ENDLESS, RELU
+from tests.support import FAKES, processes_naming, sabotaged, wait_until, write_target
+
+U55_300 = "FVP_Corstone_SSE-300_Ethos-U55"
+STAND_IN = (FAKES / "fvp.py").read_text()
+
+
+def install(root, name=U55_300, script=None):
+    executable = root / "FVP home" / "models" / "Linux64_GCC-9.3" / name
+    executable.parent.mkdir(parents=True)
+    # -E: the launcher points PYTHONHOME at the FVP's own Python, which is not this one.
+    executable.write_text(script or f"#!{sys.executable} -E\n{STAND_IN}")
+    executable.chmod(0o755)
+    return executable
+
+
+def last_run(executable):
+    return json.loads(executable.with_name("last-run.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("target", "name", "macs"),
+    [
+        ("corstone-300", U55_300, "128"),
+        ("corstone-300", "VHT_Corstone_SSE-300_Ethos-U55", "128"),
+        ("corstone-300-u65", "FVP_Corstone_SSE-300_Ethos-U65", "256"),
+        ("corstone-310", "FVP_Corstone_SSE-310", "256"),
+        ("corstone-310-u65", "FVP_Corstone_SSE-310_Ethos-U65", "256"),
+    ],
+)
+def test_an_fvp_on_path_is_preferred(
+    target, name, macs, cache_dir, tmp_path, relu_program, monkeypatch
+):
+    executable = install(tmp_path, name)
+    monkeypatch.setenv("PATH", str(executable.parent), prepend=os.pathsep)
+    result = Harness(target, cache_dir=cache_dir).run(*relu_program)
+    assert result.launcher == "fvp"
+    assert torch.equal(result.outputs, relu_program[1][0].relu())
+    assert result.metrics.cost is None
+    assert last_run(executable)["parameters"]["ethosu.num_macs"] == macs
+
+
+def test_it_gets_extra_parameters_and_its_own_python(
+    cache_dir, tmp_path, relu_program, monkeypatch
+):
+    executable, root = install(tmp_path), tmp_path / "FVP home"
+    for folder in ("python/lib", "fmtplib"):
+        (root / folder).mkdir(parents=True)
+    monkeypatch.setenv("STAND_IN_STATUS", "3")  # The replies decide, not the status.
+    extra = {"parameters": {"cpu0.CFGDTCMSZ": 10, "ethosu.extra_args": "--fast"}}
+    target = write_target(tmp_path, extends="corstone-300", fvp=extra)
+
+    Harness(target, fvp=root, cache_dir=cache_dir).run(*relu_program)
+
+    seen = last_run(executable)
+    assert seen["parameters"]["cpu0.CFGDTCMSZ"] == "10"
+    assert seen["environment"]["PYTHONHOME"] == str(root / "python")
+    assert seen["environment"]["LD_LIBRARY_PATH"].startswith(f"{root}/fmtplib:{root}/python/lib")
+    assert "PYTHONHOME" not in os.environ
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"fvp": {"parameters": {"cpu0.turbo": 1}}}, "parameter 'cpu0.turbo' not found"),
+        ({"memory": {"isram": {"size": "4M"}}}, "outside the memory map"),
+        ({"layout": {"vectors": "bram"}}, "no vector table at the reset address"),
+    ],
+)
+def test_what_the_fvp_rejects_is_shown(keys, message, cache_dir, tmp_path, relu_program):
+    target = write_target(tmp_path, extends="corstone-300", **keys)
+    with pytest.raises(BenchError, match=message):
+        Harness(target, fvp=install(tmp_path), cache_dir=cache_dir).run(*relu_program)
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("echo Simulation stopped by user; exit 0", "never answered.*status 0"),
+        ("echo libpython3.9.so.1.0: cannot open; exit 127", "the Python library that it ships"),
+        ("echo cannot enable executable stack; exit 1", "GLIBC_TUNABLES"),
+    ],
+)
+def test_no_replies_is_no_verdict(script, message, cache_dir, tmp_path, relu_program):
+    executable = install(tmp_path, script=f"#!/bin/sh\n{script}\n")
+    with pytest.raises(BenchError, match=message):
+        Harness("corstone-300", fvp=executable, cache_dir=cache_dir).run(*relu_program)
+
+
+def test_the_deadline_ends_the_fvp_and_its_children(cache_dir, tmp_path, relu_program, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    target = sabotaged(tmp_path, RELU, ENDLESS)
+    with pytest.raises(FirmwareError, match="did not finish within 6 s"):
+        Harness(target, fvp=install(tmp_path), cache_dir=cache_dir, timeout=6).run(*relu_program)
+    wait_until(lambda: not processes_naming(tmp_path), seconds=10)
+
+
+def test_the_mac_count_has_one_home(tmp_path):
+    fvp = {"parameters": {"ethosu.num_macs": 64}}
+    with pytest.raises(ConfigError, match=r"set npu\.macs"):
+        Harness(write_target(tmp_path, extends="corstone-300", fvp=fvp), fvp=install(tmp_path))

@@ -1,0 +1,42 @@
+"""Small programs made with ExecuTorch's plain export, and a way to run them on a device."""
+
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+from pytest_executorch.pte.program import Program
+from pytest_executorch.pte.tensors import pack_inputs, unpack
+
+SDKS = [Path(path) for path in os.environ.get("HIL_EXECUTORCH_SDK", "").split(os.pathsep) if path]
+needs_sdk = pytest.mark.skipif(not SDKS, reason="HIL_EXECUTORCH_SDK names no Cortex-M libraries")
+
+
+class Calls(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs):
+        return self.function(*inputs)
+
+
+def export(model, inputs, dynamic_shapes=None, edge_config=None, **backend_options):
+    from executorch.exir import ExecutorchBackendConfig, to_edge
+
+    module = model if isinstance(model, torch.nn.Module) else Calls(model)
+    exported = torch.export.export(module, inputs, dynamic_shapes=dynamic_shapes)
+    edge = to_edge(exported, compile_config=edge_config)
+    return Program.load(edge.to_executorch(ExecutorchBackendConfig(**backend_options)).buffer)
+
+
+def execute(device, program, *samples, method=None):
+    method = method or program.method()
+    packed = [pack_inputs(program, method, list(sample)) for sample in samples]
+    return device.run(program, method, packed)
+
+
+def outputs(device, program, *samples):
+    by_sample = execute(device, program, *samples).outputs
+    return [[unpack(value) for value in values] for values in by_sample]

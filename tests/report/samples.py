@@ -1,0 +1,56 @@
+"""Entries and reports as plain data."""
+
+from pytest_executorch.report.baseline import Baseline
+from pytest_executorch.report.model import Check, Entry, Report
+from pytest_executorch.report.thresholds import Thresholds
+from pytest_executorch.verify.metrics import Metrics
+
+NODEID = "test_models.py::test_kws[corstone-300]"
+CONV = "cortex_m::quantized_conv2d.out"
+
+_METRICS = {
+    "error_steps": 0.0,
+    "sqnr_db": 40.0,
+    "float_ops": 0,
+    "pte_bytes": 524288,
+    "planned_bytes": 640,
+    "flash_bytes": 25000,
+    "ram_bytes": 55000,
+    "peak_bytes": 3000,
+    "stack_bytes": 2000,
+    "cost": 100_000,
+    "cost_unit": "instructions",
+    "cost_source": "QEMU",
+    "cost_by_operator": {CONV: 90_000, "EthosUBackend": 10_000},
+}
+
+
+def check(**changes):
+    """Takes the fields of a Check and of its Metrics alike."""
+    own = {name: changes.pop(name) for name in list(changes) if name in Check.model_fields}
+    usual = {"kind": "check", "outcome": "passed", "flow": "cortex-m", "calls": {CONV: 2}}
+    return Check(metrics=Metrics(**_METRICS | changes), **usual | own)
+
+
+def entry(*checks, **changes):
+    usual = {
+        "nodeid": NODEID,
+        "target": "corstone-300",
+        "launcher": "qemu",
+        "runtime": "bundled",
+        "launcher_description": "QEMU mps3-an547; no NPU",
+        "runtime_description": "this harness's kernels, not ExecuTorch's",
+        "toolchain": "arm-none-eabi-gcc 12.2.1",
+        "outcome": "passed",
+        "checks": list(checks) or [check()],
+    }
+    return Entry(**usual | changes)
+
+
+def report(*entries, **changes):
+    return Report(tests=list(entries), **changes)
+
+
+def baseline(*entries, **thresholds):
+    empty = Baseline(format=1, thresholds=Thresholds(**thresholds))
+    return empty.updated(entries or [entry()])

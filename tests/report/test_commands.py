@@ -1,0 +1,182 @@
+import io
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pytest_executorch.cli.main import main
+from pytest_executorch.report.baseline_file import load_baseline, update_baseline
+from pytest_executorch.report.folder import bundle_name, read_report, write_report
+from pytest_executorch.report.gate import judge
+from pytest_executorch.report.model import (
+    BaselineUse,
+    Change,
+    Check,
+    Entry,
+    FloatOperator,
+    Gate,
+    Mismatch,
+    Report,
+)
+from pytest_executorch.report.thresholds import Thresholds
+from pytest_executorch.verify.metrics import Metrics
+
+from .samples import NODEID, check, entry, report
+
+RELEASED = Path(__file__).parent / "released"
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def saved(name, *entries, **changes):
+    write_report(report(*entries, **changes), Path(name))
+    return name
+
+
+@pytest.mark.parametrize(
+    ("new", "status", "said"),
+    [
+        (entry(), 0, "1 within thresholds"),
+        (entry(check(cost=50_000)), 0, "cost 100,000 -> 50,000 instructions"),
+        (entry(check(cost=150_000)), 1, f"regressed: {NODEID}"),
+        (entry(toolchain="clang"), 1, "not comparable"),
+        (entry(launcher="board"), 1, "not comparable"),
+        (entry(outcome="failed", stage="device"), 1, "passed -> failed at stage 'device'"),
+        (entry(outcome="failed", stage="baseline"), 0, "1 within thresholds"),
+        (entry(outcome="skipped"), 0, "passed -> skipped"),
+        (entry(nodeid="another"), 0, f"vanished: {NODEID}"),
+    ],
+)
+def test_compare(new, status, said, capsys):
+    assert main(["compare", saved("a", entry()), saved("b", new)]) == status
+    assert said in capsys.readouterr().out
+
+
+def test_compare_does_not_pass_an_unfinished_run(capsys):
+    assert main(["compare", saved("a", entry()), saved("b", entry(), complete=False)]) == 1
+    assert "did not finish" in capsys.readouterr().out
+
+
+def test_compare_takes_a_baselines_thresholds_and_writes_a_report():
+    Path("limits.yaml").write_text("format: 1\nthresholds: {cost: 60%}\n")
+    both = saved("a", entry()), saved("b", entry(check(cost=150_000)))
+    assert main(["compare", *both, "--thresholds=limits.yaml", "--out=c"]) == 0
+    assert read_report(Path("c")).tests[0].gate.changes[0].threshold == "60%"
+
+
+def test_a_test_id_that_the_locale_cannot_spell_is_escaped(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert main(["compare", saved("a"), saved("b", entry(nodeid="é"))]) == 0
+    assert b"new: \\xe9" in sys.stdout.buffer.getvalue()
+
+
+def test_merge_joins_shards_and_their_bundles(capsys):
+    failed = entry(check(), nodeid="a.py::t", outcome="failed")
+    name = failed.checks[0].bundle = bundle_name(failed, 1)
+    saved("one", entry(), baseline=BaselineUse(name="b.yaml", vanished=["gone", "a.py::t"]))
+    saved("two", failed, entry(launcher="board"), complete=False)
+    Path("two/bundles").mkdir()
+    Path("two", name).write_bytes(b"zip")
+
+    assert main(["merge", "one/report.json", "two", "--out=all"]) == 0
+    merged = read_report(Path("all"))
+    assert [(one.nodeid, one.launcher) for one in merged.tests] == [
+        ("a.py::t", "qemu"),
+        (NODEID, "board"),
+        (NODEID, "qemu"),
+    ]
+    assert (merged.complete, merged.baseline.vanished) == (False, ["gone"])
+    assert Path("all", name).read_bytes() == b"zip"
+    assert "test_kws[corstone-300] (board, bundled)" in capsys.readouterr().out
+
+
+def test_merge_refuses_shards_that_overlap(capsys):
+    shards = saved("a", entry(outcome="failed")), saved("b", entry())
+    assert main(["merge", *shards, "--out=all"]) == 2
+    assert "both hold" in capsys.readouterr().err
+    assert not Path("all").exists()
+
+
+def test_a_new_report_removes_stale_bundles_and_nothing_else():
+    Path("a/bundles").mkdir(parents=True)
+    for name in (bundle_name(entry(), 1), "bundles/mine.zip"):
+        Path("a", name).touch()
+    saved("a", entry())
+    assert [path.name for path in Path("a/bundles").iterdir()] == ["mine.zip"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: text[:200], "truncated"),
+        (lambda text: "[" * 100_000, "not a report.json"),
+        (lambda text: "[]", "has no 'format'"),
+        (lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade"),
+        (lambda text: text.replace("100000", '"many"'), "tests.0.checks.0.metrics.cost"),
+        (lambda text: text.replace("100000", "-1"), "damaged at cost"),
+        (lambda text: text.replace("40.0", "NaN"), "metrics.sqnr_db"),
+        (lambda text: text.replace('"bundle": null', '"bundle": "../a.zip"'), "checks.0.bundle"),
+    ],
+)
+def test_a_damaged_report_is_refused(damage, cause, capsys):
+    path = Path(saved("a", entry()), "report.json")
+    path.write_text(damage(path.read_text()))
+    assert main(["compare", "a", "a"]) == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_keys_from_a_later_release_are_ignored():
+    path = Path(saved("a", entry()), "report.json")
+    path.write_text(path.read_text().replace('"cost":', '"energy": 3, "cost":'))
+    assert read_report(path) == report(entry())
+
+
+def test_the_released_report_loses_nothing_when_read():
+    def holds(now, released):
+        if isinstance(released, dict):
+            return all(holds(now[key], value) for key, value in released.items())
+        if isinstance(released, list):
+            return len(now) == len(released) and all(map(holds, now, released))
+        return now == released
+
+    path = RELEASED / "report-1.json"
+    assert holds(read_report(path).model_dump(), json.loads(path.read_text()))
+
+
+def test_the_released_baseline_gives_the_released_verdicts_and_is_rewritten_unchanged():
+    path = Path("baseline.yaml")
+    path.write_text(released := (RELEASED / "baseline-1.yaml").read_text())
+    gated = [one for one in read_report(RELEASED / "report-1.json").tests if one.gate]
+    assert {one.gate.status for one in gated} >= {"regressed", "held", "new"}
+    assert [judge(one, load_baseline(path)) for one in gated] == [one.gate for one in gated]
+    update_baseline(path, [])
+    assert path.read_text() == released
+
+
+def test_the_commands_import_neither_torch_nor_pytest():
+    script = """
+import sys
+from pytest_executorch.cli.main import main
+assert main(["merge", sys.argv[1], "--out=all"]) == 0
+assert main(["compare", sys.argv[1], "all"]) == 0
+assert not {"torch", "executorch", "pytest"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script, RELEASED / "report-1.json"], check=True)
+    assert Path("all/report.html").is_file()
+
+
+def test_the_reference_names_every_key_and_default_and_its_example_loads():
+    text = (Path(__file__).parents[2] / "docs/report-formats.md").read_text()
+    parts = (Report, BaselineUse, Entry, Check, FloatOperator, Mismatch, Gate, Change)
+    keys = {key for part in parts for key in part.model_fields} | set(vars(Metrics()))
+    assert {key for key in keys if f"`{key}`" not in text} == set()
+    for metric, threshold in Thresholds():
+        assert re.search(rf"^\| `{metric}` .*\| `{threshold.text}` \|$", text, re.MULTILINE)
+    Path("example.yaml").write_text(text.partition("```yaml\n")[2].partition("```")[0])
+    assert load_baseline(Path("example.yaml")).thresholds.flash_bytes.amount == 1024
