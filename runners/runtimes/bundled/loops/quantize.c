@@ -2,6 +2,8 @@
 
 #include "map.h"
 
+#include <string.h>
+
 typedef struct {
   view in, out, scale, zero_point;
   int precision; // The dtype that each step is rounded to.
@@ -37,11 +39,27 @@ static void require_codes(const hil_call *call, bool per_channel, const view *co
   HIL_REQUIRE(codes->dtype <= HIL_INT32, "%s is not a quantized dtype", dtype_name(codes->dtype));
 }
 
+// The usual conversion, which one loop in float32 rounds just as the general ones do.
+static bool is_flat(const conversion *c, bool per_channel, const view *reals, const view *codes) {
+  return !per_channel && reals->dtype == HIL_FLOAT && codes->dtype == HIL_INT8 &&
+         load_real(&c->zero_point, 0) == (int8_t)load_int(&c->zero_point, 0) &&
+         !memcmp(reals->strides, codes->strides, sizeof codes->strides);
+}
+
 void quantize(const hil_call *call, bool per_channel, int result) {
   conversion c = arg_conversion(call, per_channel, result);
   if (c.in.dtype != HIL_HALF) require_dtype(&c.in, HIL_FLOAT);
   require_codes(call, per_channel, &c.out);
   double low = arg_int32(call, 3 + per_channel), high = arg_int32(call, 4 + per_channel);
+  if (is_flat(&c, per_channel, &c.in, &c.out) && low == INT8_MIN && high == INT8_MAX) {
+    float inverse = (float)(1 / load_real(&c.scale, 0)), zero = (float)load_real(&c.zero_point, 0);
+    for (int k = 0, count = view_count(&c.in); k < count; k++) {
+      float code = rintf(((const float *)c.in.data)[k] * inverse) + zero;
+      if (!(fabsf(code) <= INT8_MAX)) code = code > 0 ? INT8_MAX : code < 0 ? INT8_MIN : 0;
+      ((int8_t *)c.out.data)[k] = (int8_t)code;
+    }
+    return;
+  }
   double inverse = 0;
   int inverse_at = -1;
   WALK(w, &c.out, &c.in, &c.scale, &c.zero_point) {
@@ -57,6 +75,12 @@ void dequantize(const hil_call *call, bool per_channel, int result) {
   conversion c = arg_conversion(call, per_channel, result);
   require_codes(call, per_channel, &c.in);
   require_floating(&c.out);
+  if (is_flat(&c, per_channel, &c.out, &c.in)) {
+    float scale = (float)load_real(&c.scale, 0), zero = (float)load_real(&c.zero_point, 0);
+    for (int k = 0, count = view_count(&c.in); k < count; k++)
+      ((float *)c.out.data)[k] = (((const int8_t *)c.in.data)[k] - zero) * scale;
+    return;
+  }
   if (!per_channel && c.out.dtype == HIL_DOUBLE) c.precision = HIL_DOUBLE;
   int steps_dtype = per_channel ? c.precision : c.out.dtype;
   WALK(w, &c.out, &c.in, &c.scale, &c.zero_point) {
@@ -68,7 +92,7 @@ void dequantize(const hil_call *call, bool per_channel, int result) {
   }
 }
 
-int32_t requantize(int32_t value, int32_t multiplier, int32_t shift) {
+int32_t requantize_wide(int32_t value, int32_t multiplier, int32_t shift) {
   HIL_REQUIRE(shift > -64 && shift < 64, "shift %d is out of range", (int)shift);
   uint64_t product = (uint64_t)((int64_t)value * multiplier);
   if (shift > 0) product <<= shift;

@@ -9,7 +9,15 @@ void quantize(const hil_call *call, bool per_channel, int result);
 void dequantize(const hil_call *call, bool per_channel, int result);
 
 // Rounds value * multiplier * 2^(shift - 31) twice, as the Cortex-M operators do.
-int32_t requantize(int32_t value, int32_t multiplier, int32_t shift);
+int32_t requantize_wide(int32_t value, int32_t multiplier, int32_t shift);
+
+// The same. For the usual shifts, a nudge does the first rounding and one word holds the rest.
+static inline int32_t requantize(int32_t value, int32_t multiplier, int32_t shift) {
+  if (shift > -2 || shift < -33) return requantize_wide(value, multiplier, shift);
+  int32_t nudge = ((value ^ multiplier) & INT32_MIN) | 1 << 30; // 2^30, with the product's sign.
+  int32_t top = (int32_t)(((int64_t)value * multiplier + nudge) >> 32);
+  return ((top >> (-shift - 2)) + 1) >> 1;
+}
 
 // The last step of an int8 operator.
 typedef struct {
