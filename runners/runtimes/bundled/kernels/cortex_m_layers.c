@@ -4,6 +4,8 @@
 #include "../loops/reduce.h"
 #include "../loops/window.h"
 
+#include <string.h>
+
 typedef enum { NCHW, NHWC } image_layout;
 
 static const int from_nhwc[] = {0, 3, 1, 2}, to_nhwc[] = {0, 2, 3, 1};
@@ -26,34 +28,38 @@ static const int32_t *arg_int32s(const hil_call *call, int index, int count) {
   return arg_vector(call, index, count).data;
 }
 
-// The sum of (x + offset) * y.
-static inline uint32_t dot(const int8_t *x, int x_step, int offset, const int8_t *y, int y_step,
-                           int count) {
-  uint32_t sum = 0;
-  if (x_step == 1 && y_step == 1) {
-    for (; count >= 4; count -= 4, x += 4, y += 4)
-      sum += (uint32_t)((x[0] + offset) * y[0] + (x[1] + offset) * y[1] + (x[2] + offset) * y[2] +
-                        (x[3] + offset) * y[3]);
-  }
-  for (int k = 0; k < count; k++) sum += (uint32_t)((x[k * x_step] + offset) * y[k * y_step]);
-  return sum;
-}
+#define BLOCK_CHANNELS 64
 
-static uint32_t patch_dot(const view *patch, int x_at, int offset, const view *taps, int w_at) {
-  const int8_t *x = patch->data, *w = taps->data;
-  const int *x_steps = patch->strides, *w_steps = taps->strides;
-  uint32_t sum = 0;
-  for (int row = 0; row < taps->sizes[2]; row++) {
-    int x_row = x_at + row * x_steps[2], w_row = w_at + row * w_steps[2];
-    if (taps->sizes[1] == 1) {
-      sum += dot(x + x_row, x_steps[3], offset, w + w_row, w_steps[3], taps->sizes[3]);
-      continue;
+// Channels that are summed together. `next` leads to the next one, and `step` along the depth.
+typedef struct {
+  int offset, x_next, w_next, x_step, w_step, depth, channels;
+} block;
+
+// Adds (x + offset) * w along the depth to each channel's sum. Inlined, its loops would run out of
+// registers; vectorized, they would be slow on QEMU.
+__attribute__((noinline, optimize("no-tree-vectorize"))) static void
+accumulate(uint32_t *restrict sums, const int8_t *x, const int8_t *w, const block *shape) {
+  const block b = *shape;
+  int c = 0;
+  if (b.depth == 1) {
+    for (; c < b.channels; c++)
+      sums[c] += (uint32_t)((x[c * b.x_next] + b.offset) * w[c * b.w_next]);
+  } else if (b.x_next == 0 && b.x_step == 1 && b.w_step == 1) {
+    // Four channels share each load of the input.
+    for (; c + 4 <= b.channels; c += 4) {
+      uint32_t s0 = sums[c], s1 = sums[c + 1], s2 = sums[c + 2], s3 = sums[c + 3];
+      for (int k = 0; k < b.depth; k++) {
+        uint32_t code = (uint32_t)(x[k] + b.offset);
+        s0 += code * w[c * b.w_next + k], s1 += code * w[(c + 1) * b.w_next + k];
+        s2 += code * w[(c + 2) * b.w_next + k], s3 += code * w[(c + 3) * b.w_next + k];
+      }
+      sums[c] = s0, sums[c + 1] = s1, sums[c + 2] = s2, sums[c + 3] = s3;
     }
-    for (int column = 0; column < taps->sizes[3]; column++)
-      sum += dot(x + x_row + column * x_steps[3], x_steps[1], offset,
-                 w + w_row + column * w_steps[3], w_steps[1], taps->sizes[1]);
   }
-  return sum;
+  for (; c < b.channels; c++)
+    for (int k = 0; k < b.depth; k++)
+      sums[c] +=
+          (uint32_t)((x[c * b.x_next + k * b.x_step] + b.offset) * w[c * b.w_next + k * b.w_step]);
 }
 
 typedef enum { PLAIN, DEPTHWISE, TRANSPOSED } convolution_kind;
@@ -89,18 +95,32 @@ static void convolve(const hil_call *call, convolution_kind kind, image_layout l
   view out = arg_image_result(call, rest + (kind == TRANSPOSED ? 8 : 7), &shape, layout);
 
   view pixels = view_outer(&out, DIM(1));
-  int per_group = channels / groups;
+  int per_group = channels / groups, group_step = depth * in.strides[1];
+  // A block lies within a group, or has one channel from each of several.
+  int span = per_group == 1 ? channels : per_group, x_next = per_group == 1 ? group_step : 0;
+  block b = {offset, x_next, weight.strides[0], in.strides[1], .w_step = weight.strides[1]};
   WALK(w, &pixels) {
     view taps = weight, patch = window_patch(&win, &in, w.index, &taps);
-    for (int group = 0, channel = 0; group < groups; group++) {
-      int x_at = patch.offset + group * depth * patch.strides[1];
-      for (int end = channel + per_group; channel < end; channel++) {
-        uint32_t sum =
-            patch_dot(&patch, x_at, offset, &taps, taps.offset + channel * taps.strides[0]);
-        if (bias) sum += (uint32_t)bias[channel];
-        stage.multiplier = multipliers[channel];
-        stage.shift = shifts[channel];
-        ((int8_t *)out.data)[w.at[0] + channel * out.strides[1]] = finish_int8(&stage, sum);
+    // Where a row's taps follow on from each other, they are one deeper tap.
+    bool joined = patch.strides[3] == group_step && taps.strides[3] == depth * b.w_step;
+    int columns = joined ? 1 : taps.sizes[3];
+    b.depth = joined ? depth * taps.sizes[3] : depth;
+    for (int first = 0; first < channels; first += b.channels) {
+      uint32_t sums[BLOCK_CHANNELS];
+      b.channels = (int)int_min(BLOCK_CHANNELS, span - first % span);
+      if (bias) memcpy(sums, bias + first, b.channels * sizeof *sums);
+      if (!bias) memset(sums, 0, b.channels * sizeof *sums);
+      int x_at = patch.offset + first / per_group * group_step;
+      const int8_t *x = in.data, *filter = (const int8_t *)taps.data + first * b.w_next;
+      for (int row = 0; row < taps.sizes[2]; row++)
+        for (int column = 0; column < columns; column++)
+          accumulate(sums, x + x_at + row * patch.strides[2] + column * patch.strides[3],
+                     filter + taps.offset + row * taps.strides[2] + column * taps.strides[3], &b);
+      int8_t *to = (int8_t *)out.data + w.at[0];
+      for (int c = first, end = first + b.channels, step = out.strides[1]; c < end; c++) {
+        stage.multiplier = multipliers[c];
+        stage.shift = shifts[c];
+        to[c * step] = finish_int8(&stage, sums[c - first]);
       }
     }
   }
@@ -165,15 +185,21 @@ static void multiply_rows(const view *out, const view *in, const view *weights, 
   HIL_REQUIRE(depth && depth == weights->sizes[1], "cannot multiply rows of %d and %d elements",
               depth, weights->sizes[1]);
   view out_rows = view_outer(out, DIM(last)), in_rows = view_outer(in, DIM(last));
+  block total = {p->row_offset, .x_step = step, .depth = depth, .channels = 1};
+  block b = {p->row_offset, 0, weights->strides[0], step, weights->strides[1], .depth = depth};
   WALK(w, &out_rows, &in_rows) {
-    const int8_t *row = (const int8_t *)in->data + w.at[1];
-    uint32_t base = (uint32_t)p->weight_offset * dot(row, step, p->row_offset, &one, 0, depth);
-    for (int k = 0; k < weights->sizes[0]; k++) {
-      const int8_t *other =
-          (const int8_t *)weights->data + weights->offset + k * weights->strides[0];
-      uint32_t sum = base + dot(row, step, p->row_offset, other, weights->strides[1], depth);
-      if (p->bias) sum += (uint32_t)p->bias[k];
-      ((int8_t *)out->data)[w.at[0] + k * out->strides[last]] = finish_int8(&p->stage, sum);
+    const int8_t *row = (const int8_t *)in->data + w.at[1], *matrix = weights->data;
+    uint32_t row_sum = 0;
+    accumulate(&row_sum, row, &one, &total);
+    for (int k = 0; k < weights->sizes[0];) {
+      uint32_t sums[BLOCK_CHANNELS] = {0};
+      b.channels = (int)int_min(BLOCK_CHANNELS, weights->sizes[0] - k);
+      accumulate(sums, row, matrix + weights->offset + k * b.w_next, &b);
+      for (int c = 0; c < b.channels; c++, k++) {
+        uint32_t sum = sums[c] + (uint32_t)p->weight_offset * row_sum;
+        if (p->bias) sum += (uint32_t)p->bias[k];
+        ((int8_t *)out->data)[w.at[0] + k * out->strides[last]] = finish_int8(&p->stage, sum);
+      }
     }
   }
 }

@@ -27,6 +27,11 @@ def activation_range(draw):
     return draw.pick((-128, 127), (draw.int(-128, 0), draw.int(0, 127)))
 
 
+def channel_count(draw):
+    """The kernels sum channels in fours, within blocks of 64."""
+    return draw.pick(draw.int(1, 3), draw.int(4, 9), draw.int(64, 70))
+
+
 def code_range(draw):
     dtype = draw.pick(torch.int8, torch.int8, torch.uint8, torch.int16, torch.int32)
     limits = torch.iinfo(dtype)
@@ -151,7 +156,7 @@ def pad(draw):
 
 @cortex_m("quantized_linear.out")
 def linear(draw):
-    depth, width = draw.int(1, 19), draw.int(1, 5)
+    depth, width = draw.int(1, 19), channel_count(draw)
     sums = draw.between([width], -9000, 9000, torch.int32)
     return (
         draw.codes([*draw.shape(0, 2, empty=False), depth]),
@@ -216,15 +221,18 @@ def convolution_parts(draw, channels):
 @in_both_layouts("quantized_conv2d", undilated)
 def convolution(draw):
     groups, depth = draw.pick(1, 1, 2), draw.int(1, 9)
-    channels = groups * draw.int(1, 3)
+    channels = groups * channel_count(draw)
     head, tail = convolution_parts(draw, channels)
     weight = draw.codes([channels, *draw.ints(2, 1, 3), depth])
-    return image(draw, groups * depth), weight, *head, draw.ints(2, 1, 2), *tail
+    x = image(draw, groups * depth)
+    if draw.flag():  # As the compiler lays them out.
+        x, weight = x.contiguous(memory_format=torch.channels_last), weight.contiguous()
+    return x, weight, *head, draw.ints(2, 1, 2), *tail
 
 
 @in_both_layouts("quantized_depthwise_conv2d", undilated)
 def depthwise_convolution(draw):
-    inputs, copies = draw.int(1, 4), draw.int(1, 3)
+    inputs, copies = channel_count(draw), draw.int(1, 3)
     head, tail = convolution_parts(draw, inputs * copies)
     weight = draw.codes([1, *draw.ints(2, 1, 5), inputs * copies])
     return image(draw, inputs), weight, *head, draw.ints(2, 1, 2), copies, *tail
