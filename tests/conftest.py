@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from models.known_faults import CASES
 from pytest_executorch import Harness
+
+PROGRAMS = Path(__file__).parents[1] / ".ci" / "programs.txt"
 
 settings.register_profile(
     "seeded",
@@ -17,6 +20,21 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+
+
+def pytest_sessionstart():
+    # ser2net is in /usr/sbin, which Debian leaves off a user's PATH.
+    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
+    require_programs(PROGRAMS)
+
+
+def require_programs(listing):
+    rows = (line.split() for line in listing.read_text().splitlines() if line[:1] not in ("", "#"))
+    missing = [f"{name} (package {package})" for name, package in rows if not shutil.which(name)]
+    if missing:
+        raise pytest.UsageError(
+            f"the tests need {', '.join(missing)}. On Debian or Ubuntu, run: make system-packages"
+        )
 
 
 @pytest.fixture(scope="session")

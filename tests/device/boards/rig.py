@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -141,8 +140,7 @@ def ser2net(folder, device, protocol):
         f"  connector: serialdev(nouucplock),{device},115200n81,local\n"
         "  options: {kickolduser: true, chardelay: false}\n"
     )
-    program = shutil.which("ser2net") or "/usr/sbin/ser2net"
-    with process.spawn([program, "-n", "-c", config], output=subprocess.DEVNULL):
+    with process.spawn(["ser2net", "-n", "-c", config], output=subprocess.DEVNULL):
         wait_until(lambda: is_listening(port), "ser2net listens")
         yield port
 
