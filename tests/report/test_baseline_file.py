@@ -113,6 +113,14 @@ def test_a_mistake_gives_its_line(path, old, new, cause):
         load_baseline(path)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_update_keeps_the_comments_in_any_encoding(path, encoding):
+    text = f"# Réglé à la main.\n{path.read_text()}"
+    path.write_text(text, encoding=encoding, newline="\r\n")
+    update_baseline(path, [entry()])
+    assert path.read_bytes() == text.encode()
+
+
 def test_two_records_for_one_bench_are_ambiguous(path):
     text = path.read_text()
     path.write_text(text + text[text.index("  - target") :])

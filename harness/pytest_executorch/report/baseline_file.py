@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from ..config.document import Document, read_document
+from ..config.document import Document, decode, read_document
 from ..config.schema import validate
 from ..errors import ConfigError
 from ..files import write_atomically
@@ -68,10 +68,10 @@ def _own_head(document: Document) -> str | None:
     if list(document.data)[-1] != "tests":
         return None
     index = int(document.place(("tests",)).rpartition(":")[2]) - 1
-    with suppress(OSError, UnicodeDecodeError, IndexError):
-        lines = document.path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
+    with suppress(OSError, yaml.YAMLError, IndexError):
+        lines = decode(document.path.read_bytes()).splitlines()
         if lines[index].lower().startswith("tests:") and lines[index - 1].strip()[-1:] != ",":
-            return "".join(lines[:index])
+            return "".join(f"{line}\n" for line in lines[:index])
     return None
 
 
