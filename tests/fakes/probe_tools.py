@@ -12,6 +12,11 @@ import sys
 from pathlib import Path
 
 PROBE = "000683012345"
+PROBE_RS_LIST = f"""\
+The following debug probes were found:
+[0]: STLink V2 -- 0483:3748: (ST-LINK)
+[1]: Debug Probe (CMSIS-DAP) -- 2e8a:000c-0:E6614103 (CMSIS-DAP)
+[2]: J-Link -- 1366:1015:{PROBE} (J-Link)"""
 
 
 def on_board(*commands):
@@ -57,6 +62,9 @@ def jlink():
 
 
 def probe_rs():
+    if sys.argv[1:] == ["list"]:
+        print(PROBE_RS_LIST)
+        return
     arguments = parser(**{"--chip": "STM32F446RE", "--probe": f"1366:1015:{PROBE}"})
     arguments.add_argument("action", choices=["download", "reset"])
     arguments.add_argument("--non-interactive", action="store_true", required=True)

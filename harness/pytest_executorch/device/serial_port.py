@@ -3,6 +3,8 @@
 import errno
 import grp
 import os
+import re
+import shutil
 import stat
 import termios
 import warnings
@@ -13,6 +15,7 @@ from pathlib import Path
 import serial
 from serial import rfc2217
 
+from .. import process
 from ..errors import BenchError
 
 _POLL_SECONDS = 0.02
@@ -84,27 +87,18 @@ class _Rfc2217(rfc2217.Serial):
 
 
 def other_users(name: str) -> list[str]:
-    """The other processes that have a device open, as far as /proc shows them to this user."""
-    device = os.path.realpath(name)
-    found = []
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if int(folder.name) != os.getpid() and device in _open_files(folder):
-                found.append(f"{(folder / 'comm').read_text().strip()} (pid {folder.name})")
-    return found
-
-
-def _open_files(process: Path) -> Iterator[str]:
-    for link in (process / "fd").iterdir():
-        with suppress(OSError):
-            yield str(link.readlink())
+    """The other processes that have a device open, as far as lsof shows them to this user."""
+    lsof = shutil.which("lsof")  # psutil lists only a process's regular files.
+    listing = process.run([lsof, "-w", "-Fpc", "--", name], timeout=10).output if lsof else ""
+    users = re.findall(r"^p(\d+)\nc(.*)", listing, re.MULTILINE)
+    return [f"{command} (pid {pid})" for pid, command in users if int(pid) != os.getpid()]
 
 
 def _explain(name: str, error: Exception) -> BenchError:
     code = getattr(error, "errno", None)
     if code in (errno.EBUSY, errno.EAGAIN):
         users = ", ".join(other_users(name))
-        holder = users or f"a process that only `sudo fuser -v {name}` can show"
+        holder = users or f"a process that only `sudo lsof {name}` can show"
         return PortRefused(f"the port {name} is busy: it is open in {holder}")
     if code in (errno.EACCES, errno.EPERM):
         return PortRefused(f"no permission to open {name}: {_way_in(Path(name))}")

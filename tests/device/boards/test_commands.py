@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
 
 from pytest_executorch import ConfigError, process
 from pytest_executorch.cli.main import main
@@ -28,29 +30,42 @@ from .rig import (
 
 @pytest.fixture
 def usb(tmp_path, monkeypatch):
-    """Plugs devices into a /sys and a /dev of the test's own."""
+    """Plugs devices into pyserial's list, and into a /dev of the test's own."""
+    ports = [ListPortInfo("/dev/ttyS0", skip_link_detection=True)]  # Not on USB.
+    monkeypatch.setattr(list_ports, "comports", lambda: ports)
     monkeypatch.setattr(discovery, "discover", partial(discovery.discover, tmp_path))
 
-    def plug(place, ids, product, serial_number, *terminals):
-        device = tmp_path / "sys/bus/usb/devices" / place
-        device.mkdir(parents=True)
-        values = (*ids.split(":"), product, serial_number)
-        for name, value in zip(("idVendor", "idProduct", "product", "serial"), values, strict=True):
-            (device / name).write_text(f"{value}\n")
+    def plug(place, ids, product, serial_number, *terminals, is_linux=True):
         for number, terminal in enumerate(terminals):
-            (device / f"{place}:1.{number}" / terminal).mkdir(parents=True)
-            link = tmp_path / f"dev/serial/by-id/usb-{serial_number}-if0{number}"
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(f"../../{Path(terminal).name}")
+            port = ListPortInfo(f"/dev/{terminal}", skip_link_detection=True)
+            port.vid, port.pid = (int(part, 16) for part in ids.split(":"))
+            port.product, port.serial_number = product, serial_number
+            port.location = f"{place}:1.{number}" if is_linux else place
+            ports.insert(0, port)
+            if is_linux:
+                link = tmp_path / f"dev/serial/by-id/usb-{serial_number}-if0{number}"
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(f"../../{terminal}")
 
     return plug
 
 
+def test_ports_are_grouped_by_device_where_there_are_no_stable_names(usb):
+    usb("20-1", "1366:1051", "J-Link", "0010", "cu.usbmodem1", "cu.usbmodem3", is_linux=False)
+    usb("20-2", "0483:5740", None, None, "cu.usbmodem5", is_linux=False)
+    usb("20-3", "0483:5740", "\x1b[2J", None, "cu.usbmodem7", is_linux=False)
+
+    assert [(d.probe_kind, d.product, d.serial_number, d.ports) for d in discovery.discover()] == [
+        ("J-Link", "J-Link", "0010", ("/dev/cu.usbmodem1", "/dev/cu.usbmodem3")),
+        (None, "", "", ("/dev/cu.usbmodem5",)),
+        (None, "", "", ("/dev/cu.usbmodem7",)),
+    ]
+
+
 def test_probes_are_found_and_drafted(usb, tmp_path, capsys):
-    usb("1-1", "1366:1015", "J-Link", "000683012345", "tty/ttyACM0")
-    usb("1-2", "0483:374b", "[bold]STM32 STLink", "12E45678", "tty/ttyACM1")
+    usb("1-1", "1366:1015", "J-Link", "000683012345", "ttyACM0")
+    usb("1-2", "0483:374b", "[bold]STM32 STLink", "12E45678", "ttyACM1")
     usb("1-3", "0403:6011", "Quad RS232", "FT1", "ttyUSB0", "ttyUSB1")
-    usb("1-4", "046d:c077", "Mouse", "")
     draft = tmp_path / "boards.yaml"
 
     assert main(["boards", "--draft", str(draft), "--target", NUCLEO]) == 0
@@ -58,7 +73,7 @@ def test_probes_are_found_and_drafted(usb, tmp_path, capsys):
     table = capsys.readouterr().out
     assert "[bold]STM32 STLink" in table
     assert "usb-FT1-if01" in table
-    assert "Mouse" not in table
+    assert "ttyS0" not in table
     assert [(b.probe, Path(b.port).name, b.flasher.kind) for b in load_inventory(draft).boards] == [
         ("000683012345", "usb-000683012345-if00", "jlink"),
         ("12E45678", "usb-12E45678-if00", "openocd"),
@@ -72,7 +87,7 @@ def test_a_draft_is_refused_until_it_is_filled_in(usb, tmp_path, capsys):
     assert main(["boards", "--draft", str(draft)]) == 2
     assert "No debug probe" in capsys.readouterr().out
 
-    usb("1-1", "2e8a:000c", "Debug Probe (CMSIS-DAP)", "E6614103", "tty/ttyACM0")
+    usb("1-1", "2e8a:000c", "Debug Probe (CMSIS-DAP)", "E6614103", "ttyACM0")
     assert main(["boards", "--draft", str(draft)]) == 0
     with pytest.raises(ConfigError, match=r"boards\.yaml:4: 'boards\.target' is missing"):
         load_inventory(draft)

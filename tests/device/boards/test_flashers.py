@@ -47,8 +47,8 @@ def elf(square, cache_dir):
 
 @pytest.mark.parametrize(
     "flasher",
-    ["pyocd", "openocd", "jlink", {"kind": "probe-rs", "usb": "1366:1015"}],
-    ids=["pyocd", "openocd", "jlink", "probe-rs"],
+    ["pyocd", "openocd", "jlink", "probe-rs", {"kind": "probe-rs", "usb": "1366:1015"}],
+    ids=["pyocd", "openocd", "jlink", "probe-rs", "probe-rs-with-usb"],
 )
 def test_a_probe_tool_flashes_and_resets(
     flasher, square, rack, use_stand_ins, harness_on, tmp_path
@@ -107,9 +107,19 @@ def test_a_missing_tool_says_how_to_get_it(elf, lone_flasher):
         lone_flasher({"kind": "jlink", "executable": "./JLinkExe"}).flash(elf)
 
 
-def test_probe_rs_reports_a_probe_that_is_not_on_usb(elf, lone_flasher):
+def test_probe_rs_reports_a_probe_that_is_not_on_usb(elf, lone_flasher, use_stand_ins):
+    use_stand_ins("unused")
     with pytest.raises(BenchError, match=f"probe-rs: the probe {ABSENT} was not found"):
         lone_flasher("probe-rs").flash(elf)
+
+
+@pytest.mark.parametrize(
+    ("probe", "selector"),
+    [("e6614103", "2e8a:000c:E6614103"), (PROBE.lstrip("0"), f"1366:1015:{PROBE}")],
+)
+def test_probe_rs_gets_the_probe_as_it_lists_it(probe, selector, lone_flasher, use_stand_ins):
+    use_stand_ins("unused")
+    assert f"--probe={selector}" in lone_flasher("probe-rs", probe=probe)._options()
 
 
 def test_real_gdb_reports_a_missing_server(elf, lone_flasher, tmp_path):

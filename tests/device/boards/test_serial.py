@@ -141,7 +141,7 @@ def terminal():
     os.close(device)
 
 
-def test_a_busy_port_names_its_holder(terminal, tmp_path):
+def test_a_busy_port_names_its_holder(terminal, tmp_path, monkeypatch):
     hold = (
         "import pathlib, serial, signal, sys; port = serial.Serial(sys.argv[1], exclusive=True);"
         "pathlib.Path('held').touch(); signal.pause()"
@@ -152,6 +152,12 @@ def test_a_busy_port_names_its_holder(terminal, tmp_path):
         busy = rf"is busy: it is open in python\S* \(pid {holder.pid}\)"
         with pytest.raises(PortRefused, match=busy), open_port(terminal, 115200):
             pass
+        (tmp_path / "by-id").symlink_to(terminal)
+        assert other_users(str(tmp_path / "by-id")) == other_users(terminal) != []
+        with monkeypatch.context() as without_lsof:
+            without_lsof.setenv("PATH", str(tmp_path))
+            with pytest.raises(PortRefused, match="sudo lsof"), open_port(terminal, 115200):
+                pass
     assert other_users(terminal) == []
 
 

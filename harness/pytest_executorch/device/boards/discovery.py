@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
+from serial.tools import list_ports
 
-_PROBE_MAKERS = {"0483": "ST-Link", "1366": "J-Link", "0d28": "CMSIS-DAP"}
-_ST_LINK_PRODUCTS = "37"  # ST's other USB IDs are no probes.
+_PROBES_BY_USB_PREFIX = {"0483:37": "ST-Link", "1366:": "J-Link", "0d28:": "CMSIS-DAP"}
 _USUAL_FLASHER = {"ST-Link": "openocd", "J-Link": "jlink", "CMSIS-DAP": "pyocd"}
 
 
@@ -20,22 +20,19 @@ class UsbDevice:
 
 
 def discover(root: Path = Path("/")) -> list[UsbDevice]:
-    """Every device that is a probe or has a port, from Linux's /sys and /dev under `root`."""
-    # These names survive replugging, unlike ttyACM0.
+    """Every device that has a serial port. A probe with none is not seen."""
+    # Linux's names in this folder survive replugging, unlike ttyACM0.
     stable = {link.resolve().name: str(link) for link in root.glob("dev/serial/by-id/*")}
-    found = []
-    for folder in sorted(root.glob("sys/bus/usb/devices/*")):
-        vendor, product_id, product, serial_number = (
-            _read(folder / name) for name in ("idVendor", "idProduct", "product", "serial")
-        )
-        kind = "CMSIS-DAP" if "CMSIS-DAP" in product else _PROBE_MAKERS.get(vendor)
-        if kind == "ST-Link" and not product_id.startswith(_ST_LINK_PRODUCTS):
-            kind = None
-        terminals = sorted([*folder.glob("*:*/tty/tty*"), *folder.glob("*:*/ttyUSB*")])
-        ports = tuple(stable.get(tty.name, str(root / "dev" / tty.name)) for tty in terminals)
-        if vendor and (kind or ports):
-            found.append(UsbDevice(f"{vendor}:{product_id}", product, serial_number, kind, ports))
-    return found
+    found: dict[str, UsbDevice] = {}
+    for port in sorted(port for port in list_ports.comports() if port.vid is not None):
+        usb, product = f"{port.vid:04x}:{port.pid:04x}", _printable(port.product)
+        kinds = (kind for prefix, kind in _PROBES_BY_USB_PREFIX.items() if usb.startswith(prefix))
+        kind = "CMSIS-DAP" if "CMSIS-DAP" in product else next(kinds, None)
+        socket = (port.location or port.device).partition(":")[0]  # The rest names the interface.
+        earlier = found[socket].ports if socket in found else ()
+        ports = (*earlier, stable.get(port.name, port.device))
+        found[socket] = UsbDevice(usb, product, _printable(port.serial_number), kind, ports)
+    return [found[socket] for socket in sorted(found)]
 
 
 def draft_inventory(devices: list[UsbDevice], target: str | None) -> str:
@@ -45,7 +42,7 @@ def draft_inventory(devices: list[UsbDevice], target: str | None) -> str:
             "name": f"board-{number}",
             "target": target,
             "probe": device.serial_number or None,
-            "port": device.ports[0] if device.ports else None,
+            "port": device.ports[0],
             "flasher": _USUAL_FLASHER[device.probe_kind or ""],
         }
         for number, device in enumerate((d for d in devices if d.probe_kind), start=1)
@@ -56,9 +53,5 @@ def draft_inventory(devices: list[UsbDevice], target: str | None) -> str:
     return advice + yaml.safe_dump({"boards": entries}, sort_keys=False, width=1000)
 
 
-def _read(attribute: Path) -> str:
-    try:
-        text = attribute.read_text(errors="replace").strip()
-    except OSError:
-        return ""
-    return text if text.isprintable() else ""
+def _printable(text: str | None) -> str:
+    return text if text and text.isprintable() else ""

@@ -1,12 +1,14 @@
 """pyOCD, J-Link Commander and probe-rs."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
+from .... import process
 from ....config.inventory import probe_key
 from ....errors import BenchError
-from ..discovery import discover
+from ..lease import require_success
 from .base import IMAGE, NO_ACCESS, NO_CHIP, NO_PROBE, Tool, workspace
 from .blocks import blocks
 
@@ -115,7 +117,10 @@ class ProbeRs(Tool):
         """probe-rs takes a serial number only after the probe's USB IDs."""
         if self.settings.usb:
             return f"{self.settings.usb}:{self.probe}"
-        for device in discover():
-            if device.serial_number and probe_key(device.serial_number) == probe_key(self.probe):
-                return f"{device.usb}:{device.serial_number}"
+        listed = process.run([self.program(), "list"], timeout=self.settings.timeout)
+        require_success("probe-rs list", listed, self.settings.timeout)
+        # A line is "[0]: J-Link -- 1366:1015:000683012345 (J-Link)", or has 1366:1015-0.
+        for usb, serial in re.findall(r" -- (\w{4}:\w{4})(?:-\d+)?:(.+?) \(", listed.output):
+            if probe_key(serial) == probe_key(self.probe):
+                return f"{usb}:{serial}"
         raise BenchError(f"probe-rs: {NO_PROBE.format(probe=self.probe)}")
