@@ -143,7 +143,7 @@ def test_an_incomplete_sdk_gets_one_sentence(sdk, find, removed, sentence):
     assert "\n" not in str(raised.value)
 
 
-@pytest.mark.parametrize("kept_bytes", [0, 20, 200])
+@pytest.mark.parametrize("kept_bytes", [0, 8, 20, 100, 200])
 def test_a_truncated_library_is_named(sdk, find, kept_bytes):
     core = sdk.lib / CORE
     core.write_bytes(core.read_bytes()[:kept_bytes])

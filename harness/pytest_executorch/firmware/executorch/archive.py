@@ -1,66 +1,55 @@
 """Reading a static library: the symbols it defines and the processor it was built for."""
 
 import io
-import struct
-from collections.abc import Iterator
+import re
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import ARMAttributesSection
 
+from ... import process
 from ...errors import ConfigError
-
-_MAGIC = b"!<arch>\n"
-_HEADER = struct.Struct("16s32x10s2s")
-_INDEX = b"/"
-_LONG_NAMES = b"//"
 
 
 def defined_symbols(library: Path) -> frozenset[str]:
     """The names in the library's index, which is what the linker goes by."""
-    with library.open("rb") as file:
-        name, index = next(_members(file, library), (b"", b""))
-    if name != _INDEX:
+    listing = _ask("nm", "--print-armap", "--extern-only", "--defined-only", library=library)
+    if "Archive index:" not in listing:
         raise ConfigError(f"{library} has no symbol index: run arm-none-eabi-ranlib on it.")
-    count = int.from_bytes(index[:4], "big")
-    return frozenset(index[4 + 4 * count :].decode(errors="replace").split("\0")[:count])
+    return frozenset(re.findall(r"^(\S+) in ", listing, re.MULTILINE))
 
 
-def arm_attributes(library: Path) -> dict[str, int | str] | None:
-    """The EABI attributes of the library's first object, or None if that is not 32-bit Arm code."""
-    with library.open("rb") as file:
-        objects = (
-            data for name, data in _members(file, library) if name not in (_INDEX, _LONG_NAMES)
-        )
-        first = next(objects, b"")
-    try:
-        section = ELFFile(io.BytesIO(first)).get_section_by_name(".ARM.attributes")
-        if not isinstance(section, ARMAttributesSection):
-            return None
+def arm_attributes(library: Path) -> dict[str, int | str]:
+    """The EABI attributes of the library's first object; none if that is not 32-bit Arm code."""
+    # A line is "rw-r--r-- 0/0 SIZE DATE NAME OFFSET".
+    first = re.search(r"^\S+ \S+ +(\d+) .* (0x\w+)$", _ask("ar", "tvO", library=library), re.M)
+    if first is None:
+        raise _damaged(library)
+    size, offset = int(first[1]), int(first[2], 16)
+    with library.open("rb") as file, suppress(ELFError):
+        file.seek(offset)
+        if len(member := file.read(size)) != size:
+            raise _damaged(library)
         return {
             attribute.tag: attribute.value
+            for section in ELFFile(io.BytesIO(member)).iter_sections()
+            if isinstance(section, ARMAttributesSection)
             for vendor in section.iter_subsections("aeabi")
             for scope in vendor.iter_subsubsections()
             for attribute in scope.iter_attributes()
         }
-    except ELFError:
-        return None
+    return {}
 
 
-def _members(file: BinaryIO, library: Path) -> Iterator[tuple[bytes, bytes]]:
-    damaged = ConfigError(f"{library} is not a whole static library: build or copy it again.")
-    if file.read(len(_MAGIC)) != _MAGIC:
-        raise damaged
-    while header := file.read(_HEADER.size):
-        try:
-            name, size_field, _ = _HEADER.unpack(header)
-            size = int(size_field)
-        except (struct.error, ValueError):
-            raise damaged from None
-        data = file.read(size)
-        if len(data) != size:
-            raise damaged
-        file.read(size % 2)
-        yield name.rstrip(), data
+def _ask(tool: str, *options: str, library: Path) -> str:
+    program = process.find_tool(f"arm-none-eabi-{tool}", "gcc-arm-none-eabi")
+    finished = process.run([program, *options, library], timeout=120, env={"LC_ALL": "C"})
+    if finished.status != 0:
+        raise _damaged(library)
+    return finished.output
+
+
+def _damaged(library: Path) -> ConfigError:
+    return ConfigError(f"{library} is not a whole static library: build or copy it again.")
