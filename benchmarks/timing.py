@@ -1,4 +1,4 @@
-"""Times a whole pytest run on one core."""
+"""Times a whole pytest run on one core, where the system can pin a process to one."""
 
 import os
 import sys
@@ -8,10 +8,13 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from pytest_executorch import process
 
 SUITES = Path(__file__).with_name("suites")
 _DEADLINE_SECONDS = 3600
+_MAXRSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
 @dataclass(frozen=True)
@@ -23,12 +26,12 @@ class Timing:
 
 def time_pytest(suite: str, *arguments: str, **variables: str) -> Timing:
     """Exits unless every test passes, since a failed run's time means nothing."""
-    core = str(max(os.sched_getaffinity(0)))
-    command = ["taskset", "-c", core, sys.executable, "-m", "pytest", "-q", SUITES / suite]
+    command = [sys.executable, "-m", "pytest", "-q", SUITES / suite]
     environment = {**os.environ, "OMP_NUM_THREADS": "1", **variables}
     with tempfile.TemporaryFile() as log:
         started = time.perf_counter()
         with process.spawn([*command, *arguments], output=log, env=environment) as child:
+            _pin_to_one_core(psutil.Process(child.pid))
             deadline = threading.Timer(_DEADLINE_SECONDS, child.kill)
             deadline.start()
             try:
@@ -41,4 +44,9 @@ def time_pytest(suite: str, *arguments: str, **variables: str) -> Timing:
     summary = output.strip().splitlines()[-1]
     if status != 0 or "skipped" in summary:
         sys.exit(output)
-    return Timing(seconds, usage.ru_maxrss / 1024, summary)
+    return Timing(seconds, usage.ru_maxrss * _MAXRSS_UNIT_BYTES / 2**20, summary)
+
+
+def _pin_to_one_core(child: psutil.Process) -> None:
+    if hasattr(child, "cpu_affinity"):  # macOS has no such call.
+        child.cpu_affinity([max(child.cpu_affinity())])

@@ -4,6 +4,7 @@ import json
 import time
 from pathlib import Path
 
+import psutil
 import torch
 
 from pytest_executorch.firmware.templates import c_name
@@ -53,13 +54,10 @@ def sabotaged(folder, operator, body, extends="corstone-300"):
 
 def processes_naming(text):
     found = []
-    for command_line in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            words = command_line.read_bytes().decode(errors="replace").split("\0")
-        except OSError:
-            continue
+    for candidate in psutil.process_iter(["cmdline"]):
+        words = candidate.info["cmdline"] or [""]
         if "qemu-system-arm" in words[0] and any(str(text) in word for word in words):
-            found.append(int(command_line.parent.name))
+            found.append(candidate.pid)
     return found
 
 

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 
@@ -13,6 +14,5 @@ WIDTH = int(os.environ["WIDTH"])
 def test_linear(hil, number):
     torch.manual_seed(number)
     hil.check(torch.nn.Linear(1000, WIDTH), (torch.randn(1, 1000),))
-    resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
     with Path(os.environ["MEMORY_LOG"]).open("a") as log:
-        print(resident_pages * os.sysconf("SC_PAGE_SIZE"), file=log)
+        print(psutil.Process().memory_info().rss, file=log)

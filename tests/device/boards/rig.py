@@ -10,10 +10,11 @@ import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import torch
 import yaml
 
@@ -119,14 +120,12 @@ def free_tcp_port():
 
 
 def is_listening(port):
-    # Read from /proc, since a trial connection would use up ser2net's only one for a while.
-    rows = (line.split() for name in ("tcp", "tcp6") for line in _proc_net(name))
-    return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)
-
-
-def _proc_net(name):
-    path = Path("/proc/net", name)
-    return path.read_text().splitlines()[1:] if path.exists() else []
+    # A trial connection would use up ser2net's only one for a while.
+    sockets = []
+    for child in psutil.Process().children(recursive=True):  # macOS shows only root all sockets.
+        with suppress(psutil.Error):
+            sockets += child.net_connections("tcp")
+    return any(s.status == psutil.CONN_LISTEN and s.laddr.port == port for s in sockets)
 
 
 @contextmanager
