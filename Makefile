@@ -23,7 +23,9 @@ lint: setup
 benchmark: setup
 	$(BIN)/python -m benchmarks.runner_latency
 	$(BIN)/python -m benchmarks.against_upstream
+	$(BIN)/python -m benchmarks.shortcuts
 	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.many_samples
 	$(BIN)/python -m benchmarks.serial_payload
 
 setup: .venv/.ready .venv-labgrid/.ready

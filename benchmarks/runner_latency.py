@@ -30,11 +30,11 @@ def main() -> None:
         harness = Harness("corstone-300", launcher="qemu", cache_dir=cache)
         program = harness.check(model, inputs).program
         builder = Builder(harness.target, BundledRuntime(), Cache(cache))
-        linked = builder.runner(program, program.method(), "semihosting").elf.parent
+        linked = builder.image(program, program.method(), "semihosting").elf.parent
 
         def link() -> None:
             shutil.rmtree(linked)
-            builder.runner(program, program.method(), "semihosting")
+            builder.image(program, program.method(), "semihosting")
 
         report("build from cached objects", link)
         report("launch and run", lambda: harness.run(program, inputs))

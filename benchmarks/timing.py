@@ -28,6 +28,7 @@ def time_pytest(suite: str, *arguments: str, **variables: str) -> Timing:
     """Exits unless every test passes, since a failed run's time means nothing."""
     command = [sys.executable, "-m", "pytest", "-q", SUITES / suite]
     environment = {**os.environ, "OMP_NUM_THREADS": "1", **variables}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each run would compile every plugin.
     with tempfile.TemporaryFile() as log:
         started = time.perf_counter()
         with process.spawn([*command, *arguments], output=log, env=environment) as child:

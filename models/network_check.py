@@ -26,6 +26,6 @@ def check_network(hil: Harness, build: Callable[[], Example], **options: Any) ->
 
     outputs = torch.stack(result.sample_outputs)
     spread = float((outputs.amax(0) - outputs.amin(0)).median())
-    (quantization,) = result.program.compiled.output_quantization
-    least = _LEAST_STEPS * quantization.step if quantization else _LEAST_FLOAT_SPREAD
+    (output,) = result.program.compiled.outputs
+    least = _LEAST_STEPS * output.step if output.step else _LEAST_FLOAT_SPREAD
     assert spread >= least, f"a typical output moves by {spread:.3g}, and {least:.3g} is needed"

@@ -1,4 +1,4 @@
-"""Small models, sabotaged targets and process checks that many tests share."""
+"""Small models, target files and process checks that many tests share."""
 
 import json
 import time
@@ -6,8 +6,7 @@ from pathlib import Path
 
 import psutil
 import torch
-
-from pytest_executorch.firmware.templates import c_name
+from elftools.elf.elffile import ELFFile
 
 ROOT = Path(__file__).parents[1]
 FAKES = ROOT / "tests" / "fakes"
@@ -32,24 +31,11 @@ def write_target(folder, name="custom", **keys):
     return path
 
 
-def sabotaged(folder, operator, body, extends="corstone-300"):
-    """A target on which `body` runs in place of a kernel. It may call `real(call)`."""
-    symbol = f"hil_op_{c_name(operator)}"
-    (folder / "sabotage.c").write_text(
-        '#include "hil/kernel.h"\n'
-        '#include "hil/log.h"\n'
-        '#include "hil/port.h"\n'
-        f"#define real __real_{symbol}\n"
-        "#define result (call->args[call->count - 1]->tensor)\n"
-        "void real(const hil_call *call);\n"
-        f"void __wrap_{symbol}(const hil_call *call) {{\n"
-        "  (void)call;\n"
-        f"  {body}\n"
-        "}\n"
-    )
-    return write_target(
-        folder, "sabotaged", extends=extends, sources="sabotage.c", ldflags=f"-Wl,--wrap={symbol}"
-    )
+def kernels_in(elf):
+    """The bundled kernels that the linker really kept, by their C names."""
+    with elf.open("rb") as stream:
+        symbols = ELFFile(stream).get_section_by_name(".symtab").iter_symbols()
+        return {symbol.name for symbol in symbols if symbol.name.startswith("hil_op_")}
 
 
 def processes_naming(text):

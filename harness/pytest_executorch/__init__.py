@@ -3,53 +3,35 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from .errors import (
-    BenchError,
-    BuildError,
-    CannotRun,
-    CheckFailed,
-    CompileError,
-    ConfigError,
-    FirmwareError,
-    HarnessError,
-    WeakCheckWarning,
-)
-
 if TYPE_CHECKING:
-    from .api import Harness
-    from .frontend.flows import CortexMFlow, EthosUFlow, Flow, PortableFlow
-    from .frontend.inputs import Inputs
-    from .pte.program import Program
-    from .results import Result
+    from .api import Harness as Harness
+    from .api import Result as Result
+    from .device.boards.flashers.base import Flasher as Flasher
+    from .device.files import ProcessConnection as ProcessConnection
+    from .device.launcher import Connection as Connection
+    from .device.launcher import Launcher as Launcher
+    from .errors import *  # noqa: F403
+    from .frontend.flows import *  # noqa: F403
+    from .frontend.structure import Inputs as Inputs
+    from .pte.program import Program as Program
 
-__all__ = [
-    "BenchError",
-    "BuildError",
-    "CannotRun",
-    "CheckFailed",
-    "CompileError",
-    "ConfigError",
-    "CortexMFlow",
-    "EthosUFlow",
-    "FirmwareError",
-    "Flow",
-    "Harness",
-    "HarnessError",
-    "Inputs",
-    "PortableFlow",
-    "Program",
-    "Result",
-    "WeakCheckWarning",
-]
-
-# Imported on first use, since pytest loads this package for every run and most need torch.
-_HOMES = {
-    **dict.fromkeys(("CortexMFlow", "EthosUFlow", "Flow", "PortableFlow"), "frontend.flows"),
-    "Harness": "api",
-    "Inputs": "frontend.inputs",
-    "Program": "pte.program",
-    "Result": "results",
+# Imported on first use, since pytest loads this package for every run and some need torch.
+_EXPORTS = {
+    "api": ("Harness", "Result"),
+    "device.boards.flashers.base": ("Flasher",),
+    "device.files": ("ProcessConnection",),
+    "device.launcher": ("Connection", "Launcher"),
+    "errors": (
+        *("BenchError", "BuildError", "CannotRun", "CheckFailed", "CompileError", "ConfigError"),
+        *("FirmwareError", "HarnessError", "WeakCheckWarning"),
+    ),
+    "frontend.flows": ("CortexMFlow", "EthosUFlow", "Flow", "PortableFlow"),
+    "frontend.structure": ("Inputs",),
+    "pte.program": ("Program",),
 }
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+if not TYPE_CHECKING:  # A type checker cannot follow this, and goes by the imports above.
+    __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> object:

@@ -16,7 +16,6 @@ import platformdirs
 
 from .errors import ConfigError
 
-DEFAULT_LIMIT_BYTES = 2 << 30
 _MANIFEST = "manifest.json"
 _LOCK_WAIT_SECONDS = 1800
 _ABANDONED_AFTER_SECONDS = 2 * 3600

@@ -1,5 +1,7 @@
 """The errors, split by who has to act."""
 
+import difflib
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 Stage = Literal["quantize", "audit", "lower", "device"]
@@ -58,3 +60,19 @@ def failure_stage(error: BaseException | None) -> str | None:
     if isinstance(error, CheckFailed):
         return error.stage
     return next((name for kind, name in _ERROR_STAGES.items() if isinstance(error, kind)), None)
+
+
+def causes_of(error: BaseException | None, implicit: bool = False) -> list[BaseException]:
+    """The error and what led to it. With `implicit`, also what was being handled at the time."""
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or (error.__context__ if implicit else None)
+    return chain
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or else all of them."""
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(word, choices, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Known: {', '.join(choices)}."

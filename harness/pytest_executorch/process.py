@@ -1,24 +1,26 @@
 """Child processes that have a deadline and never outlive their owner."""
 
 import os
-import select
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from .errors import ConfigError
 
 Command = Sequence[str | Path]
 
 _KEPT_OUTPUT_BYTES = 1 << 24
+# As in a shell, a script needs no #! line, and a program that cannot start gives a status.
+_EXECUTE = ("/bin/sh", "-c", 'exec "$@"', "sh")
+# Its input closes when we die, even by SIGKILL. It then kills the process group that it is given.
+_WATCHDOG = ("/bin/sh", "-c", 'read _; kill -s KILL -- "-$0"')
 
 
 @dataclass(frozen=True)
@@ -38,56 +40,29 @@ def find_tool(name: str, package: str) -> Path:
     return Path(found)
 
 
-@cache
-def _die_with_parent() -> tuple[str, ...]:
-    # Covers a parent that is killed outright. A preexec_fn could too, but would force a slow fork.
-    setpriv = shutil.which("setpriv") if sys.platform == "linux" else None
-    return (setpriv, "--pdeathsig", "KILL", "--") if setpriv else ()
+@contextmanager
+def _group(command: Command, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    owner = os.getpid()  # A forked process leaves its parent's children alone.
+    with subprocess.Popen(command, start_new_session=True, **options) as child:
+        try:
+            yield child
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                if os.getpid() == owner:
+                    os.killpg(child.pid, signal.SIGKILL)
 
 
 @contextmanager
 def spawn(
-    command: Command,
-    *,
-    output: IO[bytes] | int,
-    cwd: Path | None = None,
-    env: Mapping[str, str] | None = None,
+    command: Command, *, output: IO[bytes] | int, **options: Any
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Starts a process with no input. Leaving the block kills it and all that it started.
-
-    The process also dies with the thread that started it.
-    """
-    child = subprocess.Popen(
-        [*_die_with_parent(), *map(str, command)],
-        stdin=subprocess.DEVNULL,
-        stdout=output,
-        stderr=subprocess.STDOUT,
-        cwd=cwd,
-        env=env,
-        start_new_session=True,
-    )
-    try:
+    """Starts a process with no input. Leaving the block kills it and all that it started."""
+    streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": subprocess.STDOUT}
+    with (
+        _group([*_EXECUTE, *command], **streams, **options) as child,
+        _group([*_WATCHDOG, str(child.pid)], stdin=subprocess.PIPE),
+    ):
         yield child
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
-
-
-def _wait(child: subprocess.Popen[bytes], timeout: float) -> int | None:
-    # Popen.wait(timeout) polls with sleeps of up to 50 ms, which is as long as a whole QEMU run.
-    with suppress(AttributeError, OSError):
-        handle = os.pidfd_open(child.pid)
-        try:
-            poller = select.poll()
-            poller.register(handle, select.POLLIN)
-            return child.wait() if poller.poll(timeout * 1000) else None
-        finally:
-            os.close(handle)
-    try:
-        return child.wait(timeout)
-    except subprocess.TimeoutExpired:
-        return None
 
 
 def run(
@@ -100,6 +75,10 @@ def run(
     """Runs a command to its end or to the deadline."""
     with tempfile.TemporaryFile() as log:
         with spawn(command, output=log, cwd=cwd, env=env) as child:
-            status = _wait(child, timeout)
+            # Popen.wait(timeout) polls with sleeps of up to 50 ms, which is as long as a link.
+            waiter = threading.Thread(target=child.wait, daemon=True)
+            waiter.start()
+            waiter.join(timeout)
+            status = child.returncode
         log.seek(max(0, log.seek(0, os.SEEK_END) - _KEPT_OUTPUT_BYTES))
         return Finished(status, log.read().decode(errors="replace"))

@@ -13,10 +13,17 @@
 static uint8_t received[MAX_STUFFED];
 static uint8_t outgoing[MAX_STUFFED + 2];
 
+#define CRC_BIT(crc) ((crc) >> 1 ^ (0xEDB88320u & -((crc) & 1)))
+#define CRC_NIBBLE(bits) CRC_BIT(CRC_BIT(CRC_BIT(CRC_BIT(bits))))
+#define CRC_FOUR(first)                                                                            \
+  CRC_NIBBLE(first), CRC_NIBBLE(first + 1), CRC_NIBBLE(first + 2), CRC_NIBBLE(first + 3)
+
 static uint32_t crc_update(uint32_t crc, const uint8_t *bytes, size_t size) {
+  static const uint32_t by_nibble[] = {CRC_FOUR(0u), CRC_FOUR(4u), CRC_FOUR(8u), CRC_FOUR(12u)};
   for (size_t i = 0; i < size; i++) {
     crc ^= bytes[i];
-    for (int bit = 0; bit < 8; bit++) crc = (crc >> 1) ^ (0xEDB88320u & -(crc & 1));
+    crc = crc >> 4 ^ by_nibble[crc & 15];
+    crc = crc >> 4 ^ by_nibble[crc & 15];
   }
   return crc;
 }

@@ -10,7 +10,8 @@ from models.known_faults import CASES
 from pytest_executorch import CheckFailed, FirmwareError, Harness
 from pytest_executorch.cli.main import main
 from pytest_executorch.report.bundle import write_bundle
-from tests.support import ROOT, sabotaged
+from tests.fakes.kernels import sabotaged
+from tests.support import ROOT
 
 FORMAT_1 = ROOT / "tests/report/released/bundle-1.zip"
 

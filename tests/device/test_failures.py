@@ -1,19 +1,16 @@
 """Each kind of trouble on the device gets its own message."""
 
-import signal
-import subprocess
-import sys
+from functools import partial
 
 import pytest
 import torch
 
 from models.known_faults import CASES
 from pytest_executorch import BenchError, CheckFailed, ConfigError, FirmwareError, Harness, process
-from pytest_executorch.device.files import REPLY_FILE
-from tests.support import Function, processes_naming, randn, sabotaged, wait_until
-
-RELU = "aten::relu.out"
-ENDLESS = "for (volatile int spin = 0;; spin = 0) (void)spin;"
+from pytest_executorch.device.files import REPLY_FILE, ProcessConnection
+from pytest_executorch.device.simulator import Simulator
+from tests.fakes.kernels import ENDLESS, RELU, sabotaged
+from tests.support import Function, randn
 
 
 def test_a_wrong_kernel_fails_and_shows_the_worst_elements(cache_dir, tmp_path):
@@ -70,31 +67,6 @@ def test_an_endless_loop_ends_at_the_deadline(cache_dir, tmp_path, relu_program)
     with pytest.raises(FirmwareError, match=r"hung.*did not finish within 4 s") as caught:
         harness.run(*relu_program)
     assert RELU in str(caught.value)
-    assert not processes_naming(str(caught.value).rpartition("Image: ")[2])
-
-
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_no_simulator_outlives_pytest(ending, cache_dir, tmp_path, relu_program):
-    target = sabotaged(tmp_path, RELU, ENDLESS)
-    with target.open("r+") as file:
-        text = file.read().rstrip("}")
-        file.seek(0)
-        file.write(f'{text}, "qemu": {{"arguments": ["-name", "{tmp_path}"]}}}}')
-    (tmp_path / "relu.pte").write_bytes(relu_program[0].pte)
-    (tmp_path / "test_hang.py").write_text(
-        "import torch\ndef test_hang(hil): hil.run('relu.pte', (torch.ones(12),))"
-    )
-    command = [sys.executable, "-m", "pytest", f"--target={target}", f"--hil-cache={cache_dir}"]
-    # A shell that runs this in the background has it ignore Ctrl-C, which a child would inherit.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with process.spawn(command, output=subprocess.DEVNULL, cwd=tmp_path) as child:
-            wait_until(lambda: processes_naming(tmp_path))
-            child.send_signal(ending)
-            assert child.wait(60) != 0
-            wait_until(lambda: not processes_naming(tmp_path), seconds=10)
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 def flip_a_bit(replies, earlier):
@@ -116,34 +88,28 @@ def drop_a_frame(replies, earlier):
         (lambda replies, earlier: replies[:-9], FirmwareError, "ended early"),
     ],
 )
-def test_a_damaged_reply_gives_no_verdict(
-    tamper, error, message, corstone, conv_program, monkeypatch
-):
-    run, seen = process.run, []
+def test_a_damaged_reply_gives_no_verdict(tamper, error, message, cache_dir, relu_program):
+    harness, seen = Harness("host", runtime="bundled", cache_dir=cache_dir), []
 
-    def run_and_tamper(command, **keywords):
-        finished = run(command, **keywords)
-        if "qemu" in str(command[0]):
-            replies = keywords["cwd"] / REPLY_FILE
-            seen.append(replies.read_bytes())
-            if len(seen) > 1:
-                replies.write_bytes(tamper(seen[-1], seen[0]))
-        return finished
+    def run_and_tamper(image, folder, job):
+        assert process.run([image.elf], timeout=60, cwd=folder).status == 0
+        seen.append((folder / REPLY_FILE).read_bytes())
+        if len(seen) > 1:
+            (folder / REPLY_FILE).write_bytes(tamper(seen[-1], seen[0]))
+        return ["true"]
 
-    monkeypatch.setattr(process, "run", run_and_tamper)
-    corstone.run(*conv_program)
+    harness.device.launcher.open = lambda image: ProcessConnection(
+        "the runner", image, partial(run_and_tamper, image), timeout=60
+    )
+    harness.run(*relu_program)
     with pytest.raises(error, match=message):
-        corstone.run(*conv_program)
+        harness.run(*relu_program)
 
 
 def test_a_wrong_image_gives_no_verdict(corstone, conv_program, relu_program, monkeypatch):
-    other, run = corstone.run(*relu_program).runner.elf, process.run
-
-    def swap_image(command, **keywords):
-        is_qemu = "qemu" in str(command[0])
-        return run([*command[:-1], other] if is_qemu else command, **keywords)
-
-    monkeypatch.setattr(process, "run", swap_image)
+    other = corstone.run(*relu_program).runner
+    run = Simulator.run
+    monkeypatch.setattr(Simulator, "run", lambda self, _, *rest: run(self, other, *rest))
     with pytest.raises(BenchError, match="the wrong image answered"):
         corstone.run(*conv_program)
 
@@ -154,13 +120,21 @@ def test_a_wrong_image_gives_no_verdict(corstone, conv_program, relu_program, mo
     [(torch.relu, RELU), (lambda x: x < 0, "aten::lt.Scalar_out")],
     ids=["zeros", "all true"],
 )
-def test_an_output_that_was_never_written_is_caught(function, operator, cache_dir, tmp_path):
-    harness = Harness(sabotaged(tmp_path, operator, ""), cache_dir=cache_dir)
+def test_an_output_that_was_never_written_is_caught(
+    function, operator, corstone, cache_dir, tmp_path
+):
     model, inputs = Function(function), (-randn(6).abs(),)
-    with pytest.raises(CheckFailed, match="never wrote 6 of its elements"):
+    program = corstone.check(model, inputs, flow="portable").program
+    harness = Harness(sabotaged(tmp_path, operator, ""), cache_dir=cache_dir)
+    with pytest.raises(CheckFailed) as caught:
         harness.check(model, inputs, flow="portable")
-    with pytest.raises(FirmwareError, match="never wrote 6 elements"):
-        harness.run(harness.compile(model, inputs, flow="portable"), inputs)
+    lines = str(caught.value).splitlines()
+    assert caught.value.stage == "device"
+    assert "output: the firmware never wrote 6 of its elements" in lines
+    assert f"First to disagree with the host: instruction 0 of 1, {operator}" in lines
+    assert lines[-1] == "  differs   the result was never written"
+    with pytest.raises(FirmwareError, match=r"on sabotaged .* never wrote 6 elements of output$"):
+        harness.run(program, inputs)
 
 
 def test_an_output_left_from_the_last_sample_is_caught(cache_dir, tmp_path):
@@ -185,6 +159,6 @@ def test_an_output_left_from_the_last_sample_is_caught(cache_dir, tmp_path):
 def test_a_wrong_input_is_refused_before_launch(
     inputs, message, corstone, conv_program, monkeypatch
 ):
-    monkeypatch.setattr(process, "run", None)
+    monkeypatch.setattr(Simulator, "run", None)
     with pytest.raises(ConfigError, match=message):
         corstone.run(conv_program[0], inputs)

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from pytest_executorch import BenchError, ConfigError, FirmwareError, Harness
-from tests.device.test_failures import ENDLESS, RELU
-from tests.support import FAKES, processes_naming, sabotaged, wait_until, write_target
+from tests.fakes.kernels import ENDLESS, RELU, sabotaged
+from tests.support import FAKES, processes_naming, wait_until, write_target
 
 U55_300 = "FVP_Corstone_SSE-300_Ethos-U55"
 STAND_IN = (FAKES / "fvp.py").read_text()

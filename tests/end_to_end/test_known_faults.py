@@ -15,9 +15,11 @@ from pytest_executorch import (
     FirmwareError,
     Harness,
 )
+from pytest_executorch.firmware.templates import c_name
 from pytest_executorch.frontend import upstream
 from pytest_executorch.versions import executorch_series
-from tests.support import randn, sabotaged
+from tests.fakes.kernels import sabotaged
+from tests.support import kernels_in, randn
 
 exir = upstream.exir
 IS_1_5 = executorch_series() == (1, 5)
@@ -134,9 +136,14 @@ def test_silu_with_an_edge_config_that_lacks_it(corstone):
     ("name", "count"), [("attention_sdpa", 14), ("transformer_encoder_layer", 21)]
 )
 def test_attention_gets_a_runner_with_exactly_its_operators(corstone, name, count):
+    from executorch.exir._serialize._program import deserialize_pte_binary
+
     result = corstone.check(*CASES[name]())
-    assert len(result.program.operators) == count or not IS_1_5  # 1.6 decomposes attention.
-    assert result.runner.operators == result.program.operators
+    (plan,) = deserialize_pte_binary(result.program.pte).program.execution_plan
+    called = {f"hil_op_{c_name(f'{op.name}.{op.overload}')}" for op in plan.operators}
+    assert kernels_in(result.runner.elf) == called
+    if IS_1_5:  # 1.6 decomposes attention.
+        assert len(called) == count
 
 
 def test_decomposed_attention_uses_the_int8_batched_matmul(corstone):
@@ -165,7 +172,7 @@ def test_attention_that_does_not_compile(corstone, name, cause):
 def test_a_whole_transformer_in_float(corstone):
     result = corstone.check(*CASES["transformer_small"](), flow="portable")
     assert len(result.program.method().instructions) > 100
-    assert result.runner.operators == result.program.operators
+    assert kernels_in(result.runner.elf) == {f"hil_op_{c_name(k)}" for k in result.program.kernels}
 
 
 @only_on_1_5

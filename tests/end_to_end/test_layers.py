@@ -1,6 +1,7 @@
 """Imports follow the pipeline: a package may use only those before it."""
 
 import ast
+from collections import Counter
 from importlib.util import resolve_name
 
 import pytest
@@ -9,9 +10,9 @@ from tests.support import ROOT
 
 PACKAGE = ROOT / "harness" / "pytest_executorch"
 ORDER = [
-    *("errors", "resources", "versions", "progress", "process", "cache", "leaves"),
-    *("config", "compile", "program", "build", "wire", "bench", "verdict", "report"),
-    *("results", "harness", "cli", "plugin", "__init__"),
+    *("errors", "resources", "versions", "progress", "process", "files", "tables", "cache"),
+    *("config", "pte", "protocol", "firmware", "device", "verify", "report", "frontend"),
+    *("api", "cli", "plugin", "__init__"),
 ]
 
 
@@ -44,7 +45,8 @@ def test_no_import_goes_against_the_pipeline():
     ("libraries", "homes"),
     [
         (("pytest", "_pytest"), ("plugin/",)),
-        (("executorch", "torchao"), ("compile/upstream.py", "build/executorch/")),
+        (("torch", "torchgen"), ("frontend/",)),
+        (("executorch", "torchao"), ("frontend/upstream.py", "frontend/bindings.py")),
     ],
 )
 def test_a_library_is_imported_only_at_home(libraries, homes):
@@ -55,3 +57,9 @@ def test_a_library_is_imported_only_at_home(libraries, homes):
     }
     assert users
     assert [user for user in users if not user.startswith(homes)] == []
+
+
+def test_no_name_stands_for_two_classes():
+    trees = [ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")]
+    names = Counter(n.name for tree in trees for n in tree.body if isinstance(n, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []

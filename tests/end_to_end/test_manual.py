@@ -11,15 +11,17 @@ import pytest_executorch
 from pytest_executorch import CheckFailed, Result
 from pytest_executorch.cli.main import make_parser
 from pytest_executorch.config.inventory import load_inventory
+from pytest_executorch.config.settings import PytestSettings
 from pytest_executorch.config.target import Fvp, Layout, Npu, Qemu, Target
 from pytest_executorch.config.target_files import load_target, shipped_targets
-from pytest_executorch.frontend.seeding import seeded
-from pytest_executorch.plugin.options import OPTIONS
-from pytest_executorch.verify.options import CheckKeywords
+from pytest_executorch.frontend.options import CheckOptions, CompileOptions
+from pytest_executorch.frontend.randomness import seeded
+from pytest_executorch.verify.compare import Tolerance
 from pytest_executorch.versions import executorch_series
 from tests.end_to_end.documents import PAGES, blocks
 from tests.support import ROOT
 
+OPTIONS = PytestSettings.options().values()
 FAILURES = ROOT / "docs/failures.md"
 
 
@@ -88,7 +90,10 @@ def test_the_target_files_and_inventories_shown_load(tmp_path):
     ("page", "names"),
     [
         ("reference.md", [option.flag for option in OPTIONS]),
-        ("reference.md", list(CheckKeywords.__annotations__)),
+        (
+            "reference.md",
+            [f.name for kind in (CompileOptions, CheckOptions, Tolerance) for f in fields(kind)],
+        ),
         ("reference.md", [field.name for field in fields(Result)]),
         ("reference.md", pytest_executorch.__all__),
         (

@@ -1,21 +1,24 @@
-"""The built wheel, installed outside the checkout, runs the README's example."""
+"""The built wheel, installed outside the checkout, runs the README's example and a lab host."""
 
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
 from importlib import metadata
 from pathlib import Path
 
+import numpy as np
+import pytest
 from packaging.requirements import Requirement
 
 from tests.end_to_end.documents import blocks
 from tests.support import ROOT
 
 
-def run(*command, **keywords):
+def run(*command, status=0, **keywords):
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **keywords)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
     return done.stdout
 
 
@@ -23,37 +26,49 @@ def snapshot(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
 
 
-def lend_dependencies(dist_info, site_packages):
-    """Links in what the wheel declares and nothing else. Installing it would take minutes."""
-    pending, seen = [(metadata.PathDistribution(dist_info), "")], set()
+def lend(requirements, site_packages):
+    """Links in these and what they need, and nothing else. Installing it would take minutes."""
+    pending, seen = [(requirements, "")], set()
     while pending:
-        needer, extra = pending.pop()
-        for need in map(Requirement, needer.requires or ()):
+        needs, extra = pending.pop()
+        for need in map(Requirement, needs or ()):
             if str(need) in seen or (need.marker and not need.marker.evaluate({"extra": extra})):
                 continue
             seen.add(str(need))
             needed = metadata.distribution(need.name)
-            pending += [(needed, name) for name in ("", *need.extras)]
+            pending += [(needed.requires, name) for name in ("", *need.extras)]
             for top in {file.parts[0] for file in needed.files} - {"..", "__pycache__"}:
                 if not (site_packages / top).exists():
                     (site_packages / top).symlink_to(needed.locate_file(top))
 
 
-def test_the_readmes_example_passes_from_the_wheel(tmp_path):
-    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT)
-    (wheel,) = tmp_path.glob("*.whl")
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def install(wheel, environment):
+    """Gives its site-packages, and the variables of a user's shell."""
+    run(sys.executable, "-m", "venv", "--without-pip", environment)
+    pip = (sys.executable, "-m", "pip", "--python", environment / "bin/python")
+    run(*pip, "install", "--no-deps", "--no-index", wheel)
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("HIL_")}
+    variables |= {"XDG_CACHE_HOME": str(environment.parent / "antémémoire"), "PYTHONPATH": ""}
+    return next(environment.glob("lib/*/site-packages")), variables
+
+
+def test_the_readmes_example_passes_from_the_wheel(wheel, tmp_path):
     top_level = {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist()}
     assert {name for name in top_level if not name.endswith(".dist-info")} == {"pytest_executorch"}
 
     project = tmp_path / "mon modèle, v2"
     environment = project / "environnement été"
-    run(sys.executable, "-m", "venv", environment)
+    site_packages, variables = install(wheel, environment)
     python = environment / "bin/python"
-    run(python, "-m", "pip", "install", "--no-deps", "--no-index", wheel)
-    (site_packages,) = environment.glob("lib/*/site-packages")
-    lend_dependencies(next(site_packages.glob("pytest_executorch-*")), site_packages)
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("HIL_")}
-    variables |= {"XDG_CACHE_HOME": str(project / "antémémoire"), "PYTHONPATH": ""}
+    dist_info = next(site_packages.glob("pytest_executorch-*"))
+    lend(metadata.PathDistribution(dist_info).requires, site_packages)
     where = "import pytest_executorch.resources as r; print(r.RUNNERS)"
     assert Path(run(python, "-c", where, cwd=project, env=variables).strip()).is_relative_to(
         environment
@@ -66,3 +81,32 @@ def test_the_readmes_example_passes_from_the_wheel(tmp_path):
     assert "1 passed" in run(*command, cwd=project, env=variables)
     assert snapshot(site_packages / "pytest_executorch") == before
     assert "corstone-310" in run(environment / "bin/et-hil", "targets", cwd=project, env=variables)
+
+
+def test_a_lab_host_needs_neither_torch_nor_executorch(
+    wheel, corstone, conv_program, cache_dir, tmp_path
+):
+    site_packages, variables = install(wheel, tmp_path / "lab")
+    _, *needs = (ROOT / "requirements-lab.txt").read_text().splitlines()
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert set(needs) < set(declared)
+    lend(needs, site_packages)
+    assert not [*site_packages.glob("torch*"), *site_packages.glob("executorch*")]
+    program, (image,) = conv_program
+    (tmp_path / "model.pte").write_bytes(program.pte)
+    np.save(tmp_path / "x.npy", image.numpy())
+
+    def et_hil(*arguments, status=0):
+        command = (tmp_path / "lab/bin/et-hil", *arguments, f"--hil-cache={cache_dir}")
+        return run(*command, status=status, cwd=tmp_path, env=variables)
+
+    et_hil("run", "model.pte", "x.npy", "--target", "corstone-300", "--out=out")
+    expected = corstone.run(program, (image,)).outputs
+    assert np.load(tmp_path / "out/output_0.npy").tolist() == expected.tolist()
+    fits = et_hil("inspect", "model.pte", "--target=corstone-300", "--target=host")
+    assert "corstone-300  fits" in fits
+    assert "no installed executorch package" in fits
+    assert "but not compiled" in et_hil("doctor", "--target=corstone-300")
+    replayed = et_hil("replay", ROOT / "tests/report/released/bundle-1.zip", status=1)
+    assert "4 of 4 elements are off, by up to 6 " in replayed
+    assert "No instruction is named, since recomputing them needs torch" in replayed

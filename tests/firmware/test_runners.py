@@ -1,17 +1,11 @@
 import pytest
 import torch
-from elftools.elf.elffile import ELFFile
 
 from models.known_faults import CASES
 from pytest_executorch import BuildError, ConfigError, Harness, process
 from pytest_executorch.firmware.templates import c_name, c_string
-from tests.support import Function, randn, sabotaged, write_target
-
-
-def kernels_in(elf):
-    with elf.open("rb") as stream:
-        symbols = ELFFile(stream).get_section_by_name(".symtab").iter_symbols()
-        return {symbol.name for symbol in symbols if symbol.name.startswith("hil_op_")}
+from tests.fakes.kernels import sabotaged
+from tests.support import Function, kernels_in, randn, write_target
 
 
 def test_a_runner_holds_the_programs_kernels_and_no_others(corstone, conv_program):

@@ -1,10 +1,10 @@
 """A stale hit is a false pass: whatever determines a program has to be in its key."""
 
-import contextlib
 import gc
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -13,13 +13,16 @@ from torch import nn
 from models.known_faults import CASES
 from pytest_executorch import ConfigError, Harness, PortableFlow, versions
 from pytest_executorch.cache import Cache
+from pytest_executorch.config.settings import Settings
 from pytest_executorch.config.target_files import load_target
-from pytest_executorch.frontend import phases, upstream
+from pytest_executorch.frontend import compiler as compiler_module
+from pytest_executorch.frontend import shortcuts as shortcuts_module
+from pytest_executorch.frontend import upstream
 from pytest_executorch.frontend.compiler import Compilation, Compiler
 from pytest_executorch.frontend.flows import resolve_flow
-from pytest_executorch.frontend.inputs import Inputs
 from pytest_executorch.frontend.installation import installation_fingerprint
 from pytest_executorch.frontend.options import CompileOptions
+from pytest_executorch.frontend.structure import Inputs
 from tests.support import ROOT, Function, randn
 
 exir = upstream.exir
@@ -57,9 +60,17 @@ def key_of(cache_dir, monkeypatch):
     monkeypatch.setattr(Compilation, "_stored", stop)
     installation = installation_fingerprint(Cache(cache_dir))
 
-    def key(model=None, x=X, target="corstone-300", flow="cortex-m", tools=installation, **options):
-        compiler = Compiler(load_target(target), Cache(cache_dir))
-        compiler.installation = tools
+    def key(
+        model=None,
+        x=X,
+        target="corstone-300",
+        flow="cortex-m",
+        tools=installation,
+        shortcuts=True,
+        **options,
+    ):
+        compiler = Compiler(load_target(target), Settings(shortcuts=shortcuts), Cache(cache_dir))
+        monkeypatch.setattr(compiler_module, "installation_fingerprint", lambda cache: tools)
         with pytest.raises(KeyMade) as caught:
             Compilation(
                 compiler,
@@ -102,6 +113,7 @@ def test_each_thing_that_determines_a_program_changes_its_key(key_of):
         *({"backend_config": initializing(name)} for name in "ab"),
         *({"before_quantize": [add_to_output(amount)]} for amount in (1, 2)),
         {"target": "cortex-m4"},
+        {"shortcuts": False},
         {"tools": "another installation"},
     ]
     keys = [key_of(**variant) for variant in variants]
@@ -142,7 +154,7 @@ def test_an_edit_to_an_editable_checkout_is_noticed(tmp_path, monkeypatch):
     for content in ("shift = 1", "shift = 2", "shift = 1"):
         source.write_text(content)
         os.utime(source, (0, 0))  # The same size and modification time.
-        keys.append(installation_fingerprint(Cache(tmp_path / "cache"), ["edited_package"]))
+        keys.append(installation_fingerprint(Cache(tmp_path / "cache"), ("edited_package",)))
     assert keys[0] == keys[2] != keys[1]
 
 
@@ -158,8 +170,8 @@ def test_a_warm_check_runs_the_device_and_imports_no_compiler(corstone, cache_di
 import sys
 from models.known_faults import CASES
 from pytest_executorch import Harness, process
-launched, run = [], process.run
-process.run = lambda command, **options: launched.append(str(command[0])) or run(command, **options)
+launched, spawn = [], process.spawn
+process.spawn = lambda command, **keys: launched.append(str(command[0])) or spawn(command, **keys)
 Harness("corstone-300", launcher="qemu", cache_dir=sys.argv[1]).check(*CASES["control_conv_relu"]())
 print(*[name for name in sys.modules if name.startswith(("executorch.", "torchao"))])
 print(*[name.rpartition("/")[2] for name in launched[-3:] if "gcc" not in name][-1:])
@@ -172,14 +184,26 @@ print(sum("qemu" in name for name in launched))
 
 
 @pytest.mark.parametrize("name", ["conv_silu_inplace_conv", "attention_sdpa"])
-def test_the_shortcuts_change_no_byte(corstone, name, monkeypatch):
+def test_the_shortcuts_change_no_byte(corstone, cache_dir, name, monkeypatch):
     quick = corstone.compile(*CASES[name]())
-    monkeypatch.setattr(phases, "shortcuts", contextlib.nullcontext)
-    monkeypatch.setattr(Compilation, "_key", lambda self: None)
-    plain = corstone.compile(*CASES[name]())
+    monkeypatch.setattr(shortcuts_module, "SHORTCUTS", [None])
+    harness = Harness("corstone-300", launcher="qemu", cache_dir=cache_dir, shortcuts=False)
+    plain = harness.compile(*CASES[name]())
     assert (plain.pte, plain.origins) == (quick.pte, quick.origins)
 
 
+def test_an_untried_torch_gets_no_shortcut(monkeypatch):
+    taken = []
+    monkeypatch.setattr(shortcuts_module, "SHORTCUTS", [lambda: taken.append(1) or nullcontext()])
+    for version in ("2.13.0+cpu", "2.130.0", "2.14.1"):
+        monkeypatch.setattr(torch, "__version__", version)
+        with shortcuts_module.shortcuts(True):
+            assert taken == [1]
+
+
+@pytest.mark.skipif(
+    not torch.__version__.startswith(shortcuts_module.TRIED_TORCH), reason="untried"
+)
 def test_checks_leave_no_graphs_or_generated_code_behind(corstone, monkeypatch):
     def left_after_a_check():
         corstone.check(network(), (X,))

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from pytest_executorch import progress
+from pytest_executorch.config.settings import PytestSettings
 from pytest_executorch.plugin import options
 from tests.support import ROOT, wait_until
 
@@ -91,7 +92,7 @@ def test_failures_skips_and_markers(pytester, run_pytest):
             "*XPASS(strict)*expected to fail at stage 'audit'",
         ]
     )
-    result.stdout.no_fnmatch_line("*verdict/check.py*")
+    result.stdout.no_fnmatch_line("*verify/stages.py*")
     result.stdout.no_fnmatch_line("*torch.__trace*")
 
 
@@ -114,22 +115,25 @@ def test_a_mistake_is_a_usage_error(pytester, run_pytest, argument, message):
 
 
 def test_every_option_can_be_set_in_the_configuration_file(pytester, monkeypatch):
-    for option in options.OPTIONS:
+    table = PytestSettings.options()
+    typed = {"launcher": "qemu", "runtime": "bundled", "flow": "portable", "board_tags": "a b"}
+    typed |= {"timeout": "2.5", "seed": "7", "cache_limit": "1K"}
+    lines = ["[pytest]"]
+    for name, option in table.items():
         monkeypatch.delenv(option.variable or "HIL_CACHE", raising=False)
-    settings = (f"{o.name} = {'from-ini.yaml' if o.metavar else 'true'}" for o in options.OPTIONS)
-    pytester.makeini("\n".join(["[pytest]", *settings]))
+        lines.append(f"{option.key} = {typed.get(name, 'ini.yaml' if option.metavar else 'true')}")
+    pytester.makeini("\n".join(lines))
     monkeypatch.chdir(pytester.mkdir("deeper"))
 
     chosen = options.read(pytester.parseconfig())
 
-    path = pytester.path / "from-ini.yaml"
-    assert all(
-        value in (True, path.name, path, [path], [str(path)], [path.name]) for value in chosen
-    )
-    assert (chosen.targets, chosen.cache, chosen.sdks) == ([str(path)], path, [path])
+    path = pytester.path / "ini.yaml"
+    assert [name for name in table if getattr(chosen, name) == getattr(PytestSettings, name)] == []
+    assert (chosen.targets, chosen.cache_dir, chosen.sdks) == ((str(path),), path, (path,))
+    assert (chosen.timeout, chosen.cache_limit, chosen.board_tags) == (2.5, 1024, ("a", "b"))
     monkeypatch.setenv("HIL_EXECUTORCH_SDK", f"/a{os.pathsep}/b")
     chosen = options.read(pytester.parseconfig("--target=host", "--hil-cache=here"))
-    assert (chosen.targets, chosen.cache) == (["host"], pytester.path / "deeper/here")
+    assert (chosen.targets, chosen.cache_dir) == (("host",), pytester.path / "deeper/here")
     assert list(map(str, chosen.sdks)) == ["/a", "/b"]
 
 

@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_executorch import Harness, HarnessError, process
-from pytest_executorch.device.files import REQUEST_FILE, read_replies
+from pytest_executorch.device.files import REPLY_FILE, REQUEST_FILE
 from pytest_executorch.protocol.frames import MAX_PAYLOAD, Decoder, Frame
-from pytest_executorch.protocol.messages import Reply, parse_description
-from pytest_executorch.protocol.transcript import Job, Transcript
+from pytest_executorch.protocol.messages import Reply, describe, parse_description
+from pytest_executorch.protocol.transcript import Message, Transcript
+from pytest_executorch.pte.method import TensorSpec
 from pytest_executorch.resources import RUNNERS
 from tests.support import FAKES, write_target
 
@@ -87,49 +88,63 @@ def test_an_endless_frame_is_not_buffered():
     assert decoder.damaged == 1
 
 
-def test_fuzzed_replies_raise_only_harness_errors():
-    rng, refused = random.Random(0), 0
+def is_refused(function, *arguments):
+    try:
+        function(*arguments)
+    except HarnessError:
+        return True
+    return False
+
+
+@pytest.mark.parametrize(
+    ("kind", "is_whole"),
+    [
+        (Reply.DONE, lambda size: size == 20),  # The handshake's.
+        (Reply.ERROR, lambda size: size >= 4),
+        (Reply.FAULT, lambda size: size == 40),
+        (Reply.LOG, lambda size: True),
+        (Reply.PROGRESS, lambda size: size == 4),
+        (Reply.NO_SESSION, lambda size: False),
+    ],
+)
+def test_a_fuzzed_reply_is_refused_exactly_when_its_size_is_wrong(kind, is_whole):
+    rng = random.Random(0)
+    for size in [*range(60)] * 10 * EFFORT:
+        transcript = Transcript(None)
+        reply = Frame(kind, transcript.pending.number, rng.randbytes(size))
+        assert is_refused(transcript.accept, reply) != is_whole(size)
+
+
+def test_a_fuzzed_description_is_refused_or_is_a_possible_tensor():
+    rng, whole, outcomes = random.Random(0), describe(TensorSpec(6, (2, 3), (1, 0))), set()
     for _ in range(5000 * EFFORT):
-        job = Job(None)
-        payload = rng.randbytes(rng.choice([0, 3, 4, 20, 40, 52]))
-        try:
-            Transcript(job).accept(Frame(rng.choice(list(Reply)), job.frames[0].number, payload))
-            parse_description(b"\4" + payload[1:])
-        except HarnessError:
-            refused += 1
-    assert refused > 1000
+        payload = bytearray(whole)
+        payload[rng.randrange(1, len(whole))] = rng.randrange(256)
+        outcomes.add(refused := is_refused(parse_description, bytes(payload)))
+        if not refused:
+            spec = parse_description(bytes(payload))
+            assert sorted(spec.dim_order) == list(range(len(spec.shape)))
+            assert min(spec.shape, default=0) >= 0 <= spec.nbytes
+    assert outcomes == {True, False}
 
 
-def test_fuzzed_requests_keep_the_firmware_inside_its_buffers(
-    cache_dir, tmp_path, relu_program, monkeypatch
-):
+def test_fuzzed_requests_keep_the_firmware_inside_its_buffers(cache_dir, tmp_path, relu_program):
     target = write_target(tmp_path, extends="host", cflags=SANITIZERS)
-    harness, run, requests = (
-        Harness(target, runtime="bundled", cache_dir=cache_dir),
-        process.run,
-        [],
-    )
-
-    def capture(command, **keywords):
-        if str(command[0]).endswith("runner.elf"):
-            requests.extend(Decoder().feed((keywords["cwd"] / REQUEST_FILE).read_bytes()))
-        return run(command, **keywords)
-
-    monkeypatch.setattr(process, "run", capture)
-    elf, rng, refused = harness.run(*relu_program).runner.elf, random.Random(0), 0
+    verdicts, rng, refused = [], random.Random(0), 0
+    harness = Harness(target, runtime="bundled", cache_dir=cache_dir).observed_by(verdicts.append)
+    elf = harness.run(*relu_program).runner.elf
+    _, *requests = verdicts[0].on_target.job.transcript.frames()
     for _ in range(100 * EFFORT):
-        job = Job(None)
-        victim = rng.randrange(1, len(requests))
-        for position, request in list(enumerate(requests))[1:]:
-            kind, payload = request.type, request.payload
-            if position == victim:
-                kind = rng.choice([kind, kind, kind, rng.randrange(2, 14)])
-                payload = mutate(payload, rng)[:MAX_PAYLOAD]
-            job.add(kind, payload)
-        (tmp_path / REQUEST_FILE).write_bytes(b"".join(frame.encode() for frame in job.frames))
-        finished = run([elf], timeout=60, cwd=tmp_path)
+        script = [Message(request.type, request.payload) for request in requests]
+        kind, payload, _ = script[victim := rng.randrange(len(script))]
+        kind = rng.choice([kind, kind, kind, rng.randrange(2, 14)])
+        script[victim] = Message(kind, mutate(payload, rng)[:MAX_PAYLOAD])
+        transcript = Transcript(None, script=script.copy)
+        (tmp_path / REQUEST_FILE).write_bytes(b"".join(map(Frame.encode, transcript.frames())))
+        finished = process.run([elf], timeout=60, cwd=tmp_path)
         assert (finished.status, finished.output) == (0, "")
-        transcript = read_replies(tmp_path, job)
+        for frame in Decoder().feed((tmp_path / REPLY_FILE).read_bytes()):
+            transcript.accept(frame)
         assert transcript.pending is None
         refused += transcript.failure is not None
     assert refused > 20

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pytest_executorch import ConfigError, Program
 from pytest_executorch.pte.method import TensorSpec
-from pytest_executorch.pte.tensors import RawTensor, pack, unpack
+from pytest_executorch.pte.values import pack, unpack
 from tests.protocol.test_frames import EFFORT, mutate
 
 
@@ -31,11 +31,9 @@ def test_the_reader_agrees_with_executorchs_own(conv_program):
 def test_tensors_are_packed_by_dim_order_whatever_their_strides(dim_order, memory_order):
     values = torch.arange(120, dtype=torch.int16).view(2, 3, 4, 5)
     strided = torch.empty_permuted(values.shape, memory_order, dtype=torch.int16).copy_(values)
-    data = pack(strided, tuple(dim_order))
+    data = pack(strided.numpy(), tuple(dim_order))
     assert data == values.numpy().transpose(dim_order).tobytes()
-    assert torch.equal(
-        unpack(RawTensor(TensorSpec(2, (2, 3, 4, 5), tuple(dim_order)), data)), values
-    )
+    assert unpack(TensorSpec(2, (2, 3, 4, 5), tuple(dim_order)), data).tolist() == values.tolist()
 
 
 def test_a_contiguous_input_to_a_channels_last_program_gives_the_same(corstone, conv_program):

@@ -111,7 +111,8 @@ def test_without_a_report_the_summary_is_shown_and_nothing_is_written(project):
 
 def test_boards_that_were_set_aside_are_named(project, monkeypatch):
     monkeypatch.setattr(
-        "pytest_executorch.device.boards.set_aside", lambda path, since: {"left": "no probe"}
+        "pytest_executorch.device.boards.records.set_aside",
+        lambda path, since: {"left": "no probe"},
     )
     project.write("def test_nothing(hil): pass")
     project.run().stdout.no_fnmatch_line("*set aside*")

@@ -1,19 +1,19 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_executorch.verify.compare import Output, compare, compare_samples, sqnr_db
-from pytest_executorch.verify.data import perturbations
-from pytest_executorch.verify.options import Tolerance
+from pytest_executorch.frontend.randomness import perturbations
+from pytest_executorch.verify.compare import Output, Tolerance, compare, compare_samples, sqnr_db
 
 NAN, INF = math.nan, math.inf
 
 
 def compared(expected, actual, step=None, **tolerance):
-    tensors = (torch.as_tensor(values) for values in (expected, actual))
+    tensors = (torch.as_tensor(values).numpy() for values in (expected, actual))
     return compare(Output("output", step), 0, *tensors, Tolerance(**tolerance))
 
 
@@ -27,7 +27,7 @@ def test_whole_steps_are_counted_exactly_at_any_scale(step, code, apart, qtol):
 
 def test_each_output_uses_its_own_step():
     outputs = [Output("coarse", 1.0), Output("fine", 0.01)]
-    zeros, halves = [[torch.zeros(2)] * 2], [[torch.full((2,), 0.5)] * 2]
+    zeros, halves = [[np.zeros(2)] * 2], [[np.full(2, 0.5)] * 2]
     coarse, fine = compare_samples(outputs, zeros, halves, Tolerance())
     assert (coarse.passed, coarse.tolerance_used) == (True, 0.5)
     assert (fine.passed, fine.error) == (False, 50)
@@ -80,18 +80,18 @@ def test_the_worst_elements_come_first():
 
 
 def test_sqnr():
-    ones = [torch.ones(4)]
-    assert sqnr_db(ones, [torch.full((4,), 1.1)]) == pytest.approx(20, abs=1e-4)
+    ones = [np.ones(4)]
+    assert sqnr_db(ones, [np.full(4, 1.1)]) == pytest.approx(20, abs=1e-4)
     assert sqnr_db(ones, ones) == INF
-    assert sqnr_db(ones, [torch.full((4,), NAN)]) == -INF
-    assert sqnr_db([torch.tensor([1])], [torch.tensor([2])]) is None
+    assert sqnr_db(ones, [np.full(4, NAN)]) == -INF
+    assert sqnr_db([np.array([1])], [np.array([2])]) is None
 
 
 def test_perturbations_are_seeded_and_stay_valid():
     example = [torch.linspace(1, 2, 8), torch.tensor([3, 1, 4]), 2.5]
-    varied = perturbations(example, 3, seed=1)
-    torch.testing.assert_close(varied, perturbations(example, 3, seed=1))
-    assert not torch.equal(varied[1][0], perturbations(example, 3, seed=2)[1][0])
+    varied = list(perturbations(example, 3, seed=1))
+    torch.testing.assert_close(varied, list(perturbations(example, 3, seed=1)))
+    assert not torch.equal(varied[1][0], list(perturbations(example, 3, seed=2))[1][0])
     for floats, ids, scalar in varied:
         assert not torch.equal(floats, example[0])
         assert 1 <= floats.min() <= floats.max() <= 2

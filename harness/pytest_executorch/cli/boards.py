@@ -3,17 +3,23 @@
 import argparse
 import signal
 import sys
-from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ..config.inventory import load_inventory
+from ..config.target_files import load_target, shipped_targets
+from ..device.boards.discovery import discover, draft_inventory
+from ..device.boards.health import examine
+from ..device.boards.virtual import virtual_rack
 from ..errors import ConfigError
+from ..files import write_atomically
+from .common import Commands, print_table
 
 _MOST_VIRTUAL_BOARDS = 64
 _VIRTUAL_MARK = "# Written by `et-hil virtual-boards`"
 
 
-def add_commands(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_commands(subparsers: Commands) -> None:
     boards = subparsers.add_parser(
         "boards",
         help="find probes and ports, or show each board's health and holder",
@@ -41,41 +47,35 @@ def add_commands(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser
 def _boards(args: argparse.Namespace) -> int:
     if args.inventory:
         return _show_health(args.inventory)
-    from ..device.boards.discovery import discover, draft_inventory
-
     devices = discover()
     if devices:
         rows = (
             (d.probe_kind or "-", d.product, d.usb, d.serial_number, "\n".join(d.ports))
             for d in devices
         )
-        _print_table(("Probe", "Product", "USB", "Serial number", "Ports"), rows)
+        print_table(("Probe", "Product", "USB", "Serial number", "Ports"), rows)
     else:
-        print("No debug probe or serial port is on USB. `et-hil virtual-boards` needs none.")
+        print("No debug probe with a serial port is on USB. `et-hil virtual-boards` needs none.")
     if args.draft:
         if not any(device.probe_kind for device in devices):
             raise ConfigError("there is no probe to draft an inventory from")
         if args.draft.exists():
             raise ConfigError(f"{args.draft} exists already: choose another name, or remove it")
-        _write(args.draft, draft_inventory(devices, args.target and _target_text(args.target)))
+        write_atomically(
+            args.draft, draft_inventory(devices, args.target and _target_text(args.target))
+        )
         print(f"Wrote {args.draft}. Check it with: et-hil boards {args.draft}")
     return 0
 
 
 def _show_health(path: Path) -> int:
-    from ..config.inventory import load_inventory
-    from ..device.boards.health import examine
-
     found = examine(load_inventory(path))
     rows = ((board.name, board.target, board.condition, board.holder or "-") for board in found)
-    _print_table(("Board", "Target", "Health", "Holder"), rows)
+    print_table(("Board", "Target", "Health", "Holder"), rows)
     return 0 if all(board.is_reachable for board in found) else 1
 
 
 def _virtual_boards(args: argparse.Namespace) -> int:
-    from ..config.target_files import load_target
-    from ..device.boards.virtual import virtual_rack
-
     if not 1 <= args.count <= _MOST_VIRTUAL_BOARDS:
         raise ConfigError(f"--count must be from 1 to {_MOST_VIRTUAL_BOARDS}, not {args.count}")
     target, out = load_target(args.target), args.out
@@ -86,7 +86,7 @@ def _virtual_boards(args: argparse.Namespace) -> int:
     with virtual_rack(target, args.count) as rack:
         try:
             inventory = rack.inventory(_target_text(args.target))
-            _write(out, f"{_VIRTUAL_MARK}; valid while it runs.\n{inventory}")
+            write_atomically(out, f"{_VIRTUAL_MARK}; valid while it runs.\n{inventory}")
             print(f"{args.count} virtual {target.name} ready. In another terminal:")
             print(f"  pytest --target={args.target} --hil-boards={out}")
             print("Stop with Ctrl-C.", flush=True)
@@ -108,31 +108,6 @@ def _remove_earlier_inventory(path: Path) -> None:
 
 def _target_text(target: str) -> str:
     """A target as an inventory in any folder can name it."""
-    from ..config.target_files import load_target, shipped_targets
-
     load_target(target)
     is_shipped = target.lower() in shipped_targets()
     return target.lower() if is_shipped else str(Path(target).expanduser().absolute())
-
-
-def _write(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
-    except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
-        raise ConfigError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None)
-    for row in rows:
-        table.add_row(*map(Text, row))
-    Console(width=None if sys.stdout.isatty() else 250).print(table)

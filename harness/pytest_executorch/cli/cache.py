@@ -1,30 +1,26 @@
 """`et-hil cache`."""
 
 import argparse
-from typing import TYPE_CHECKING
 
+from ..cache import Cache
+from ..config.settings import DEFAULT_CACHE_LIMIT
+from ..config.sizes import parse_size
 from ..errors import ConfigError
-from .common import add_cache_option, print_table
-
-if TYPE_CHECKING:
-    from .common import Commands
+from .common import Commands, add_options, print_table, settings_from
 
 
-def add_commands(commands: "Commands") -> None:
+def add_commands(commands: Commands) -> None:
     parser = commands.add_parser("cache", help="show, prune or clear the cache")
     parser.add_argument("action", nargs="?", choices=("show", "prune", "clear"), default="show")
     parser.add_argument("--limit", metavar="SIZE", help="what prune leaves (default: 2G)")
-    add_cache_option(parser)
+    add_options(parser, "cache_dir")
     parser.set_defaults(run=manage)
 
 
 def manage(arguments: argparse.Namespace) -> int:
-    from ..cache import DEFAULT_LIMIT_BYTES, Cache
-    from ..config.schema import parse_size
-
-    cache = Cache(arguments.hil_cache)
+    cache = Cache(settings_from(arguments).cache_dir)
     try:
-        limit = parse_size(arguments.limit or DEFAULT_LIMIT_BYTES)
+        limit = parse_size(arguments.limit or DEFAULT_CACHE_LIMIT)
     except ValueError as error:
         raise ConfigError(f"--limit: {error}") from None
     if arguments.action != "show":

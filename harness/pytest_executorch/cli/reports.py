@@ -1,17 +1,19 @@
 """`et-hil compare` and `et-hil merge`."""
 
 import argparse
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from .common import Commands
+from ..report.baseline_file import load_baseline
+from ..report.combine import changed_outcomes, compare_reports, merge_reports
+from ..report.folder import copy_bundles, read_report, report_file, write_report
+from ..report.terminal import render_comparison, render_summary
+from ..report.thresholds import Thresholds
+from .common import Commands
 
 _REPORT_HELP = "a report.json, or its folder"
 
 
-def add_commands(commands: "Commands") -> None:
+def add_commands(commands: Commands) -> None:
     parser = commands.add_parser("compare", help="hold one report against another")
     parser.add_argument("old", type=Path, metavar="A", help=f"the reference: {_REPORT_HELP}")
     parser.add_argument("new", type=Path, metavar="B", help="the report to judge")
@@ -26,19 +28,13 @@ def add_commands(commands: "Commands") -> None:
 
 
 def compare(arguments: argparse.Namespace) -> int:
-    from ..report.baseline_file import load_baseline
-    from ..report.combine import changed_outcomes, compare_reports
-    from ..report.folder import copy_bundles, read_report, report_file, write_report
-    from ..report.terminal import render_comparison
-    from ..report.thresholds import Thresholds
-
     old, new = read_report(arguments.old), read_report(arguments.new)
     thresholds = Thresholds()
     if arguments.thresholds:
         thresholds = load_baseline(arguments.thresholds).thresholds
     compared = compare_reports(old, new, str(arguments.old), thresholds)
     news = changed_outcomes(old, compared)
-    _show(render_comparison(compared, [line for _, line in news]))
+    print(*render_comparison(compared, [line for _, line in news]), sep="\n")
     if arguments.out:
         copy_bundles(compared, report_file(arguments.new).parent, arguments.out)
         write_report(compared, arguments.out)
@@ -47,20 +43,10 @@ def compare(arguments: argparse.Namespace) -> int:
 
 
 def merge(arguments: argparse.Namespace) -> int:
-    from ..report.combine import merge_reports
-    from ..report.folder import copy_bundles, read_report, report_file, write_report
-    from ..report.terminal import render_summary
-
     reports = {report_file(place): read_report(place) for place in arguments.reports}
     merged = merge_reports(reports)
     for path, report in reports.items():
         copy_bundles(report, path.parent, arguments.out)
     write_report(merged, arguments.out)
-    _show(render_summary(merged))
+    print(*render_summary(merged), sep="\n")
     return 0
-
-
-def _show(lines: list[str]) -> None:
-    """Even where the locale cannot spell a test's id."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))

@@ -1,33 +1,33 @@
 """`et-hil targets` and `et-hil doctor`."""
 
 import argparse
+import shutil
+import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from ..cache import Cache
+from ..config.settings import Settings
+from ..config.target import Target
+from ..config.target_files import load_target, shipped_targets
+from ..device.device import describe_runtime, select_launcher
 from ..errors import HarnessError
-from .common import add_bench_options, print_table, settings_from
-
-if TYPE_CHECKING:
-    from ..cache import Cache
-    from ..config.settings import Settings
-    from ..config.target import Target
-    from .common import Commands
+from ..firmware.toolchain import find_toolchain
+from ..versions import executorch_series, installed, versions
+from .common import Commands, add_options, print_table, settings_from
 
 
-def add_commands(commands: "Commands") -> None:
+def add_commands(commands: Commands) -> None:
     targets = commands.add_parser("targets", help="list the shipped targets, or check your own")
     targets.add_argument("names", nargs="*", metavar="TARGET", help="names or YAML files")
     targets.set_defaults(run=list_targets)
 
     doctor = commands.add_parser("doctor", help="show what would run each target's tests")
     doctor.add_argument("--target", action="append", metavar="NAME", help="default: all")
-    add_bench_options(doctor)
+    add_options(doctor)
     doctor.set_defaults(run=diagnose)
 
 
 def list_targets(arguments: argparse.Namespace) -> int:
-    from ..config.target_files import load_target, shipped_targets
-
     targets = [load_target(name) for name in arguments.names or shipped_targets()]
     rows = [
         (
@@ -50,13 +50,17 @@ def _size(size: int) -> str:
 
 def diagnose(arguments: argparse.Namespace) -> int:
     """Fails only for a target that was asked for by name and cannot run."""
-    from ..cache import Cache
-    from ..config.target_files import load_target, shipped_targets
-    from ..versions import executorch_series, versions
-
     print(", ".join(f"{name} {version}" for name, version in versions().items()))
-    executorch_series()
-    settings, cache = settings_from(arguments), Cache(arguments.hil_cache)
+    if installed("executorch"):
+        executorch_series()
+    else:
+        print("With no executorch, programs can be inspected, run and replayed, but not compiled.")
+    if sys.platform != "linux":
+        print(f"This is {sys.platform}. The host target and the cross-check on it need Linux.")
+    if not shutil.which("lsof"):
+        print("With no lsof, an error cannot name the process that holds a serial port.")
+    settings = settings_from(arguments)
+    cache = Cache(settings.cache_dir)
     ready = [
         _diagnose_target(load_target(name), settings, cache)
         for name in arguments.target or shipped_targets()
@@ -64,11 +68,7 @@ def diagnose(arguments: argparse.Namespace) -> int:
     return 1 if arguments.target and not all(ready) else 0
 
 
-def _diagnose_target(target: "Target", settings: "Settings", cache: "Cache") -> bool:
-    from ..device.overview import describe_runtime
-    from ..device.select import select_launcher
-    from ..firmware.toolchain import find_toolchain
-
+def _diagnose_target(target: Target, settings: Settings, cache: Cache) -> bool:
     def launcher() -> str:
         chosen = select_launcher(target, settings)
         return f"{chosen.name}: {chosen.description}"
@@ -86,19 +86,12 @@ def _diagnose_target(target: "Target", settings: "Settings", cache: "Cache") -> 
             print(f"  {part:<9} {found[part]}")
         except HarnessError as error:
             print(f"  {part:<9} MISSING: {error}")
-    for advice in _next_steps(target, found):
-        print(f"  next      {advice}")
-    return len(found) == len(parts)
-
-
-def _next_steps(target: "Target", found: dict[str, str]) -> list[str]:
-    from ..versions import installed
-
-    steps = []
     if found.get("runtime", "").startswith("bundled") and not target.native:
-        steps.append(f"for ExecuTorch's own kernels, give --executorch-sdk for a {target.cpu}")
+        print(f"  next      for ExecuTorch's own kernels, give --executorch-sdk for a {target.cpu}")
     if found.get("launcher", "").startswith("qemu") and target.fvp:
-        steps.append(f"for Arm's FVP, put {target.fvp.executables[0]} on PATH")
+        print(f"  next      for Arm's FVP, put {target.fvp.executables[0]} on PATH")
     if target.npu and not installed("ethos-u-vela"):
-        steps.append("for the ethos-u flow, install pytest-executorch with its extra [ethos-u]")
-    return steps
+        print(
+            "  next      for the ethos-u flow, install pytest-executorch with its extra [ethos-u]"
+        )
+    return len(found) == len(parts)

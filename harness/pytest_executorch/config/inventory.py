@@ -10,9 +10,10 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from ..errors import ConfigError
+from ..errors import ConfigError, suggestion
 from .document import Document, Key, read_document
-from .schema import Folded, Invalid, Name, OneOrMany, Section, suggestion, validate
+from .extensions import FLASHERS, extension_names, load_extension
+from .schema import Folded, Invalid, Name, OneOrMany, Section, validate
 from .target import Flashers, Target
 from .target_files import load_target
 
@@ -21,28 +22,11 @@ PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 _BOARD_PLACEHOLDERS = ("name", "probe", "port", "place", "host")
 _URL_SCHEMES = ("rfc2217", "socket")
 
-# The keys that each flasher needs, and those that it may also have.
-_FLASHER_KEYS = {
-    "pyocd": ((), ("chip", "pack", "executable", "arguments")),
-    "openocd": ((), ("config", "executable", "arguments")),
-    "jlink": ((), ("chip", "executable", "arguments")),
-    "probe-rs": ((), ("chip", "usb", "executable", "arguments")),
-    "gdb": (("server",), ("halt", "start", "executable", "arguments")),
-    "mps3": (("drive", "console"), ("mount", "unmount")),
-    "command": (("flash",), ("reset",)),
-    "labgrid": ((), ("config", "environment")),
-}
-_PROBE_FLASHERS = ("pyocd", "openocd", "jlink", "probe-rs")
-
 
 def _one_line(text: str) -> str:
     if not text.strip() or not text.isprintable():
         raise ValueError("expected one line of text")
     return text.strip()
-
-
-def _split_words(value: Any) -> Any:
-    return shlex.split(value) if isinstance(value, str) else value
 
 
 def _placeholders(*known: str) -> AfterValidator:
@@ -57,7 +41,8 @@ def _placeholders(*known: str) -> AfterValidator:
 
 Line = Annotated[str, AfterValidator(_one_line)]
 Lines = Annotated[tuple[Line, ...], OneOrMany]
-Arguments = Annotated[tuple[str, ...], BeforeValidator(_split_words)]
+Split = BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
+Arguments = Annotated[tuple[str, ...], Split]
 Command = Annotated[Arguments, _placeholders(*_BOARD_PLACEHOLDERS)]
 FlashCommand = Annotated[Arguments, _placeholders("elf", "bin", *_BOARD_PLACEHOLDERS)]
 Seconds = Annotated[float, Field(gt=0, lt=1e6)]
@@ -82,13 +67,19 @@ class FlasherSettings(Section):
     flash: FlashCommand = ()
     reset: Command = ()
     environment: Line | None = None
+    options: dict[str, str] = {}  # For a flasher from another package.
+
+    @property
+    def driver(self) -> Any:
+        """The class that does the flashing."""
+        return load_extension(FLASHERS, self.kind)
 
     @model_validator(mode="after")
     def _keys_suit_kind(self) -> Self:
-        if self.kind not in _FLASHER_KEYS:
-            hint = suggestion(self.kind, _FLASHER_KEYS)
+        if self.kind not in (kinds := extension_names(FLASHERS)):
+            hint = suggestion(self.kind, kinds)
             raise Invalid(f"unknown flasher '{self.kind}'. {hint}", "kind")
-        needed, optional = _FLASHER_KEYS[self.kind]
+        needed, optional = self.driver.needed_keys, self.driver.optional_keys
         for key in needed:
             if not getattr(self, key):
                 raise Invalid(f"the {self.kind} flasher needs '{key}'")
@@ -158,13 +149,13 @@ class Board(Section):
             for key in ("port", "probe"):
                 if getattr(self, key):
                     raise Invalid(f"a labgrid place brings its own {key}: remove this one", key)
-            if kind not in ("labgrid", "gdb", "command"):
+            if self.flasher.driver.needs_probe or kind == "mps3":
                 raise Invalid("a labgrid place is flashed by labgrid, gdb or command", "flasher")
         elif kind == "labgrid":
             raise Invalid("the labgrid flasher needs a 'labgrid' key beside it", "flasher")
         elif self.link == "serial" and not self.port:
             raise Invalid(f"'port' is missing from the board '{self.name}'")
-        if kind in _PROBE_FLASHERS and not self.probe:
+        if self.flasher.driver.needs_probe and not self.probe:
             raise Invalid(
                 f"'probe' is missing from the board '{self.name}': {kind} needs the probe's "
                 "serial number, which `et-hil boards` shows"

@@ -1,18 +1,13 @@
 """Field types for configuration files, and validation that points at a line."""
 
-import difflib
-import re
-from collections.abc import Iterable
-from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from ..errors import ConfigError
+from ..errors import ConfigError, suggestion
 from .document import Document, Key
-
-_SIZE = re.compile(r"(?:(0x[0-9a-f]+)|(\d+(?:\.\d+)?)\s*(?:([kmg])(?:i?b)?|b|bytes)?)")
+from .sizes import parse_size
 
 
 class Invalid(ValueError):
@@ -23,42 +18,10 @@ class Invalid(ValueError):
         self.key: Key = key
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that names the nearest known word, or else all of them."""
-    choices = sorted(known)
-    nearest = difflib.get_close_matches(word, choices, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Known: {', '.join(choices)}."
-
-
-def parse_size(value: Any) -> int:
-    """A size or an address: 512K, 512 KiB, 0x80000 and 524288 are the same."""
-    text = str(value).strip().lower().replace("_", "")
-    found = _SIZE.fullmatch(text)
-    if found is None:
-        raise ValueError(f"'{value}' is not a size or address such as 512K, 0x80000 or 524288")
-    hexadecimal, number, unit = found.groups()
-    if hexadecimal:
-        return int(hexadecimal, 16)
-    if re.match(r"0\d", number) and int(Decimal(number)):
-        raise ValueError(f"'{value}' could be decimal, octal or hex: add 0x or drop the leading 0")
-    size = Decimal(number) * 1024 ** " kmg".index(unit or " ")
-    if size % 1:
-        raise ValueError(f"'{value}' is not a whole number of bytes")
-    return int(size)
-
-
-def _fold(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
 Size = Annotated[int, BeforeValidator(parse_size)]
-Folded = BeforeValidator(_fold)
+Folded = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Name = Annotated[str, Folded]
-OneOrMany = BeforeValidator(_as_list)
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
 class Section(BaseModel):

@@ -1,41 +1,159 @@
-"""The choices that hold for a whole run, whatever the target."""
+"""The one table of options. pytest's flags and keys, et-hil's flags and Harness's keywords follow.
 
-from dataclasses import dataclass
+pytest reads it on every run, so it imports nothing heavy.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any, Self
 
-from ..errors import ConfigError
-from .schema import suggestion
+from ..errors import ConfigError, suggestion
+from .extensions import LAUNCHERS, extension_names
+from .sizes import parse_size
 
-LAUNCHERS = ("fvp", "qemu", "board", "native")
 RUNTIMES = ("executorch", "bundled")
 FLOWS = ("cortex-m", "portable", "ethos-u")
+DEFAULT_CACHE_LIMIT = 2 << 30
+
+
+@dataclass(frozen=True)
+class Option:
+    flag: str
+    metavar: str | None  # None for a switch, which turns the default round.
+    help: str
+    parse: Callable[[str], Any] = str
+    repeatable: bool = False
+    variable: str | None = None
+    in_commands: bool = False  # Whether et-hil has it too.
+
+    @property
+    def key(self) -> str:
+        """Its name in pytest's configuration file, and among parsed arguments."""
+        return self.flag.removeprefix("--").replace("-", "_")
+
+    @property
+    def parser_keywords(self) -> dict[str, Any]:
+        if self.metavar is None:
+            return {"action": "store_true", "help": self.help}
+        if self.repeatable:
+            return {"action": "append", "metavar": self.metavar, "help": f"{self.help}; repeatable"}
+        return {"metavar": self.metavar, "help": self.help}
+
+    def from_environment(self) -> str | list[str]:
+        text = os.environ.get(self.variable or "", "")
+        return list(filter(None, text.split(os.pathsep))) if self.repeatable else text
+
+    def parsed(self, text: str, folder: Path) -> Any:
+        try:
+            return folder / Path(text).expanduser() if self.parse is Path else self.parse(text)
+        except ValueError:
+            raise ConfigError(f"{self.flag} cannot be '{text}'") from None
+
+
+def _option(default: Any, *declaration: Any, **details: Any) -> Any:
+    return field(default=default, metadata={"option": Option(*declaration, **details)})
+
+
+def _shared(default: Any, *declaration: Any, **details: Any) -> Any:
+    return _option(default, *declaration, **details, in_commands=True)
 
 
 def one_of(what: str, value: str | None, known: tuple[str, ...]) -> str | None:
-    if value is None:
-        return None
-    if value.lower() not in known:
+    if value is not None and value.lower() not in known:
         raise ConfigError(f"unknown {what} '{value}'. {suggestion(value.lower(), known)}")
-    return value.lower()
+    return value and value.lower()
 
 
 @dataclass(frozen=True)
 class Settings:
-    launcher: str | None = None  # None chooses the most real one that is present.
-    runtime: str | None = None
-    flow: str | None = None
-    sdks: tuple[Path, ...] = ()
-    boards: Path | None = None
-    board_tags: tuple[str, ...] = ()  # A board needs all of them; its name counts as one.
-    fvp: Path | None = None  # An FVP executable, or a folder that has it.
-    timeout: float | None = None  # Seconds for one job; None takes the launcher's own.
-    seed: int = 0
-    cross_check: bool = True  # Whether what runs on `bundled` also runs on `host`.
+    """What a Harness is told. A choice that is None is made from what is present."""
+
+    launcher: str | None = _shared(None, "--hil-launcher", "NAME", "insist on fvp, qemu or board")
+    runtime: str | None = _shared(None, "--hil-runtime", "NAME", "insist on executorch or bundled")
+    flow: str | None = _option(None, "--hil-flow", "NAME", f"insist on {' or '.join(FLOWS)}")
+    sdks: tuple[Path, ...] = _shared(
+        (), "--executorch-sdk", "DIR", "ExecuTorch's libraries", Path, True, "HIL_EXECUTORCH_SDK"
+    )
+    fvp: Path | None = _shared(
+        None, "--hil-fvp", "PATH", "an FVP's executable or folder", Path, variable="HIL_FVP"
+    )
+    boards: Path | None = _shared(None, "--hil-boards", "FILE", "the board inventory", Path)
+    board_tags: tuple[str, ...] = _option(
+        (), "--hil-board-tag", "TAG", "use only boards with this tag or name", repeatable=True
+    )
+    cache_dir: Path | None = _shared(
+        None, "--hil-cache", "DIR", "the compile and build cache", Path, variable="HIL_CACHE"
+    )
+    timeout: float | None = _shared(
+        None, "--hil-timeout", "SECONDS", "the deadline for one sample on the target", float
+    )
+    seed: int = _option(0, "--hil-seed", "N", "the seed of every test (default: 0)", int)
+    cross_check: bool = _option(
+        True, "--hil-no-cross-check", None, "do not repeat bundled-runtime checks on the host"
+    )
+    shortcuts: bool = _option(
+        True, "--hil-no-shortcuts", None, "compile with torch exactly as it is installed"
+    )
 
     def __post_init__(self) -> None:
-        for what, known in (("launcher", LAUNCHERS), ("runtime", RUNTIMES), ("flow", FLOWS)):
-            object.__setattr__(self, what, one_of(what, getattr(self, what), known))
+        choices = {"launcher": extension_names(LAUNCHERS), "runtime": RUNTIMES, "flow": FLOWS}
+        tidied: dict[str, object] = {
+            name: one_of(name, getattr(self, name), known) for name, known in choices.items()
+        }
+        for name, option in Settings.options().items():
+            value = getattr(self, name)
+            if option.repeatable:
+                listed: Any = [value] if isinstance(value, str | Path) else value
+                tidied[name] = tuple(map(option.parse, listed))
+            elif option.parse is Path:
+                tidied[name] = Path(value) if value else None
+        vars(self).update(tidied)
         if self.timeout is not None and not 0 < self.timeout < 1e6:
             raise ConfigError(f"the timeout must be a positive number of seconds: {self.timeout}")
         if not 0 <= self.seed < 1 << 32:
             raise ConfigError(f"the seed must be between 0 and 2**32 - 1: {self.seed}")
+
+    @classmethod
+    def options(cls) -> dict[str, Option]:
+        return {one.name: one.metadata["option"] for one in fields(cls)}
+
+    @classmethod
+    def from_text(cls, given: Mapping[str, tuple[Any, Path]]) -> Self:
+        """From what was typed for each field, with the folder where its paths start."""
+        values: dict[str, Any] = {}
+        for name, option in cls.options().items():
+            text, folder = given.get(name, (None, Path()))
+            if text and option.metavar is None:
+                values[name] = not getattr(cls, name)
+            elif text and option.repeatable:
+                values[name] = tuple(option.parsed(item, folder) for item in text)
+            elif text:
+                values[name] = option.parsed(str(text), folder)
+        return cls(**values)
+
+    @property
+    def harness_keywords(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Settings.options()}
+
+
+@dataclass(frozen=True)
+class PytestSettings(Settings):
+    """With what only a whole pytest run has."""
+
+    targets: tuple[str, ...] = _option(
+        (), "--hil-target", "NAME", "a target's name or YAML file", repeatable=True
+    )
+    cache_limit: int = _option(
+        DEFAULT_CACHE_LIMIT, "--hil-cache-limit", "SIZE", "its size limit (default: 2G)", parse_size
+    )
+    report: Path | None = _option(
+        None, "--hil-report", "DIR", "write reports and failure bundles here", Path
+    )
+    baseline: Path | None = _option(
+        None, "--hil-baseline", "FILE", "fail tests that regress against this file", Path
+    )
+    update_baseline: bool = _option(
+        False, "--hil-update-baseline", None, "record this run's metrics in the baseline"
+    )

@@ -7,8 +7,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from ..errors import suggestion
 from ..resources import RUNNERS
-from .schema import Folded, Invalid, Name, OneOrMany, Section, Size, suggestion
+from .schema import Folded, Invalid, Name, OneOrMany, Section, Size
 
 Cpu = Literal[
     "cortex-m0",

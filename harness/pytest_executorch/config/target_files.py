@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from ..errors import ConfigError
+from ..errors import ConfigError, suggestion
 from ..resources import TARGETS
 from .document import Document, read_document
-from .schema import suggestion, validate
+from .schema import validate
 from .target import Target
 
 

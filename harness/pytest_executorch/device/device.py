@@ -1,84 +1,65 @@
 """A target, a launcher and a runtime together: something that runs programs."""
 
-import struct
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ..cache import Cache
+from ..config.extensions import LAUNCHERS, load_extension
+from ..config.inventory import load_inventory
 from ..config.settings import Settings
 from ..config.target import Target
+from ..config.target_files import load_target
+from ..errors import ConfigError
 from ..firmware.builder import Builder
-from ..firmware.image import Image, Link
-from ..firmware.placement import COST_BYTES
+from ..firmware.executorch.host import host_obstacle
 from ..firmware.select import select_runtime
-from ..protocol.messages import CALIBRATION_INSTRUCTIONS, Counter, Usage, word
-from ..protocol.script import Script, value_read
-from ..protocol.transcript import Job
 from ..pte.compatibility import require_compatible
-from ..pte.method import Method, TensorSpec
+from ..pte.method import Method
 from ..pte.program import Program
-from ..pte.tensors import RawValue
-from .failures import firmware_error
-from .launcher import Delivery
-from .select import select_launcher
-
-Sample = Sequence[RawValue]
+from .fvp import find_fvp
+from .launcher import Job, Launcher
+from .session import Session
 
 
 @dataclass(frozen=True)
-class Cost:
-    unit: str
-    source: str
-    by_instruction: list[int]  # For the first sample.
+class Overview:
+    """What runs a target's tests, in words."""
 
+    target: str
+    cpu: str
+    launcher: str
+    launcher_description: str
+    runtime: str
+    runtime_description: str
+    toolchain: str
+    firmware: str
 
-@dataclass(frozen=True)
-class Execution:
-    outputs: list[list[RawValue]]  # By sample.
-    steps: list[int]  # Instructions executed, by sample.
-    usage: Usage
-    cost: Cost | None
-    delivery: Delivery
-
-
-@dataclass(frozen=True)
-class Step:
-    """One executed instruction, with the values that it read and wrote."""
-
-    index: int
-    before: dict[int, RawValue]
-    after: dict[int, RawValue]
-
-
-@dataclass(frozen=True)
-class _Order:
-    builder: Builder
-    program: Program
-    method: Method
-    write: Callable[[Script], None]
-    timeout: float | None
-
-    def runner(self, link: Link) -> Image:
-        return self.builder.runner(self.program, self.method, link)
-
-    def job(self, runner: Image, counter: Counter, announce_progress: bool) -> Job:
-        job = Job(runner.identity, counter)
-        script = Script(job, self.method, announce_progress)
-        script.load(self.program.pte, self.builder.place(runner, self.program, self.method))
-        self.write(script)
-        return job
+    def __str__(self) -> str:
+        return f"{self.target} ({self.launcher}, {self.runtime} runtime)"
 
 
 class Device:
-    def __init__(self, target: Target, settings: Settings, cache: Cache) -> None:
-        self.target = target
-        self.launcher = select_launcher(target, settings)
+    def __init__(self, target: Target, settings: Settings) -> None:
+        """Raises ConfigError for whatever is missing."""
+        self.target, self.settings = target, settings
+        self.cache = cache = Cache(settings.cache_dir)
+        self.launcher = launcher = select_launcher(target, settings)
         self.runtime = select_runtime(target, settings, cache)
         self.builder = Builder(target, self.runtime, cache)
-        self._timeout = settings.timeout
+        self.overview = Overview(
+            *(target.name, target.cpu, launcher.name, launcher.description),
+            *describe_runtime(target, settings, cache),
+            *(self.builder.toolchain.version, self.builder.firmware_version),
+        )
 
-    def __str__(self) -> str:
-        return f"{self.target.name} ({self.launcher.name}, {self.runtime.name} runtime)"
+    @cached_property
+    def cross_checker(self) -> "Device | None":
+        """ExecuTorch's own kernels on the host, for what the bundled runtime cannot see."""
+        if self.runtime.name != "bundled" or not self.settings.cross_check or host_obstacle():
+            return None
+        return Device(load_target("host"), replace(self.settings, launcher=None, runtime=None))
 
     def obstacle(self, program: Program) -> str | None:
         """Why the program's delegates cannot run here, if they cannot."""
@@ -89,122 +70,41 @@ class Device:
                 return f"the {self.runtime.name} runtime has no libraries for {backend}"
         return None
 
-    def run(
-        self,
-        program: Program,
-        method: Method,
-        samples: Sequence[Sample],
-        witness: Callable[[Delivery], None] | None = None,
-    ) -> Execution:
-        """Runs the samples in order on one loaded method. `witness` also sees a failed job."""
-        positions = range(len(method.outputs))
-
-        def write(script: Script) -> None:
-            for number, sample in enumerate(samples):
-                script.begin(sample)
-                script.run(("steps", number))
-                for position in positions:
-                    script.read_output(position, (number, position))
-                if number == 0:
-                    script.read_costs(COST_BYTES * len(method.instructions), "costs")
-                    script.read_usage("first usage")
-            script.read_usage("usage")
-
-        delivery = self._deliver(program, method, write, witness)
-        transcript, numbers = delivery.transcript, range(len(samples))
-        first, last = (Usage.parse(bytes(transcript.results[k])) for k in ("first usage", "usage"))
-        return Execution(
-            outputs=[[value_read(transcript, (n, p)) for p in positions] for n in numbers],
-            steps=[word(bytes(transcript.results["steps", number])) for number in numbers],
-            usage=Usage(last.stack_bytes, last.work_bytes, last.scratch_bytes, first.npu_cycles),
-            cost=_cost(delivery),
-            delivery=delivery,
-        )
-
-    def trace(
-        self, program: Program, method: Method, samples: Sequence[Sample], steps: int
-    ) -> list[Step]:
-        """Runs the samples, and takes the last one's `steps` instructions one at a time."""
-
-        def lead_up(script: Script) -> None:
-            for sample in samples[:-1]:
-                script.begin(sample)
-                script.run(None)
-            script.begin(samples[-1])
-
-        def find_path(script: Script) -> None:
-            lead_up(script)
-            for _ in range(steps):
-                script.step("path")
-
-        path = list(range(len(method.instructions)))
-        if any(instruction.kind == "jump" for instruction in method.instructions):
-            taken = self._deliver(program, method, find_path).transcript.results["path"]
-            path = [index for (index,) in struct.iter_unpack("<I", taken) if index < len(path)]
-        wanted = [_changeable_values(method, index) for index in path]
-
-        def write(script: Script) -> None:
-            lead_up(script)
-            for turn, (read, written) in enumerate(wanted):
-                for value in read:
-                    script.read_value(value, (turn, "before", value))
-                script.step()
-                for value in written:
-                    script.read_value(value, (turn, "after", value))
-
-        transcript = self._deliver(program, method, write).transcript
-        return [
-            Step(
-                index,
-                {value: value_read(transcript, (turn, "before", value)) for value in read},
-                {value: value_read(transcript, (turn, "after", value)) for value in written},
-            )
-            for turn, (index, (read, written)) in enumerate(zip(path, wanted, strict=True))
-        ]
-
-    def _deliver(
-        self,
-        program: Program,
-        method: Method,
-        write: Callable[[Script], None],
-        witness: Callable[[Delivery], None] | None = None,
-    ) -> Delivery:
+    @contextmanager
+    def open(self, program: Program, method: Method) -> Iterator[Session]:
+        """Builds the program's image, and connects to it."""
         require_compatible(program, method, self.target)
-        delivery = self.launcher.execute(
-            _Order(self.builder, program, method, write, self._timeout)
-        )
-        if witness:
-            witness(delivery)
-        transcript = delivery.transcript
-        if transcript.failure or transcript.pending:
-            where = f"{self}, board {delivery.board}" if delivery.board else str(self)
-            running = delivery.running or delivery.runner
-            toolchain = self.builder.toolchain
-            raise firmware_error(transcript, where, program, method, running, toolchain)
-        return delivery
+        images = [self.builder.image(program, method, link) for link in self.launcher.links]
+        job = Job(self.target, program, method, self.runtime.work_bytes(self.target, method))
+        with closing(self.launcher.open(*images)) as connection:
+            yield Session(connection, job, str(self.overview), self.builder.toolchain)
 
 
-def _changeable_values(method: Method, index: int) -> tuple[set[int], set[int]]:
-    """An instruction's operands and results, less those that the .pte itself gives."""
-    instruction = method.instructions[index]
-    if instruction.kind != "kernel":
-        return set(), set()
-    changeable = {
-        value
-        for value in method.operands(instruction)
-        if value in method.computed_values
-        or (isinstance(spec := method.values[value], TensorSpec) and not spec.is_constant)
-    }
-    return changeable, set(method.results(instruction))
+def select_launcher(target: Target, settings: Settings) -> Launcher:
+    """One that was asked for and is absent is an error."""
+    name = settings.launcher or _most_real(target, settings)
+    if target.native != (name == "native"):
+        raise ConfigError(f"the {name} launcher cannot run the target {target.name}")
+    launcher: Launcher = load_extension(LAUNCHERS, name)(target, settings)
+    return launcher
 
 
-def _cost(delivery: Delivery) -> Cost | None:
-    hello = delivery.transcript.hello
-    if hello is None or not hello.calibration:
-        return None
-    raw = delivery.transcript.results.get("costs", b"")
-    counts = [count for (count,) in struct.iter_unpack("<Q", raw)]
-    if delivery.counter == Counter.DWT:
-        return Cost("cycles", "DWT", counts)
-    per_count = CALIBRATION_INSTRUCTIONS / hello.calibration
-    return Cost("instructions", "QEMU", [round(count * per_count) for count in counts])
+def _most_real(target: Target, settings: Settings) -> str:
+    if target.native:
+        return "native"
+    is_listed = settings.boards and load_inventory(settings.boards).boards_for(target)
+    if is_listed or target.board or (target.uart and not (target.qemu or target.fvp)):
+        return "board"
+    return "fvp" if find_fvp(target, settings.fvp) or (target.fvp and settings.fvp) else "qemu"
+
+
+def describe_runtime(target: Target, settings: Settings, cache: Cache) -> tuple[str, str]:
+    runtime = select_runtime(target, settings, cache)
+    if runtime.name != "bundled":
+        return runtime.name, runtime.description
+    opinion = "ExecuTorch's also run, on the host"
+    if not settings.cross_check:
+        opinion = "the host cross-check is off"
+    elif obstacle := host_obstacle():
+        opinion = f"no host cross-check, {obstacle}"
+    return runtime.name, f"{runtime.description}; {opinion}"

@@ -43,14 +43,14 @@ def firmware_error(
     where: str,
     program: Program,
     method: Method,
-    runner: Image,
+    image: Image,
     toolchain: Toolchain,
 ) -> FirmwareError:
     failure = transcript.failure
     if isinstance(failure, Refusal):
         lines = [f"the runner refused on {where}: {failure.message}"]
     elif isinstance(failure, Fault):
-        lines = _describe_fault(failure, where, runner, toolchain)
+        lines = _describe_fault(failure, where, image, toolchain)
     else:
         verb = "hung" if transcript.timed_out else "stopped"
         lines = [f"the runner {verb} on {where}: it {transcript.silence}"]
@@ -58,16 +58,16 @@ def firmware_error(
     index = failure.instruction if failure else transcript.instruction
     if index < len(method.instructions):
         lines += ["In " + "\n".join(describe_instruction(program, method, index))]
-    else:
-        request = Request(transcript.job.frames[transcript.answered].type)
+    elif transcript.unanswered:
+        request = Request(transcript.unanswered.type)
         lines.append(f"It was {_ACTIVITIES.get(request, f'answering a {request.name} request')}.")
     if transcript.logs:
         lines += ["Its log:", *(f"  {line}" for line in transcript.logs[-_SHOWN_LOG_LINES:])]
-    return FirmwareError("\n".join([*lines, f"Image: {runner.elf}"]))
+    return FirmwareError("\n".join([*lines, f"Image: {image.elf}"]))
 
 
-def _describe_fault(fault: Fault, where: str, runner: Image, toolchain: Toolchain) -> list[str]:
-    if runner.boot_vectors:
+def _describe_fault(fault: Fault, where: str, image: Image, toolchain: Toolchain) -> list[str]:
+    if image.boot_vectors:
         causes = sorted({text for bit, text in _CFSR_CAUSES.items() if fault.cfsr >> bit & 1})
         if fault.cfsr & (_MMFAR_VALID | _BFAR_VALID):
             address = fault.mmfar if fault.cfsr & _MMFAR_VALID else fault.bfar
@@ -81,7 +81,7 @@ def _describe_fault(fault: Fault, where: str, runner: Image, toolchain: Toolchai
     lines = [f"the runner faulted on {where}: {cause}"]
     # The return address points past the call, and has the Thumb bit set.
     for label, address in (("at", fault.pc), ("called from", max(fault.lr - 2, 0))):
-        if source := toolchain.source_line(runner.elf, address):
+        if source := toolchain.source_line(image.elf, address):
             lines.append(f"  {label} {source}")
     values = " ".join(f"{name}={getattr(fault, name):#010x}" for name in registers)
     return [*lines, f"  {values}"]

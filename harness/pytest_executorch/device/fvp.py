@@ -3,17 +3,17 @@
 import math
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 from .. import process
+from ..config.settings import Settings
 from ..config.target import Target
-from ..errors import BenchError, ConfigError
+from ..errors import ConfigError
 from ..firmware.image import Image
-from ..protocol.messages import Counter
-from .batch import run_batch
-from .launcher import Delivery, Order
+from .files import ProcessConnection
+from .launcher import Connection, Job, Launcher
 
-_DEFAULT_SECONDS = 600
 _TELNET_TERMINALS = (0, 1, 2, 5)
 _ADVICE = {
     "libpython3": "The FVP cannot find the Python library that it ships with. Keep its 'python' "
@@ -37,39 +37,41 @@ def find_fvp(target: Target, location: Path | None) -> Path | None:
     return next((Path(path).absolute() for path in found if path), None)
 
 
-class FvpLauncher:
-    name = "fvp"
+def _diagnose(output: str) -> str:
+    return "\n".join(text for sign, text in _ADVICE.items() if sign in output)
 
-    def __init__(self, target: Target, executable: Path) -> None:
-        self._target = target
-        self._executable = executable
-        self.description = str(executable.name)
-        self.has_npu = target.npu is not None
-        if target.fvp and "ethosu.num_macs" in target.fvp.parameters:
+
+class FvpLauncher(Launcher):
+    name = "fvp"
+    default_timeout = 600
+
+    def __init__(self, target: Target, settings: Settings) -> None:
+        super().__init__(target, settings)
+        if target.fvp is None:
+            raise ConfigError(f"there is no FVP for {target.name}: its file has no 'fvp' key")
+        if (executable := find_fvp(target, settings.fvp)) is None:
+            raise ConfigError(
+                f"no FVP for {target.name} was found: put {target.fvp.executables[0]} on PATH, "
+                "or give its place with --hil-fvp"
+            )
+        if "ethosu.num_macs" in target.fvp.parameters:
             raise ConfigError(
                 f"{target.name}: set npu.macs rather than the FVP parameter ethosu.num_macs, "
                 "so that the compiler, the firmware and the FVP agree"
             )
+        self._executable = executable
+        self._parameters = target.fvp.parameters
+        self.description = executable.name
+        self.has_npu = target.npu is not None
 
-    def execute(self, order: Order) -> Delivery:
-        runner = order.runner("semihosting")
+    def open(self, image: Image, *others: Image) -> Connection:
         # An FVP's CPU timing is not accurate, so none is taken. The NPU has a counter of its own.
-        job = order.job(runner, Counter.NONE, True)
-        timeout = order.timeout or _DEFAULT_SECONDS
-        try:
-            transcript = run_batch(
-                self._executable.name,
-                job,
-                lambda folder: self._command(runner, folder, timeout),
-                timeout,
-                self._environment(),
-            )
-        except BenchError as error:
-            advice = [text for sign, text in _ADVICE.items() if sign in str(error)]
-            raise BenchError("\n".join([str(error), *advice])) from None
-        return Delivery(transcript, runner)
+        command, env = partial(self._command, image), self._environment()
+        return ProcessConnection(
+            self.description, image, command, self.timeout, env=env, diagnose=_diagnose
+        )
 
-    def _command(self, runner: Image, folder: Path, timeout: float) -> process.Command:
+    def _command(self, image: Image, folder: Path, job: Job) -> process.Command:
         parameters: dict[str, object] = {
             "mps3_board.visualisation.disable-visualisation": 1,
             **{f"mps3_board.telnetterminal{n}.start_telnet": 0 for n in _TELNET_TERMINALS},
@@ -78,16 +80,15 @@ class FvpLauncher:
             "cpu0.FPU": 1,
             "cpu0.MVE": 2,
         }
-        if self._target.npu:
-            parameters["ethosu.num_macs"] = self._target.npu.macs
-        if self._target.fvp:
-            parameters.update(self._target.fvp.parameters)
+        if self.target.npu:
+            parameters["ethosu.num_macs"] = self.target.npu.macs
+        parameters.update(self._parameters)
         # The FVP's Docker wrapper on macOS sees only the working folder.
-        image = shutil.copy(runner.elf, folder)
+        copy = shutil.copy(image.elf, folder)
         settings = [word for pair in parameters.items() for word in ("-C", "{}={}".format(*pair))]
         # Its own limit only backs ours up, for a child that a wrapper has put out of our reach.
-        limit = ("--timelimit", str(math.ceil(timeout) + 1))
-        return [self._executable, *settings, *limit, "-a", image]
+        limit = ("--timelimit", str(math.ceil(self.timeout * (job.samples + 1))))
+        return [self._executable, *settings, *limit, "-a", copy]
 
     def _environment(self) -> dict[str, str]:
         """Recent FVPs embed Python, and have to find their own copy rather than the system's."""

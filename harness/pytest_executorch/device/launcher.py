@@ -1,52 +1,77 @@
-"""What a device asks of a launcher."""
+"""What a device asks of a launcher: a connection to an image, which runs one job after another."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import chain
 
+from ..config.settings import Settings
+from ..config.target import Target
 from ..firmware.image import Image, Link
+from ..firmware.placement import place
+from ..protocol import script
 from ..protocol.messages import Counter
-from ..protocol.transcript import Job, Transcript
-
-
-class Order(Protocol):
-    """One piece of work, which the launcher may try on more than one image or board."""
-
-    @property
-    def timeout(self) -> float | None:
-        """Seconds that the program may run, if the user chose."""
-
-    def runner(self, link: Link) -> Image:
-        """Builds the exact image for the program. Raises BuildError."""
-
-    def job(self, runner: Image, counter: Counter, announce_progress: bool) -> Job:
-        """A new job for that image, or for one of its family that has more kernels.
-
-        Raises BuildError if the program does not fit the memory that this image leaves.
-        """
+from ..protocol.transcript import Script, Transcript
+from ..pte.method import Method
+from ..pte.program import Program
 
 
 @dataclass(frozen=True)
-class Delivery:
+class Job:
+    """Loads a method afresh and then works on it. It can be tried again, on another image too."""
+
+    target: Target
+    program: Program
+    method: Method
+    work_bytes: int
+    script: Script = tuple  # What follows the load.
+    samples: int = 0  # How often it runs the method.
+
+    def transcript(self, image: Image, counter: Counter) -> Transcript:
+        """Raises BuildError if the program does not fit the memory that this image leaves."""
+        pte, method = self.program.pte, self.method
+        placement = place(self.target, image, method, len(pte), self.work_bytes)
+        return Transcript(
+            image.identity,
+            counter,
+            lambda: chain(script.load(pte, method, placement), self.script()),
+        )
+
+
+@dataclass(frozen=True)
+class JobResult:
     transcript: Transcript
-    runner: Image  # The exact image, whose sizes are reported.
-    counter: Counter = Counter.NONE  # SYSTICK stands for instructions, and DWT for cycles.
-    running: Image | None = None  # The image that ran, if it was another one.
+    image: Image  # The exact image, whose sizes are reported.
+    running: Image | None = None  # The image that ran, if a board held one with more kernels.
     board: str | None = None
     flashed: bool | None = None
     description: str | None = None  # If more exact than the launcher's own.
 
 
-class Launcher(Protocol):
-    @property
-    def name(self) -> str:
-        """'fvp', 'qemu', 'board' or 'native'."""
-
-    @property
-    def description(self) -> str:
-        """For the header: exactly what runs the image, and what it only stands in for."""
-
-    @property
-    def has_npu(self) -> bool: ...
-
-    def execute(self, order: Order) -> Delivery:
+class Connection(ABC):
+    @abstractmethod
+    def run(self, job: Job) -> JobResult:
         """Raises BenchError for its own trouble. The runner's goes into the transcript."""
+
+    def close(self) -> None:  # noqa: B027
+        """Releases whatever it holds between jobs."""
+
+
+class Launcher(ABC):
+    """Starts images, and builds none. Making one raises ConfigError if it cannot serve."""
+
+    name: str  # That of its entry point.
+    description: str  # For the header: exactly what runs the image, and what it stands in for.
+    links: tuple[Link, ...] = ("semihosting",)
+    has_npu = False
+    default_timeout: float = 60
+
+    def __init__(self, target: Target, settings: Settings) -> None:
+        self.target = target
+        self.timeout = settings.timeout or self.default_timeout  # Seconds for each sample.
+
+    @abstractmethod
+    def open(self, image: Image, *others: Image) -> Connection:
+        """Is given the program's image for each of `links`."""
+
+    def close(self) -> None:  # noqa: B027
+        """Releases whatever it holds between connections."""

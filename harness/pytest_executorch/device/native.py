@@ -2,20 +2,17 @@
 
 import platform
 
-from ..protocol.messages import Counter
-from .batch import run_batch
-from .launcher import Delivery, Order
-
-_DEFAULT_SECONDS = 60
+from ..firmware.image import Image
+from .files import ProcessConnection
+from .launcher import Connection, Launcher
 
 
-class NativeLauncher:
+class NativeLauncher(Launcher):
     name = "native"
     description = f"a process on this {platform.machine()} computer, not a Cortex-M"
-    has_npu = False
+    links = ("native",)
 
-    def execute(self, order: Order) -> Delivery:
-        runner = order.runner("native")
-        job = order.job(runner, Counter.NONE, True)
-        timeout = order.timeout or _DEFAULT_SECONDS
-        return Delivery(run_batch("the host runner", job, lambda _: [runner.elf], timeout), runner)
+    def open(self, image: Image, *others: Image) -> Connection:
+        return ProcessConnection(
+            "the host runner", image, lambda *_: [image.elf], self.timeout, as_pipes=True
+        )

@@ -1,67 +1,89 @@
 """Runs an image on QEMU, over semihosting."""
 
+import os
+from collections import defaultdict
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from .. import process
+from ..config.settings import Settings
 from ..config.target import Qemu, Target
 from ..errors import ConfigError
 from ..firmware.image import Image
 from ..protocol.messages import Counter
-from .batch import run_batch
-from .launcher import Delivery, Order
+from .files import ProcessConnection, running
+from .launcher import Connection, Job, JobResult, Launcher
+from .simulator import Simulator, can_stay_up
 
-_DEFAULT_SECONDS = 60
-# Virtual time advances 128 ns an instruction, so SysTick resolves single ones, repeatably.
-_COUNT_INSTRUCTIONS = ("-icount", "shift=7,sleep=off")
-
-
-def find_qemu() -> Path:
-    return process.find_tool("qemu-system-arm", "qemu-system-arm")
-
-
-def option_value(text: str | Path) -> str:
-    """Text as one value in a QEMU option list, where a comma would start the next."""
-    return str(text).replace(",", ",,")
+_FOR_A_RUNNER = (
+    *("-serial", "none", "-semihosting-config", "enable=on,target=native"),
+    # Virtual time advances 128 ns an instruction, so SysTick resolves single ones, repeatably.
+    *("-icount", "shift=7,sleep=off"),
+)
 
 
 def machine_command(qemu: Qemu) -> list[str | Path]:
     """QEMU with the target's machine, and no display or monitor."""
-    return [
-        *(find_qemu(), "-machine", option_value(qemu.machine)),
-        *("-display", "none", "-monitor", "none", *qemu.arguments),
-    ]
+    program = process.find_tool("qemu-system-arm", "qemu-system-arm")
+    machine = qemu.machine.replace(",", ",,")  # A comma would start the next option.
+    return [program, "-machine", machine, "-display", "none", "-monitor", "none", *qemu.arguments]
 
 
 def describe_machine(qemu: Qemu) -> str:
     return f"QEMU {qemu.machine}" + (f"; {qemu.stand_in}" if qemu.stand_in else "")
 
 
-class QemuLauncher:
+class QemuLauncher(Launcher):
     name = "qemu"
-    has_npu = False
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, settings: Settings) -> None:
+        super().__init__(target, settings)
         if target.qemu is None:
             raise ConfigError(f"QEMU cannot run {target.name}: its target file has no 'qemu' key")
-        self._qemu = target.qemu
-        self._machine = machine_command(target.qemu)
         self.description = describe_machine(target.qemu) + ("; no NPU" if target.npu else "")
+        self._boot_address = target.qemu.boot_address
+        self._command = [*machine_command(target.qemu), *_FOR_A_RUNNER]
+        self.idle: dict[int, list[Simulator]] = defaultdict(list)  # By process, for a fork.
 
-    def execute(self, order: Order) -> Delivery:
-        runner = order.runner("semihosting")
-        job = order.job(runner, Counter.SYSTICK, True)
-        timeout = order.timeout or _DEFAULT_SECONDS
-        transcript = run_batch("QEMU", job, lambda folder: self._command(runner, folder), timeout)
-        return Delivery(transcript, runner, Counter.SYSTICK)
+    def open(self, image: Image, *others: Image) -> Connection:
+        if can_stay_up(self.target):
+            return _SimulatorConnection(self, image)
+        command = partial(self._command_for_one_job, image)
+        return ProcessConnection("QEMU", image, command, self.timeout, Counter.SYSTICK, True)
 
-    def _command(self, runner: Image, folder: Path) -> process.Command:
-        command = [
-            *(*self._machine, "-serial", "none", "-no-reboot", *_COUNT_INSTRUCTIONS),
-            *("-semihosting-config", "enable=on,target=native", "-kernel", runner.elf),
-        ]
-        if self._qemu.boot_address is not None:
+    def close(self) -> None:
+        for simulator in self.idle.pop(os.getpid(), ()):
+            simulator.close()
+
+    def take_simulator(self) -> Simulator:
+        with suppress(IndexError):
+            while not (simulator := self.idle[os.getpid()].pop()).is_reusable:
+                simulator.close()
+            return simulator
+        return Simulator(self._command, self.target)
+
+    def _command_for_one_job(self, image: Image, folder: Path, job: Job) -> process.Command:
+        command = [*self._command, "-no-reboot", "-kernel", image.elf]
+        if self._boot_address is not None:
             # The stack and entry point are enough: the firmware then moves the vector table.
-            (folder / "boot.bin").write_bytes(bytes.fromhex(runner.boot_vectors))
-            loader = f"loader,file=boot.bin,addr={self._qemu.boot_address:#x},force-raw=on"
-            command += ["-device", loader]
+            (folder / "boot.bin").write_bytes(bytes.fromhex(image.boot_vectors))
+            command += ["-device", f"loader,file=boot.bin,addr={self._boot_address},force-raw=on"]
         return command
+
+
+@dataclass(frozen=True)
+class _SimulatorConnection(Connection):
+    launcher: QemuLauncher
+    image: Image
+
+    def run(self, job: Job) -> JobResult:
+        transcript = job.transcript(self.image, Counter.SYSTICK)
+        with running("QEMU"), ExitStack() as discard:
+            discard.callback((simulator := self.launcher.take_simulator()).close)
+            simulator.run(self.image, transcript, self.launcher.timeout)
+            if simulator.is_reusable:  # Only if its job ended well.
+                discard.pop_all()
+                self.launcher.idle[os.getpid()].append(simulator)
+        return JobResult(transcript, self.image)

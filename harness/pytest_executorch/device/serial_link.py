@@ -10,7 +10,7 @@ from typing import Protocol
 from ..errors import BenchError
 from ..protocol.frames import MAX_PAYLOAD, Decoder, Frame
 from ..protocol.messages import NO_INSTRUCTION, Request
-from ..protocol.transcript import Job, Transcript
+from ..protocol.transcript import Transcript
 
 _BITS_A_BYTE = 10
 _FRAMING_BYTES = 20
@@ -25,11 +25,8 @@ _EXECUTING = (Request.LOAD, Request.RUN, Request.STEP)
 
 
 class Pipe(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def baud(self) -> int: ...
+    name: str
+    baud: int
 
     def read(self) -> bytes:
         """Whatever has arrived, after a short wait if nothing has."""
@@ -45,16 +42,15 @@ class SerialLink:
 
     def greet(self, patience: float) -> Transcript:
         """A handshake with whichever image runs. Its `hello` is None if none answered."""
-        transcript = Transcript(Job(identity=None))
-        self._exchange(transcript, transcript.job.frames[0], patience)
+        transcript = Transcript(identity=None)
+        self._exchange(transcript, next(transcript.frames()), patience)
         return transcript
 
-    def run(self, job: Job, timeout: float) -> Transcript:
+    def run(self, transcript: Transcript, timeout: float) -> Transcript:
         """`timeout` is for each load, run or step; time on the wire does not count against it.
 
         A program that outlasts it sets the transcript's `silence`. Other silence is a BenchError.
         """
-        transcript = Transcript(job)
         while request := transcript.pending:
             is_executing = request.type in _EXECUTING
             patience = _PATIENCE_SECONDS + _PATIENCE_ROUND_TRIPS * self._round_trip(request)
@@ -65,10 +61,9 @@ class SerialLink:
                 what = "only damaged bytes" if self._garbled else "no reply"
                 raise BenchError(
                     f"{what} came from {self._pipe.name} for a {Request(request.type).name} "
-                    f"request ({transcript.answered + 1} of {len(job.frames)})"
+                    f"request (number {transcript.answered + 1} of its job)"
                 )
-            transcript.silence = f"did not finish within {timeout:g} s (--hil-timeout)"
-            transcript.timed_out = True
+            transcript.time_out(timeout)
             break
         return transcript
 
@@ -101,7 +96,7 @@ class SerialLink:
                     self._garbled = not frames
                 for frame in frames:
                     transcript.accept(frame)
-                if transcript.pending is not request:
+                if transcript.pending != request:
                     return True
             if time.monotonic() >= until:
                 return False

@@ -1,7 +1,6 @@
 """Opens a serial port or one of pyserial's network URLs, and explains a refusal."""
 
 import errno
-import grp
 import os
 import re
 import shutil
@@ -111,8 +110,6 @@ def _explain(name: str, error: Exception) -> BenchError:
 
 def _way_in(device: Path) -> str:
     with suppress(OSError, KeyError):
-        status = device.stat()
-        if status.st_mode & stat.S_IWGRP:
-            group = grp.getgrgid(status.st_gid).gr_name
+        if device.stat().st_mode & stat.S_IWGRP and (group := device.group()):
             return f"join the group '{group}' (sudo usermod -aG {group} $USER), then log in again"
     return "no group may write to it, so it needs a udev rule that grants access"

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cached_property
 from pathlib import Path
 
 from ..cache import Cache, digest, file_digest
@@ -12,13 +13,14 @@ from ..pte.method import Method
 from ..pte.program import Program
 from ..resources import RUNNERS, TARGETS
 from .image import Image, Link, measure
-from .objects import ObjectStore, run_compiler, shipped_headers_digest
-from .placement import Placement, place
+from .objects import COMMON_FLAGS, ObjectStore, run_compiler, shipped_headers_digest
+from .placement import place
 from .runtime import Parts, Runtime, Source
 from .templates import render
 from .toolchain import find_toolchain
 
 _IMAGE_TEMPLATE = RUNNERS / "image.c.j2"
+_SOURCE_SUFFIXES = (".c", ".cpp", ".h", ".j2", ".yaml")
 _LINKER_TEMPLATE = TARGETS / "linker.ld.j2"
 
 
@@ -30,24 +32,31 @@ class Builder:
         self._cache = cache
         self._objects = ObjectStore(target, self.toolchain, cache)
 
-    def runner(self, program: Program, method: Method, link: Link) -> Image:
+    @cached_property
+    def firmware_version(self) -> str:
+        """Changes with our own share of every image, which sizes and costs depend on."""
+        folders = (RUNNERS / "core", RUNNERS / "include", RUNNERS / "ports", TARGETS)
+        return digest(
+            [_folder_digest(folder) for folder in folders],
+            _folder_digest(RUNNERS / "runtimes" / self.runtime.name),
+            (_IMAGE_TEMPLATE.read_bytes(), COMMON_FLAGS),
+        )[:12]
+
+    def image(self, program: Program, method: Method, link: Link) -> Image:
         """An image that the method fits. The .pte goes into flash only if RAM cannot hold it."""
         parts = self.runtime.parts(self.target, program.kernels, program.backends)
-        runner = self._link(parts, program.kernels, link, b"")
+        image = self._link(parts, program.kernels, link, b"")
+        work_bytes = self.runtime.work_bytes(self.target, method)
         try:
-            self.place(runner, program, method)
+            place(self.target, image, method, len(program.pte), work_bytes)
         except BuildError:
             layout = self.target.layout
             if layout is None or layout.code in layout.pools or method.delegates:
                 raise
             # Planned memory is judged first, since it is the harder limit to do anything about.
-            place(self.target, runner, method, 0, self.runtime.work_bytes(self.target, method))
-            runner = self._link(parts, program.kernels, link, program.pte)
-        return runner
-
-    def place(self, runner: Image, program: Program, method: Method) -> Placement:
-        work_bytes = self.runtime.work_bytes(self.target, method)
-        return place(self.target, runner, method, len(program.pte), work_bytes)
+            place(self.target, image, method, 0, work_bytes)
+            image = self._link(parts, program.kernels, link, program.pte)
+        return image
 
     def _port_sources(self, link: Link) -> list[Source]:
         port = "native" if self.target.native else "cortex_m"
@@ -70,10 +79,10 @@ class Builder:
             )
         family = digest(
             [self._objects.key(source) for source in port_sources],
-            _runtime_sources_digest(self.runtime.name),
+            self.firmware_version,
             (self.runtime.name, self.runtime.fingerprint, shipped_headers_digest()),
             (self.toolchain.link_flags, target.ldflags, _named_files_digest(target.ldflags)),
-            (script, _IMAGE_TEMPLATE.read_bytes(), Path(__file__).read_bytes()),
+            (script, Path(__file__).read_bytes()),
             pte,
         )
         identity = digest(
@@ -162,8 +171,8 @@ def _uart_sources(target: Target) -> list[Source]:
     return [Source(path, flags=flags)]
 
 
-def _runtime_sources_digest(runtime: str) -> str:
-    files = sorted(path for path in (RUNNERS / "runtimes" / runtime).rglob("*") if path.is_file())
+def _folder_digest(folder: Path) -> str:
+    files = (path for path in sorted(folder.rglob("*.*")) if path.suffix in _SOURCE_SUFFIXES)
     return digest([file_digest(path) for path in files])
 
 

@@ -12,8 +12,16 @@ from ..pte.method import ALIGNMENT, is_primitive
 
 Link = Literal["semihosting", "serial", "native"]
 
+_ERASED = b"\xff"
 _POOL_SECTION = ".pool."
 _NATIVE_POOL_BYTES = (1 << 32) - ALIGNMENT
+
+
+@dataclass(frozen=True)
+class Block:
+    region: str
+    address: int
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,37 @@ class Image:
     def operators(self) -> list[str]:
         """What the image registers, primitive operators aside."""
         return [name for name in self.kernels if not is_primitive(name)]
+
+    @property
+    def entry_point(self) -> int:
+        return int.from_bytes(bytes.fromhex(self.boot_vectors)[4:], "little")
+
+
+def blocks(elf: Path, target: Target) -> list[Block]:
+    """An image as raw bytes: a block for each memory region that it is loaded into."""
+    pieces = sorted(_stored_sections(elf))
+    found = []
+    for name, region in target.memory.items():
+        inside = [piece for piece in pieces if region.origin <= piece[0] < region.end]
+        data = b""
+        for address, content in inside:
+            data = data.ljust(address - inside[0][0], _ERASED) + content
+        if inside:
+            found.append(Block(name, inside[0][0], data))
+    return found
+
+
+def _stored_sections(elf: Path) -> list[tuple[int, bytes]]:
+    with elf.open("rb") as stream:
+        image = ELFFile(stream)
+        segments = list(image.iter_segments("PT_LOAD"))
+        return [
+            (segment["p_paddr"] + section["sh_offset"] - segment["p_offset"], section.data())
+            for section in image.iter_sections()
+            if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section["sh_type"] != "SHT_NOBITS"
+            for segment in segments
+            if section["sh_size"] and segment.section_in_segment(section)
+        ]
 
 
 def measure(elf: Path, target: Target) -> dict[str, object]:

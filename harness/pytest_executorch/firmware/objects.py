@@ -16,7 +16,7 @@ from .toolchain import Toolchain
 
 COMPILE_SECONDS = 600
 
-_COMMON_FLAGS = (
+COMMON_FLAGS = (
     *("-O2", "-g1", "-Wall", "-Wextra", "-Werror"),
     *("-ffunction-sections", "-fdata-sections", "-ffp-contract=off"),
 )
@@ -27,6 +27,9 @@ _PATH_FLAGS = (f"-I{RUNNERS / 'include'}", f"-ffile-prefix-map={RUNNERS}=runners
 @cache
 def shipped_headers_digest() -> str:
     return digest(*(path.read_bytes() for path in sorted(RUNNERS.rglob("*.h"))))
+
+
+_fixed_digest = cache(file_digest)  # For shipped and generated sources, which a run never edits.
 
 
 def run_compiler(command: process.Command, what: str, cwd: Path | None = None) -> str:
@@ -58,7 +61,7 @@ class ObjectStore:
     def key(self, source: Source) -> str:
         is_ours = source.path.is_relative_to(RUNNERS) or source.fingerprint
         if is_ours and not self._has_foreign_headers:
-            content = file_digest(source.path)
+            content = _fixed_digest(source.path)
         else:
             # A user's file may include anything, so its key is what the compiler would see.
             preprocess = [*self.command(source), "-E", "-fno-working-directory", source.path]
@@ -76,7 +79,7 @@ class ObjectStore:
         keys = [self.key(source) for source in sources]
         folders = [self._cache.find("objects", key) for key in keys]
         if None in folders:
-            with ThreadPoolExecutor(_usable_cores()) as pool:
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
                 folders = list(pool.map(self._compile, sources, keys))
         return [folder / "object.o" for folder in folders if folder]
 
@@ -90,8 +93,4 @@ class ObjectStore:
     def _flags(self, source: Source) -> tuple[str, ...]:
         language = "-std=gnu11" if source.path.suffix == ".c" else "-std=gnu++17"
         machine = self._toolchain.machine_flags
-        return (language, *machine, *_COMMON_FLAGS, *source.flags, *self._target_flags)
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return (language, *machine, *COMMON_FLAGS, *source.flags, *self._target_flags)

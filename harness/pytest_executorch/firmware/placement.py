@@ -1,43 +1,24 @@
 """Decides which pool holds each of a job's buffers, or says why they do not fit."""
 
-from dataclasses import dataclass
 from itertools import product
 
 from ..config.target import Target
 from ..errors import BuildError
+from ..protocol.messages import COST_BYTES, Buffer, Placement
 from ..pte.method import Method, aligned
 from .image import Image
 
-COST_BYTES = 8
-
-
-@dataclass(frozen=True)
-class Buffer:
-    pool: int | None  # None for a program that lies in flash.
-    size: int
-
-
-@dataclass(frozen=True)
-class Placement:
-    """In the order in which the firmware reserves them."""
-
-    program: Buffer
-    planned: Buffer
-    scratch: Buffer
-    costs: Buffer
-    work: Buffer
-
 
 def place(
-    target: Target, runner: Image, method: Method, program_bytes: int, work_bytes: int
+    target: Target, image: Image, method: Method, program_bytes: int, work_bytes: int
 ) -> Placement:
-    pools = list(runner.pools)
+    pools = list(image.pools)
     anywhere: list[int | None] = list(range(len(pools)))
     program_pools, scratch_pools = anywhere, anywhere
     if method.delegates and target.npu:
         program_pools = [pools.index(target.npu.program_region)]
         scratch_pools = [pools.index(target.npu.scratch_region)]
-    if runner.program_in_flash:
+    if image.program_in_flash:
         program_pools = [None]
 
     # Earlier buffers get the first pick of the pools, which are listed fastest first.
@@ -52,7 +33,7 @@ def place(
             name: Buffer(pool, size)
             for (name, (size, _)), pool in zip(needs.items(), choice, strict=True)
         }
-        left = list(runner.pools.values())
+        left = list(image.pools.values())
         for buffer in buffers.values():
             if buffer.pool is not None:
                 left[buffer.pool] -= aligned(buffer.size)
@@ -63,11 +44,11 @@ def place(
     sizes = {
         "planned memory": method.planned_bytes,
         "NPU scratch": method.scratch_bytes,
-        "the .pte": 0 if runner.program_in_flash else program_bytes,
+        "the .pte": 0 if image.program_in_flash else program_bytes,
         "the runtime": work_bytes + needs["costs"][0],
     }
     needed = ", ".join(f"{size:,} for {name}" for name, size in sizes.items() if size)
-    available = ", ".join(f"{size:,} in {name}" for name, size in runner.pools.items())
+    available = ", ".join(f"{size:,} in {name}" for name, size in image.pools.items())
     reach = ""
     if method.delegates and target.npu:
         reach = (
@@ -76,5 +57,5 @@ def place(
         )
     raise BuildError(
         f"the program does not fit {target.name}: it needs {sum(sizes.values()):,} bytes of RAM "
-        f"({needed}), and {sum(runner.pools.values()):,} are available ({available}).{reach}"
+        f"({needed}), and {sum(image.pools.values()):,} are available ({available}).{reach}"
     )

@@ -28,13 +28,8 @@ class Parts:
 
 
 class Runtime(Protocol):
-    @property
-    def name(self) -> str:
-        """'bundled' or 'executorch'."""
-
-    @property
-    def description(self) -> str:
-        """For the header: whose kernels these are."""
+    name: str  # 'bundled' or 'executorch'.
+    description: str  # For the header: whose kernels these are.
 
     @property
     def fingerprint(self) -> str:

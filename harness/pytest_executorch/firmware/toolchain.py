@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -33,12 +34,10 @@ class Toolchain:
         return " ".join(lines) if found.status == 0 and lines else None
 
 
-def has_host_compiler() -> bool:
-    return all(shutil.which(name) for name in ("gcc", "g++"))
-
-
 def find_toolchain(target: Target) -> Toolchain:
     if target.native:
+        if sys.platform != "linux":
+            raise ConfigError(f"the target {target.name} needs Linux, and this is {sys.platform}")
         cc, cxx = process.find_tool("gcc", "gcc"), process.find_tool("g++", "g++")
         # Fixed addresses let a fault's program counter be looked up in the ELF.
         return Toolchain(cc, cxx, _version(cc), (), ("-no-pie",), "addr2line")

@@ -1,11 +1,12 @@
 """Compiles a model and gives its reference outputs, from the cache where that is safe."""
 
 import copy
+import io
 import json
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,29 +15,37 @@ import torch
 from torch.export import ExportedProgram
 
 from ..cache import Cache, digest, file_digest
+from ..config.settings import Settings
 from ..config.target import Target
-from ..errors import CompileError, ConfigError
+from ..errors import CannotRun, CompileError, ConfigError
 from ..progress import announce
-from ..pte.compiled import Compiled, Quantization
-from ..pte.values import Leaf, Samples, load_samples, save_samples
+from ..pte.outputs import Output
+from ..pte.program import Compiled, Program
+from ..pte.reader import read_methods
+from ..pte.samples import load_samples, save_samples
+from ..pte.values import Samples
 from . import provenance
 from .fingerprint import Unknowable, fingerprint, graph_fingerprint
-from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow
-from .inputs import Inputs, as_input_list, unflatten
+from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow, resolve_flow
 from .installation import installation_fingerprint
 from .model import ExportedModel, Model, preserved_state
 from .options import CompileOptions
 from .phases import phase
+from .structure import Inputs, InputsLike, as_inputs, each_inputs, output_names, unflatten
 
 
+@dataclass(frozen=True)
 class Compiler:
-    def __init__(self, target: Target, cache: Cache) -> None:
-        self.target = target
-        self.cache = cache
+    target: Target
+    settings: Settings
+    cache: Cache
 
-    @cached_property
-    def installation(self) -> str:
-        return installation_fingerprint(self.cache)
+    def compile(self, model: Model, inputs: InputsLike, options: CompileOptions) -> "Compilation":
+        insisted = self.settings.flow
+        flow = resolve_flow(options.flow or insisted or "cortex-m")
+        if insisted and flow.name != insisted:
+            raise CannotRun(f"the test is for the {flow.name} flow, but {insisted} was insisted on")
+        return Compilation(self, model, as_inputs(inputs), flow, options)
 
 
 class Compilation:
@@ -51,25 +60,24 @@ class Compilation:
         self._target = compiler.target
         self._options = options
         self.flow = flow
-        self.subject = ExportedModel(model, inputs, options)
-        self.calibration = [self.subject.example]
+        self.model = ExportedModel(model, inputs, options)
+        self.calibration = [self.model.example]
         self.has_own_calibration = options.calibration is not None
         if self.has_own_calibration:
-            given = as_input_list(options.calibration, "calibration")
-            self.calibration = [self.subject.leaves(item, "the calibration data") for item in given]
+            given = each_inputs(options.calibration, "calibration")
+            self.calibration = [self.model.flat(item, "the calibration data") for item in given]
         if not self.calibration:
             raise ConfigError(
                 "calibration is empty: give at least one input tuple, or leave it out"
             )
         self.key = self._key()
         with self._stored("programs", "", self._write_program) as folder:
-            self.pte = (folder / "program.pte").read_bytes()
-            self.compiled = self._compiled(json.loads((folder / "facts.json").read_bytes()))
+            self.program = self._read_program(folder)
 
-    def quantized_outputs(self, samples: Samples) -> list[list[Leaf]]:
+    def quantized_outputs(self, samples: Samples) -> Samples:
         return self._outputs("quantized reference", lambda: self.quantized, samples)
 
-    def lowered_outputs(self, samples: Samples) -> list[list[Leaf]]:
+    def lowered_outputs(self, samples: Samples) -> Samples:
         """Raises CompileError if the lowered graph cannot run in Python."""
         return self._outputs("lowered reference", lambda: self.lowered, samples)
 
@@ -82,14 +90,15 @@ class Compilation:
                 return None
             from . import upstream
 
-            graph = self.subject.graph()
+            graph = self.model.graph()
             with preserved_state(graph):
-                prepared = upstream.prepare(graph, quantizer)
+                prepared = upstream.quantize_pt2e.prepare_pt2e(graph, quantizer)
                 with phase("calibrate"), torch.no_grad():
                     for sample in self.calibration:
-                        inputs = unflatten(sample, self.subject.input_structure)
+                        inputs = unflatten(sample, self.model.input_structure)
                         prepared(*inputs.args, **inputs.kwargs)
-            return upstream.convert(prepared)
+            converted: torch.fx.GraphModule = upstream.quantize_pt2e.convert_pt2e(prepared)
+            return converted
 
     @cached_property
     def lowered(self) -> Callable[..., Any]:
@@ -98,8 +107,8 @@ class Compilation:
             return self.flow.host_graph(exported, self._target, self._options)
 
     def graph_texts(self) -> dict[str, str]:
-        """The graph after each step, as far as the steps succeed."""
-        graphs: dict[str, object] = {"exported": self.subject.exported.graph_module}
+        """The graph after each phase, as far as the phases succeed."""
+        graphs: dict[str, object] = {"exported": self.model.exported.graph_module}
         with suppress(CompileError):
             graphs["quantized"] = self.quantized
             graphs["lowered"] = self.lowered
@@ -113,9 +122,9 @@ class Compilation:
         """It shares nothing with a reference, which a pass could otherwise make wrong as well."""
         if self.quantized is None:
             with phase("lower"):
-                return copy.deepcopy(self.subject.exported)
+                return copy.deepcopy(self.model.exported)
         with phase("export the quantized model"):
-            exported = self.subject.export_again(self.quantized)
+            exported = self.model.export_again(self.quantized)
             for tensors in (exported.state_dict, exported.constants):
                 tensors.update(copy.deepcopy(tensors))
             return exported
@@ -133,7 +142,7 @@ class Compilation:
                 pte, graph = upstream.serialize(edge, copy.deepcopy(config) if self.key else config)
 
         reasons: dict[str, str] = {}
-        outputs: list[Quantization | None] = [None] * self.subject.output_structure.num_leaves
+        outputs: list[provenance.Grid | None] = [None] * self.model.output_structure.num_leaves
         if self.quantized is not None:
             is_default_layout = (
                 isinstance(self.flow, CortexMFlow) and not self._options.explicit_layout
@@ -145,7 +154,7 @@ class Compilation:
                 reasons[provenance.root_name(node)] = f"the partitioner rejected it: {reason}"
         facts = {
             "is_quantized": self.quantized is not None,
-            "outputs": [output and asdict(output) for output in outputs],
+            "outputs": outputs,
             "roots": {
                 index: provenance.root_name(node)
                 for index, node in provenance.instruction_nodes(graph).items()
@@ -155,43 +164,45 @@ class Compilation:
         (folder / "program.pte").write_bytes(pte)
         (folder / "facts.json").write_text(json.dumps(facts))
 
-    def _compiled(self, facts: dict[str, Any]) -> Compiled:
-        # Source lines come from this export, not from the cache, since the code may have moved.
-        locations = provenance.source_locations(self.subject.exported.graph)
-        roots = {int(index): root for index, root in facts["roots"].items()}
-        reasons = facts["reasons"]
-        return Compiled(
+    def _read_program(self, folder: Path) -> Program:
+        pte, facts = (folder / "program.pte").read_bytes(), (folder / "facts.json").read_bytes()
+        model, known = self.model, json.loads(facts)
+        roots = {int(index): root for index, root in known["roots"].items()}
+        names, reasons = output_names(model.output_structure), known["reasons"]
+        compiled = Compiled(
             flow=self.flow.name,
-            cpu=self._target.cpu,
-            is_quantized=facts["is_quantized"],
-            output_quantization=[output and Quantization(**output) for output in facts["outputs"]],
-            dynamic_dims=self.subject.dynamic_dims,
-            text_inputs=self.subject.text_inputs,
-            origins={index: locations[root] for index, root in roots.items() if root in locations},
-            float_reasons={
-                index: reasons[root] for index, root in roots.items() if root in reasons
-            },
-            input_structure=self.subject.input_structure,
-            output_structure=self.subject.output_structure,
+            is_quantized=known["is_quantized"],
+            outputs=[
+                Output(name, grid[0], (grid[1], grid[2])) if grid else Output(name)
+                for name, grid in zip(names, known["outputs"], strict=True)
+            ],
+            dynamic_dims=model.dynamic_dims,
+            text_inputs=model.text_inputs,
+            float_reasons={at: reasons[root] for at, root in roots.items() if root in reasons},
+            input_structure=model.input_structure,
+            output_structure=model.output_structure,
         )
+        # Source lines come from this export, not from the cache, since the code may have moved.
+        locations = provenance.source_locations(model.exported.graph)
+        origins = {at: locations[root] for at, root in roots.items() if root in locations}
+        return Program(pte, read_methods(pte), compiled, self._target.cpu, origins)
 
-    def _outputs(self, name: str, model: Callable[[], Any], samples: Samples) -> list[list[Leaf]]:
+    def _outputs(self, name: str, graph: Callable[[], Any], samples: Samples) -> Samples:
         def write(folder: Path) -> None:
-            reference = model()
+            reference = graph()
             with phase(name):
-                outputs = self.subject.run(reference, samples)
-            (folder / "outputs.npz").write_bytes(save_samples(outputs))
+                outputs = self.model.run(reference, samples)
+            with (folder / "outputs.npz").open("wb") as stream:
+                save_samples(outputs, stream)
 
-        with self._stored("references", (name, samples), write) as folder:
-            return load_samples((folder / "outputs.npz").read_bytes())
+        detail = digest(name, *(digest(fingerprint(list(sample))) for sample in samples))
+        with self._stored("references", detail, write) as folder:
+            return load_samples(io.BytesIO((folder / "outputs.npz").read_bytes()))
 
     @contextmanager
-    def _stored(self, kind: str, detail: object, write: Callable[[Path], None]) -> Iterator[Path]:
-        try:
-            key = self.key and digest(self.key, fingerprint(detail))
-        except Unknowable:
-            key = None
-        if key:
+    def _stored(self, kind: str, detail: str, write: Callable[[Path], None]) -> Iterator[Path]:
+        if self.key:
+            key = digest(self.key, detail)
             yield self._compiler.cache.get(kind, key, write)
         else:
             with tempfile.TemporaryDirectory(prefix="hil-") as folder:
@@ -203,13 +214,13 @@ class Compilation:
         try:
             # `before_quantize` and `dynamic_shapes` count by what they made of the graph.
             return digest(
-                graph_fingerprint(self.subject.exported),
-                fingerprint([self.subject.example, self.calibration, self.flow]),
+                graph_fingerprint(self.model.exported),
+                fingerprint([self.model.example, self.calibration, self.flow]),
                 fingerprint([options.explicit_layout, options.edge_config, options.backend_config]),
                 options.vela_ini and file_digest(Path(options.vela_ini)),
                 None if type(self.flow) is PortableFlow else self._target.cpu,
                 self._target.npu if isinstance(self.flow, EthosUFlow) else None,
-                self._compiler.installation,
+                (installation_fingerprint(self._compiler.cache), self._compiler.settings.shortcuts),
             )
         except Unknowable:
             return None

@@ -6,11 +6,13 @@ import hashlib
 import types
 from typing import Any
 
+import numpy as np
 import torch
 from torch.export import ExportedProgram
 from torch.fx.passes.infra.pass_base import PassBase
 
 from ..cache import digest
+from ..pte.values import type_of
 
 # Their code is covered by the fingerprint of the installation.
 _KNOWN_PACKAGES = ("torch", "torchao", "executorch", "pytest_executorch")
@@ -73,6 +75,8 @@ def fingerprint(value: Any, depth: int = 0) -> object:
         return value
     if type(value) in (torch.Tensor, torch.nn.Parameter):
         return _tensor(value)
+    if type(value) is np.ndarray:
+        return (type_of(value), digest(value.tobytes()))
     if type(value) in (list, tuple):
         return [type(value).__name__, *map(inner, value)]
     if type(value) in (set, frozenset):

@@ -1,9 +1,10 @@
 """A fingerprint of the installed compiler, which notices edits to its files."""
 
+import functools
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..cache import Cache, digest, file_digest
@@ -16,7 +17,8 @@ _RELEVANT = (".py", ".so", ".dylib", ".yaml", ".fbs", ".ini", ".pkl", ".json")
 _IRRELEVANT_FOLDERS = ("__pycache__", "include", "third-party", "third_party")
 
 
-def installation_fingerprint(cache: Cache, packages: Sequence[str] = PACKAGES) -> str:
+@functools.lru_cache(8)  # Once for a harness, by its cache: the compiler is imported only once too.
+def installation_fingerprint(cache: Cache, packages: tuple[str, ...] = PACKAGES) -> str:
     folders = [Path(__file__).parent]
     for package in packages:
         spec = importlib.util.find_spec(package)

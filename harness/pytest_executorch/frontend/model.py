@@ -1,7 +1,7 @@
 """The model under test: a private copy, exported."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,11 @@ from torch.export import Dim, ExportedProgram
 from torch.utils import _pytree as pytree
 
 from ..errors import ConfigError
-from ..pte.values import Leaf, Samples, copy_leaf
-from .inputs import Inputs, flatten, unflatten
+from ..pte.values import Sample, Samples
 from .options import CompileOptions
 from .phases import phase, quiet, summarize
+from .structure import Inputs, flatten, unflatten
+from .tensors import TorchValue, copied, to_sample, to_torch
 
 Model = torch.nn.Module | ExportedProgram | str | Path
 
@@ -40,7 +41,7 @@ class ExportedModel:
                 )
         self.input_structure: pytree.TreeSpec = self.exported.call_spec.in_spec
         self.output_structure: pytree.TreeSpec = self.exported.call_spec.out_spec
-        self.example = self.leaves(inputs, "the inputs")
+        self.example = self.flat(inputs, "the inputs")
         if passes := options.before_quantize:
             with phase("before_quantize"):
                 graph = self.graph()
@@ -48,7 +49,7 @@ class ExportedModel:
                     graph = _apply(transform, graph)
                 self.exported = self.export_again(graph)
 
-    def leaves(self, inputs: Inputs, what: str) -> list[Leaf]:
+    def flat(self, inputs: Inputs, what: str) -> list[TorchValue]:
         """Flat, and laid out in memory as the graph was traced."""
         leaves, traced = flatten(inputs, self.input_structure), self._traced_inputs()
         if len(leaves) != len(traced):
@@ -56,9 +57,13 @@ class ExportedModel:
                 f"{what} hold {len(leaves)} values, but the model takes {len(traced)}"
             )
         return [
-            _conform(f"input {position} of {what}", leaf, like)
-            for position, (leaf, like) in enumerate(zip(leaves, traced, strict=True))
+            _conform(f"input {position} of {what}", value, like)
+            for position, (value, like) in enumerate(zip(leaves, traced, strict=True))
         ]
+
+    def inputs_of(self, sample: Sample) -> Inputs:
+        flat = self.flat(Inputs(*map(to_torch, sample)), "a sample")
+        return unflatten(flat, self.input_structure)
 
     def graph(self) -> torch.fx.GraphModule:
         """A graph of its own, which the caller may change."""
@@ -74,9 +79,9 @@ class ExportedModel:
         shapes: Any = None
         if self.dynamic_dims:
             shapes, symbols = torch.export.ShapesCollection(), dict[str, Any]()
-            for leaf, traced in zip(flatten(inputs), self._traced_inputs(), strict=True):
-                if isinstance(leaf, torch.Tensor):
-                    shapes[leaf] = {
+            for value, traced in zip(flatten(inputs), self._traced_inputs(), strict=True):
+                if isinstance(value, torch.Tensor):
+                    shapes[value] = {
                         dim: self._dim(size, symbols)
                         for dim, size in enumerate(traced.shape)
                         if _is_symbolic(size)
@@ -97,21 +102,21 @@ class ExportedModel:
         traced = enumerate(self._traced_inputs())
         return {position: value for position, value in traced if isinstance(value, str)}
 
-    def float_outputs(self, samples: Samples) -> list[list[Leaf]]:
+    def float_outputs(self, samples: Iterable[Sample]) -> Samples:
         """From the user's own module where there is one, so that export is checked too."""
         with phase("float reference"):
             if isinstance(self._original, ExportedProgram):
                 return self.run(self._original.module(check_guards=False), samples)
             return self.run(self._original, samples)
 
-    def run(self, model: Callable[..., Any], samples: Samples) -> list[list[Leaf]]:
+    def run(self, model: Callable[..., Any], samples: Iterable[Sample]) -> Samples:
         """Runs the samples in order, and then puts the model's state back."""
         outputs = []
         with preserved_state(model), torch.no_grad():
             for sample in samples:
-                inputs = unflatten(sample, self.input_structure)
+                inputs = self.inputs_of(sample)
                 returned = model(*inputs.args, **inputs.kwargs)
-                outputs.append([copy_leaf(leaf) for leaf in pytree.tree_leaves(returned)])
+                outputs.append(to_sample(map(copied, pytree.tree_leaves(returned))))
         return outputs
 
     def _traced_inputs(self) -> list[Any]:
@@ -122,12 +127,12 @@ class ExportedModel:
             if spec.kind.name == "USER_INPUT"
         ]
 
-    def _tracing_example(self) -> list[Leaf]:
+    def _tracing_example(self) -> list[TorchValue]:
         # Export would take a size of 0 or 1 for a constant, so such an example is replaced.
         example = list(self.example)
         for position, dims in self.dynamic_dims.items():
-            leaf, stored = example[position], self.exported.example_inputs
-            if stored and isinstance(leaf, torch.Tensor) and min(leaf.shape[d] for d in dims) < 2:
+            value, stored = example[position], self.exported.example_inputs
+            if stored and isinstance(value, torch.Tensor) and min(value.shape[d] for d in dims) < 2:
                 return flatten(Inputs(*stored[0], **stored[1]), self.input_structure)
         return example
 
@@ -197,27 +202,30 @@ def _private_copy(model: Model) -> torch.nn.Module | ExportedProgram:
     return duplicate
 
 
-def _conform(name: str, leaf: Leaf, traced: Any) -> Leaf:
+def _conform(name: str, value: TorchValue, traced: Any) -> TorchValue:
     if not isinstance(traced, torch.Tensor):
-        return leaf
-    if not isinstance(leaf, torch.Tensor):
-        raise ConfigError(f"{name} is a {type(leaf).__name__}, but the model takes a tensor")
-    if leaf.dtype != traced.dtype:
-        raise ConfigError(f"{name} has dtype {leaf.dtype}, but the model takes {traced.dtype}")
-    if leaf.dim() != traced.dim() or not all(
+        return value
+    if not isinstance(value, torch.Tensor):
+        raise ConfigError(f"{name} is a {type(value).__name__}, but the model takes a tensor")
+    if value.dtype != traced.dtype:
+        raise ConfigError(f"{name} has dtype {value.dtype}, but the model takes {traced.dtype}")
+    if value.dim() != traced.dim() or not all(
         _is_symbolic(wanted) or size == wanted
-        for size, wanted in zip(leaf.shape, traced.shape, strict=True)
+        for size, wanted in zip(value.shape, traced.shape, strict=True)
     ):
         wanted = ", ".join("any" if _is_symbolic(size) else str(size) for size in traced.shape)
-        raise ConfigError(f"{name} has shape {list(leaf.shape)}, but the model takes [{wanted}]")
+        raise ConfigError(f"{name} has shape {list(value.shape)}, but the model takes [{wanted}]")
     strides = [
         stride.node.hint if isinstance(stride, torch.SymInt) else stride
         for stride in traced.stride()
     ]
-    if list(leaf.stride()) == strides:
-        return leaf
-    order = sorted(range(leaf.dim()), key=lambda dim: -strides[dim])
-    return torch.empty_permuted(leaf.shape, order, dtype=leaf.dtype).copy_(leaf)
+    if list(value.stride()) == strides:
+        return value
+    order = sorted(range(value.dim()), key=lambda dim: -strides[dim])
+    dense = torch.empty_permuted(value.shape, order, dtype=value.dtype).copy_(value)
+    # The stride of a single element moves nothing, but torch reads the layout from it.
+    choices = zip(value.shape, strides, dense.stride(), strict=True)
+    return dense.as_strided(value.shape, [old if size == 1 else new for size, old, new in choices])
 
 
 def _apply(transform: Callable[..., Any], graph: torch.fx.GraphModule) -> torch.fx.GraphModule:

@@ -1,25 +1,24 @@
-"""The compile options."""
+"""The options of `compile` and `check`."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+import difflib
+import math
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
-from .inputs import InputsLike
+import torch
+
+from ..errors import ConfigError, suggestion
+from ..firmware.bundled import kernel_files
+from .structure import InputsLike
 
 if TYPE_CHECKING:
     from .flows import Flow
 
-
-class CompileKeywords(TypedDict, total=False):
-    flow: "str | Flow | None"
-    calibration: Iterable[InputsLike] | None
-    explicit_layout: bool
-    dynamic_shapes: Any
-    edge_config: Any
-    backend_config: Any
-    before_quantize: Sequence[Callable[..., Any]] | Callable[..., Any]
-    vela_ini: Path | str | None
+_OPERATOR_NAME = re.compile(r"\w+::\w+(\.\w+)?|\w+Backend")
 
 
 @dataclass(frozen=True)
@@ -32,3 +31,84 @@ class CompileOptions:
     backend_config: Any = None
     before_quantize: Sequence[Callable[..., Any]] | Callable[..., Any] = ()
     vela_ini: Path | str | None = None
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    samples: Iterable[InputsLike] = ()
+    perturb: int = 0
+    min_sqnr_db: float | None = 10
+    ops: Mapping[str, int] | None = None
+    float_ops: str | Collection[str] = "report"
+
+    def __post_init__(self) -> None:
+        if not _is_count(self.perturb):
+            raise ConfigError(f"perturb must be a count, not {self.perturb!r}")
+        floor = self.min_sqnr_db
+        if floor is not None and (not isinstance(floor, Real) or math.isnan(floor)):
+            raise ConfigError(f"min_sqnr_db must be a number or None, not {floor!r}")
+        if self.ops is not None and not (
+            isinstance(self.ops, Mapping) and all(map(_is_count, self.ops.values()))
+        ):
+            raise ConfigError("ops must map names to counts, as in {'aten::convolution': 0}")
+        if not isinstance(self.float_ops, Collection) or (
+            isinstance(self.float_ops, str) and self.float_ops not in ("report", "forbid")
+        ):
+            raise ConfigError(
+                f"float_ops must be 'report', 'forbid' or a list of names, not {self.float_ops!r}"
+            )
+        for name in (*(self.ops or ()), *(self.allowed_float_ops or ())):
+            if not isinstance(name, str) or not _OPERATOR_NAME.fullmatch(name):
+                raise ConfigError(
+                    f"{name!r} is not an operator's name, such as 'aten::convolution' or "
+                    "'aten::add.out', nor a delegate's, such as 'EthosUBackend'"
+                )
+        for name, count in (self.ops or {}).items():
+            if count == 0:
+                _require_real_operator(name)
+
+    @property
+    def allowed_float_ops(self) -> Collection[str] | None:
+        """None allows any."""
+        if isinstance(self.float_ops, str):
+            return None if self.float_ops == "report" else ()
+        return self.float_ops
+
+
+def _require_real_operator(name: str) -> None:
+    """A misspelt name that is expected 0 times would pass for ever."""
+    operator, _, overload = name.partition(".")
+    namespace, _, base = operator.partition("::")
+    if namespace == "cortex_m":
+        names = (kernel for kernel in kernel_files() if kernel.startswith("cortex_m__"))
+        known = {kernel.removesuffix("_out").replace("__", "::") for kernel in names}
+        overloads = ["out"]
+    elif namespace == "aten" and not hasattr(torch.ops.aten, base):
+        known = {full.partition(".")[0] for full in torch._C._dispatch_get_all_op_names()}
+        overloads = []
+    elif namespace == "aten":
+        known, packet = {operator}, getattr(torch.ops.aten, base)
+        # A .pte calls the forms that write to a given tensor, where an operator has any.
+        writing = [one for one in packet.overloads() if getattr(packet, one)._schema.is_mutable]
+        overloads = writing or packet.overloads()
+    else:
+        return
+    if operator not in known:
+        nearest = difflib.get_close_matches(operator, known, n=1)
+        hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+        raise ConfigError(f"ops: there is no operator '{operator}'.{hint}")
+    if overload and overload not in overloads:
+        raise ConfigError(f"ops: no .pte calls '{name}'. Write '{operator}' to count every form.")
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, Integral) and int(value) >= 0
+
+
+def split_options(given: Mapping[str, Any], *kinds: Any) -> list[Any]:
+    """An object of each of these dataclasses, from the keywords that are its fields."""
+    homes = {one.name: kind for kind in kinds for one in fields(kind)}
+    for name in given:
+        if name not in homes:
+            raise ConfigError(f"unknown option '{name}'. {suggestion(name, homes)}")
+    return [kind(**{k: v for k, v in given.items() if homes[k] is kind}) for kind in kinds]

@@ -1,4 +1,4 @@
-"""Runs one step of a compilation quietly, and names the cause when it fails."""
+"""Runs one phase of a compilation quietly, and names the cause when it fails."""
 
 import io
 import logging
@@ -14,8 +14,7 @@ from pathlib import Path
 
 import torch
 
-from ..errors import CompileError, HarnessError
-from .shortcuts import shortcuts
+from ..errors import CompileError, HarnessError, causes_of
 
 _NAMED_PASS = re.compile(r"running the '(\w+)' pass")
 _SHOWN_LINES = 6
@@ -60,7 +59,7 @@ def native_output_dropped() -> Iterator[None]:
 
 @contextmanager
 def phase(name: str) -> Iterator[None]:
-    with quiet() as printed, shortcuts():
+    with quiet() as printed:
         try:
             yield
         except HarnessError:
@@ -69,25 +68,14 @@ def phase(name: str) -> Iterator[None]:
             raise CompileError(_explain(name, error, printed.getvalue())) from error
 
 
-def root_cause(error: BaseException) -> BaseException:
-    return _chain(error)[-1]
-
-
 def summarize(error: BaseException) -> str:
     lines = [line for line in str(error).splitlines() if line.strip() and "tlparse" not in line]
     lines = [textwrap.shorten(line, _SHOWN_COLUMNS, placeholder=" ...") for line in lines]
     return "\n    ".join([f"{type(error).__name__}: {''.join(lines[:1])}", *lines[1:_SHOWN_LINES]])
 
 
-def _chain(error: BaseException) -> list[BaseException]:
-    chain = [error]
-    while (cause := chain[-1].__cause__) is not None and cause not in chain:
-        chain.append(cause)
-    return chain
-
-
 def _explain(name: str, error: BaseException, printed: str) -> str:
-    root = root_cause(error)
+    root = causes_of(error)[-1]
     failing_pass = _failing_pass(error)
     in_pass = f", in the pass {failing_pass}" if failing_pass else ""
     lines = [f"compilation failed at step '{name}'{in_pass}", f"  cause: {summarize(root)}"]
@@ -100,12 +88,12 @@ def _explain(name: str, error: BaseException, printed: str) -> str:
 
 
 def _failing_pass(error: BaseException) -> str | None:
-    for link in reversed(_chain(error)):
+    for link in reversed(causes_of(error)):
         if named := _NAMED_PASS.search(str(link)):
             return named[1]
     owners = [
         type(frame.f_locals.get("self"))
-        for link in _chain(error)
+        for link in causes_of(error)
         for frame, _ in traceback.walk_tb(link.__traceback__)
     ]
     passes = [

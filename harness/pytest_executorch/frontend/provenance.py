@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from ..pte.compiled import Quantization
+Grid = tuple[float, float, float]  # A quantized tensor's step, and its lowest and highest value.
 
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _LIBRARIES = re.compile(r"(site|dist)-packages/(torch|torchao|executorch)/|^<|/torch/nn/")
@@ -59,18 +59,18 @@ def is_quantize(node: Any) -> bool:
     return isinstance(node, Node) and ".quantize_per_tensor." in str(node.target)
 
 
-def output_quantization(quantized: Graph) -> list[Quantization | None]:
+def output_quantization(quantized: Graph) -> list[Grid | None]:
     return [_quantization(leaf) for leaf in quantized.output_node().args[0]]  # type: ignore[union-attr]
 
 
-def _quantization(node: Any) -> Quantization | None:
+def _quantization(node: Any) -> Grid | None:
     while isinstance(node, Node) and _RESHAPES.match(str(node.target)):
         node = node.args[0]
     if not isinstance(node, Node) or ".dequantize_per_tensor.default" not in str(node.target):
         return None
     arguments: tuple[Any, ...] = node.args
     scale, zero_point, lowest, highest = arguments[1:5]
-    return Quantization(scale, (lowest - zero_point) * scale, (highest - zero_point) * scale)
+    return scale, (lowest - zero_point) * scale, (highest - zero_point) * scale
 
 
 def quantizer_reasons(quantized: Graph, needs_channels_last: bool) -> dict[str, str]:

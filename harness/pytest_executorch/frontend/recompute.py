@@ -6,26 +6,27 @@ from typing import Any
 import torch
 
 from ..pte.method import DTYPES, Instruction, Method, TensorSpec, ValueList
-from ..pte.tensors import RawTensor, RawValue, unpack
+from ..pte.values import HostValue, unpack
+from . import upstream  # noqa: F401  (registers the cortex_m operators)
 from .phases import quiet
+from .tensors import to_numpy, to_torch
 
 _MEMORY_FORMATS = {0: torch.contiguous_format, 1: torch.preserve_format, 2: torch.channels_last}
 
 
 def recompute(
-    method: Method, instruction: Instruction, current: Mapping[int, RawValue]
-) -> list[torch.Tensor]:
+    method: Method, instruction: Instruction, current: Mapping[int, HostValue]
+) -> list[Any]:
     """The results, given the values that the device held. Raises if Python has no such operator."""
-    from . import upstream  # noqa: F401  (registers the cortex_m operators)
 
     def value_of(index: int) -> Any:
         value = method.values[index] if index >= 0 else None
         if index in current:
-            return unpack(current[index])
+            return to_torch(current[index])
         if isinstance(value, ValueList):
             return [value_of(item) for item in value.indices]
         if isinstance(value, TensorSpec):
-            return unpack(RawTensor(value, bytes(value.stored or value.nbytes)))
+            return to_torch(unpack(value, value.stored or bytes(value.nbytes)))
         return list(value) if isinstance(value, tuple) else value
 
     namespace, _, rest = instruction.name.partition("::")
@@ -48,7 +49,7 @@ def recompute(
             results = list(outs.values()) if results is None else results
         else:
             results = _functional(packet, name, positional, keywords, outs)
-    return list(torch.utils._pytree.tree_leaves(results))
+    return [to_numpy(result) for result in torch.utils._pytree.tree_leaves(results)]
 
 
 def _functional(

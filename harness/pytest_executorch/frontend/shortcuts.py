@@ -1,76 +1,36 @@
 """Spares torch work that it repeats, and memory that it hoards. No result changes.
 
-Each shortcut is undone afterwards, and is left out on a torch that lacks what it replaces.
+Each alters the compiler under test, so benchmarks/shortcuts.py has to show that it pays.
 """
 
-import gc
 import linecache
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import islice
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
-# The default of 700 has the collector walk torch's million objects several times a model.
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
-_UNBOUNDED_CACHES = {
-    "torch.ao.quantization.fx.utils": "assert_and_get_unique_device",
-    "torchao.utils": "_assert_and_get_unique_device",
-}
+TRIED_TORCH = ("2.13.",)
 
 
 @contextmanager
-def replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    missing = object()
-    original = vars(owner).get(name, missing)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        if original is missing:
-            delattr(owner, name)
-        else:
-            setattr(owner, name, original)
-
-
-@contextmanager
-def shortcuts() -> Iterator[None]:
+def shortcuts(is_wanted: bool) -> Iterator[None]:
     with ExitStack() as stack:
-        thresholds = gc.get_threshold()
-        gc.set_threshold(thresholds[0] and _ALLOCATIONS_BETWEEN_COLLECTIONS)
-        stack.callback(gc.set_threshold, *thresholds)
-
-        utilities = sys.modules.get("torch._export.utils")
-        if listing := getattr(utilities, "_materialize_cpp_cia_ops", None):
-            stack.enter_context(replaced(utilities, "_materialize_cpp_cia_ops", _once(listing)))
-        # Every pass copies each node's whole history, although nothing ever changes one.
-        if source := getattr(torch.fx.traceback, "NodeSource", None):
-            stack.enter_context(replaced(source, "__deepcopy__", lambda self, memo: self))
+        for shortcut in (
+            SHORTCUTS if is_wanted and torch.__version__.startswith(TRIED_TORCH) else ()
+        ):
+            stack.enter_context(shortcut())
         yield
 
 
-@contextmanager
-def graphs_released() -> Iterator[None]:
-    """Torch would keep each graph's source for ever, and each quantized model with its weights."""
-    sources = getattr(getattr(torch.fx.graph_module, "_loader", None), "eval_cache", {})
-    before = len(sources)
-    try:
-        yield
-    finally:
-        for name in list(islice(sources, before, None)):
-            del sources[name]
-            linecache.cache.pop(name, None)
-        for module, function in _UNBOUNDED_CACHES.items():
-            cached: Any = getattr(sys.modules.get(module), function, None)
-            if hasattr(cached, "cache_clear"):
-                cached.cache_clear()
-
-
-def _once(list_operators: Callable[[], None]) -> Callable[[], None]:
+def list_operators_once() -> AbstractContextManager[Any]:
     """Torch lists all composite operators again for each of its 40 namespaces."""
-    listed_at: Any = None
+    from torch._export import utils
+
+    list_operators, listed_at = utils._materialize_cpp_cia_ops, (0, 0, 0)
 
     def list_if_changed() -> None:
         nonlocal listed_at
@@ -80,4 +40,29 @@ def _once(list_operators: Callable[[], None]) -> Callable[[], None]:
             list_operators()
             listed_at = now
 
-    return list_if_changed
+    return patch.object(utils, "_materialize_cpp_cia_ops", list_if_changed)
+
+
+def share_node_histories() -> AbstractContextManager[Any]:
+    """Every pass copies each node's whole history, although nothing ever changes one."""
+    return patch("torch.fx.traceback.NodeSource.__deepcopy__", lambda self, _: self, create=True)
+
+
+@contextmanager
+def release_graphs() -> Iterator[None]:
+    """Torch would keep each graph's source for ever, and each quantized model with its weights."""
+    sources = torch.fx.graph_module._loader.eval_cache
+    before = len(sources)
+    try:
+        yield
+    finally:
+        for name in list(islice(sources, before, None)):
+            del sources[name]
+            linecache.cache.pop(name, None)
+        for module in ("torch.ao.quantization.fx.utils", "torchao.utils"):
+            for name in ("assert_and_get_unique_device", "_assert_and_get_unique_device"):
+                cached = getattr(sys.modules.get(module), name, None)
+                getattr(cached, "cache_clear", lambda: None)()
+
+
+SHORTCUTS = (list_operators_once, share_node_histories, release_graphs)

@@ -6,6 +6,7 @@ Importing this takes seconds, so it is imported only on a cache miss or a failur
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch.export import ExportedProgram
@@ -14,7 +15,6 @@ from ..config.target import Npu
 from ..errors import ConfigError
 from ..versions import executorch_series, installed
 from .phases import native_output_dropped, phase
-from .shortcuts import replaced
 
 with phase("import ExecuTorch"):
     executorch_series()
@@ -28,17 +28,7 @@ with phase("import ExecuTorch"):
     from executorch.backends.cortex_m.quantizer.quantizer import CortexMQuantizer
     from executorch.backends.cortex_m.target_config import CortexMTargetConfig
     from executorch.exir.backend.utils import WhyNoPartitionReporter
-    from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
-
-
-def prepare(graph: torch.fx.GraphModule, quantizer: Any) -> torch.fx.GraphModule:
-    prepared: torch.fx.GraphModule = prepare_pt2e(graph, quantizer)
-    return prepared
-
-
-def convert(prepared: torch.fx.GraphModule) -> torch.fx.GraphModule:
-    converted: torch.fx.GraphModule = convert_pt2e(prepared)
-    return converted
+    from torchao.quantization.pt2e import quantize_pt2e as quantize_pt2e
 
 
 def to_edge(exported: ExportedProgram, config: Any) -> Any:
@@ -127,5 +117,5 @@ def partitioner_rejections() -> Iterator[list[tuple[torch.fx.Node, str]]]:
         rejections.append((node, reason))
         report(reporter, node, reason)
 
-    with replaced(WhyNoPartitionReporter, "report_reject", record):
+    with patch.object(WhyNoPartitionReporter, "report_reject", record):
         yield rejections

@@ -29,11 +29,11 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, obje
 def pytest_configure(config: pytest.Config) -> None:
     markers.declare(config)
     chosen = options.read(config)
-    if chosen.targets and not config.getoption("help"):
+    if chosen and not config.getoption("help"):
         from .targets import TargetsPlugin
 
         config.pluginmanager.register(TargetsPlugin(config, chosen), _PLUGIN_NAME)
-    elif chosen.baseline and config.getoption("hil_baseline"):
+    elif not chosen and config.getoption("hil_baseline"):
         raise pytest.UsageError("--hil-baseline would gate nothing: choose a target with --target")
 
 

@@ -4,36 +4,36 @@ import shlex
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pytest
 
+from ..config.settings import PytestSettings
 from ..config.target_files import load_target, shipped_targets
-from ..device.overview import Overview
-from ..errors import HarnessError, failure_stage
+from ..device.device import Overview
+from ..errors import HarnessError, causes_of, failure_stage
 from ..report.baseline import Baseline
+from ..report.bundle import write_bundle
 from ..report.checks import add_check
 from ..report.folder import bundle_name
 from ..report.gate import judge
 from ..report.model import GATE_STAGE, Entry
 from ..report.summary import measured
 from ..report.terminal import render_gate_failure
-from . import stash
-from .options import Choices
-
-if TYPE_CHECKING:
-    from ..verify.evidence import Evidence
+from ..verify.verdict import Verdict
 
 ENTRY_ATTRIBUTE = "hil_entry"
+TARGET = pytest.StashKey[str]()
+# One for each check and run, from the fixture's set-up to its teardown.
+VERDICTS = pytest.StashKey[list[Verdict]]()
 
 
 @dataclass
-class _Attempt:
+class _Recording:
     entry: Entry
     is_passing: bool = False
 
 
-_ATTEMPT = pytest.StashKey[_Attempt]()
+_ATTEMPT = pytest.StashKey[_Recording]()
 
 
 def plain_nodeid(item: pytest.Item) -> str:
@@ -43,9 +43,9 @@ def plain_nodeid(item: pytest.Item) -> str:
 
 class Recorder:
     def __init__(
-        self, choices: Choices, overviews: list[Overview], baseline: Baseline | None
+        self, settings: PytestSettings, overviews: list[Overview], baseline: Baseline | None
     ) -> None:
-        self._choices = choices
+        self._settings = settings
         self._overviews = {one.target: one for one in overviews}
         self._baseline = baseline
 
@@ -54,7 +54,7 @@ class Recorder:
         self, request: pytest.FixtureRequest
     ) -> Generator[None, object, object]:
         value = yield
-        if request.fixturename == "hil" and stash.TARGET in request.node.stash:
+        if request.fixturename == "hil" and TARGET in request.node.stash:
             # Runs after the teardown of fixtures that use `hil`, and before its own.
             request.addfinalizer(lambda: self._gate_at_teardown(request.node))
         return value
@@ -62,7 +62,7 @@ class Recorder:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:
         result = yield
-        if stash.TARGET in item.stash:
+        if TARGET in item.stash:
             attempt = self._attempt(item)
             if attempt.entry.checks:
                 self._gate(attempt.entry)
@@ -75,13 +75,13 @@ class Recorder:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if stash.TARGET not in item.stash:
+        if TARGET not in item.stash:
             return report
         entry = self._attempt(item).entry
         if call.excinfo:
             entry.stage = entry.stage or failure_stage(call.excinfo.value)
-            if report.failed and self._choices.report:
-                self._bundle(item, call.excinfo.value, report, self._choices.report)
+            if report.failed and self._settings.report:
+                self._bundle(item, call.excinfo.value, report, self._settings.report)
         if call.when != "call":  # Also on the set-up's report, in case the worker then dies.
             setattr(report, ENTRY_ATTRIBUTE, entry.model_dump())
         if call.when == "teardown":
@@ -89,22 +89,22 @@ class Recorder:
             del item.stash[_ATTEMPT]
         return report
 
-    def _attempt(self, item: pytest.Item) -> _Attempt:
+    def _attempt(self, item: pytest.Item) -> _Recording:
         """The test's current attempt, with every check that it has made so far."""
         if _ATTEMPT not in item.stash:
-            one = self._overviews[item.stash[stash.TARGET]]
+            one = self._overviews[item.stash[TARGET]]
             entry = Entry(nodeid=plain_nodeid(item), outcome="interrupted", **vars(one))
-            item.stash[_ATTEMPT] = _Attempt(entry)
+            item.stash[_ATTEMPT] = _Recording(entry)
         attempt = item.stash[_ATTEMPT]
-        for evidence in item.stash.get(stash.EVIDENCE, [])[len(attempt.entry.checks) :]:
-            add_check(attempt.entry, evidence)
+        for verdict in item.stash.get(VERDICTS, [])[len(attempt.entry.checks) :]:
+            add_check(attempt.entry, verdict)
         return attempt
 
     def _gate(self, entry: Entry) -> None:
         if self._baseline is None:
             return
         entry.gate = gate = judge(entry, self._baseline)
-        if gate and gate.fails and not self._choices.update_baseline:
+        if gate and gate.fails and not self._settings.update_baseline:
             entry.stage = entry.stage or GATE_STAGE
             pytest.fail(render_gate_failure(entry, gate), pytrace=False)
 
@@ -118,45 +118,35 @@ class Recorder:
         self, item: pytest.Item, error: BaseException, report: pytest.TestReport, folder: Path
     ) -> None:
         """Only for the error that failed the test, and not for one that the test expected."""
-        entry, causes = item.stash[_ATTEMPT].entry, _causes(error)
-        for index, evidence in enumerate(item.stash.get(stash.EVIDENCE, [])):
-            if not any(evidence.error is cause for cause in causes):
+        entry, causes = item.stash[_ATTEMPT].entry, causes_of(error, implicit=True)
+        for index, verdict in enumerate(item.stash.get(VERDICTS, [])):
+            if not any(verdict.error is cause for cause in causes):
                 continue
-            from ..report.bundle import write_bundle
-
             name = bundle_name(entry, index + 1)
             try:
-                if not write_bundle(evidence, folder / name):
+                if not write_bundle(verdict, folder / name):
                     continue
-            except (OSError, HarnessError) as trouble:
+            except HarnessError as trouble:
                 _add_note(report, f"No failure bundle could be written: {trouble}")
             else:
                 entry.checks[index].bundle = name
-                words = ["et-hil", "replay", str(folder / name), *self._replay_options(evidence)]
+                words = ["et-hil", "replay", str(folder / name), *self._replay_options(verdict)]
                 _add_note(report, f"Repeat it without the model's code:\n{shlex.join(words)}")
 
-    def _replay_options(self, evidence: "Evidence") -> Iterator[str]:
+    def _replay_options(self, verdict: Verdict) -> Iterator[str]:
         """What the bundle does not record about the bench."""
-        choices, device = self._choices, evidence.device
-        if evidence.failed_on not in (None, device):
+        settings, where = self._settings, verdict.where
+        if verdict.on_host:
             return
-        for given in choices.targets:
-            if given not in shipped_targets() and load_target(given) == device.target:
-                yield from (f"--target={given}", f"--hil-runtime={device.runtime.name}")
-        if choices.launcher:
-            yield f"--hil-launcher={choices.launcher}"
-        for flag, path in (("--hil-boards", choices.boards), ("--hil-fvp", choices.fvp)):
+        for given in settings.targets:
+            if given not in shipped_targets() and load_target(given).name == where.target:
+                yield from (f"--target={given}", f"--hil-runtime={where.runtime}")
+        if settings.launcher:
+            yield f"--hil-launcher={settings.launcher}"
+        for flag, path in (("--hil-boards", settings.boards), ("--hil-fvp", settings.fvp)):
             if path:
                 yield f"{flag}={path}"
-        yield from (f"--executorch-sdk={sdk}" for sdk in choices.sdks)
-
-
-def _causes(error: BaseException | None) -> list[BaseException]:
-    chain: list[BaseException] = []
-    while error is not None and error not in chain:
-        chain.append(error)
-        error = error.__cause__ or error.__context__
-    return chain
+        yield from (f"--executorch-sdk={sdk}" for sdk in settings.sdks)
 
 
 def _add_note(report: pytest.TestReport, text: str) -> None:

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from ..device.overview import Overview
+from ..config.settings import PytestSettings
+from ..device.boards import records
+from ..device.device import Overview
 from ..errors import ConfigError
 from ..report.baseline import FORMAT, Baseline
 from ..report.baseline_file import load_baseline, update_baseline
@@ -18,7 +20,6 @@ from ..report.model import BaselineUse, Report
 from ..report.terminal import render_summary
 from ..versions import versions
 from .collection import WORKER_OUTPUT, CollectionWatcher
-from .options import Choices
 from .outcomes import Outcomes
 from .recording import Recorder
 
@@ -29,29 +30,31 @@ _RAN_TO_AN_END = (
 )
 
 
-def register_reporting(config: pytest.Config, choices: Choices, overviews: list[Overview]) -> None:
-    baseline = _baseline(choices)
-    if choices.report:
-        _require_writable("--hil-report", choices.report)
-    config.pluginmanager.register(Recorder(choices, overviews, baseline))
+def register_reporting(
+    config: pytest.Config, settings: PytestSettings, overviews: list[Overview]
+) -> None:
+    baseline = _baseline(settings)
+    if settings.report:
+        _require_writable("--hil-report", settings.report)
+    config.pluginmanager.register(Recorder(settings, overviews, baseline))
     watcher = CollectionWatcher(baseline, {one.target for one in overviews}) if baseline else None
     if watcher:
         config.pluginmanager.register(watcher)
     runs_nothing = config.getoption("collectonly") or config.getoption("setuponly", False)
     if not hasattr(config, "workerinput") and not runs_nothing:
-        config.pluginmanager.register(Reporter(choices, watcher))
+        config.pluginmanager.register(Reporter(settings, watcher))
 
 
-def _baseline(choices: Choices) -> Baseline | None:
-    path = choices.baseline
+def _baseline(settings: PytestSettings) -> Baseline | None:
+    path = settings.baseline
     if path is None:
-        if choices.update_baseline:
+        if settings.update_baseline:
             raise pytest.UsageError("--hil-update-baseline needs a file: add --hil-baseline=FILE")
         return None
-    if choices.update_baseline:
+    if settings.update_baseline:
         _require_writable("--hil-baseline", path.parent)
     if not path.exists():
-        if choices.update_baseline:
+        if settings.update_baseline:
             return Baseline(format=FORMAT)
         raise pytest.UsageError(f"there is no baseline {path}: make it with --hil-update-baseline")
     try:
@@ -68,8 +71,8 @@ def _require_writable(flag: str, folder: Path) -> None:
 
 
 class Reporter:
-    def __init__(self, choices: Choices, watcher: CollectionWatcher | None) -> None:
-        self._choices = choices
+    def __init__(self, settings: PytestSettings, watcher: CollectionWatcher | None) -> None:
+        self._settings = settings
         self._watcher = watcher
         self._started = time.time()
         self._outcomes = Outcomes()
@@ -92,7 +95,7 @@ class Reporter:
             self._watcher.collected = collected
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        choices = self._choices
+        settings = self._settings
         was_cut_short = session.shouldfail or session.shouldstop or self._was_cut_short
         report = Report(
             complete=exitstatus in _RAN_TO_AN_END and not was_cut_short,
@@ -101,25 +104,25 @@ class Reporter:
             tests=self._outcomes.entries(),
         )
         closing = []
-        if self._watcher and choices.baseline:
-            name = os.path.relpath(choices.baseline, session.config.rootpath)
+        if self._watcher and settings.baseline:
+            name = os.path.relpath(settings.baseline, session.config.rootpath)
             report.baseline = use = BaselineUse(
                 name=name, vanished=self._watcher.collected["vanished"]
             )
-            if choices.update_baseline and report.complete:
+            if settings.update_baseline and report.complete:
                 drop = (
                     exitstatus == pytest.ExitCode.OK and not self._watcher.collected["is_partial"]
                 )
                 passed = [entry for entry in report.tests if entry.outcome == "passed"]
                 with _failing_the_run(session):
-                    update_baseline(choices.baseline, passed, use.vanished if drop else ())
+                    update_baseline(settings.baseline, passed, use.vanished if drop else ())
                     use.updated, use.dropped = True, drop
-            elif choices.update_baseline:
+            elif settings.update_baseline:
                 closing.append("The baseline was left as it was.")
-        if choices.report:
+        if settings.report:
             with _failing_the_run(session):
-                write_report(report, choices.report)
-                closing += ["", f"Reports: {choices.report / 'report.html'}, .md and .json"]
+                write_report(report, settings.report)
+                closing += ["", f"Reports: {settings.report / 'report.html'}, .md and .json"]
         if report.tests or report.baseline:
             self._lines = [*render_summary(report, session.config.get_verbosity() > 0), *closing]
 
@@ -136,11 +139,9 @@ class Reporter:
         return result
 
     def _set_aside(self) -> dict[str, str]:
-        if self._choices.boards is None:
+        if self._settings.boards is None:
             return {}
-        from ..device.boards import set_aside
-
-        return set_aside(self._choices.boards, self._started)
+        return records.set_aside(self._settings.boards, self._started)
 
 
 @contextmanager

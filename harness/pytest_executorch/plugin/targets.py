@@ -5,30 +5,23 @@ import gc
 import logging
 import os
 import sys
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar
 
 import pytest
 
 from .. import progress
-from ..cache import DEFAULT_LIMIT_BYTES, Cache
-from ..config.schema import parse_size
-from ..config.settings import Settings
+from ..api import Harness
+from ..cache import Cache
+from ..config.settings import PytestSettings
 from ..config.target import Target
 from ..config.target_files import load_target
-from ..device.overview import overview
 from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError, failure_stage
-from ..versions import executorch_series, installed
-from . import markers, stash
-from .options import Choices
+from ..verify.verdict import Verdict
+from ..versions import installed
+from . import markers
+from .recording import TARGET, VERDICTS
 from .reporting import register_reporting
-
-if TYPE_CHECKING:
-    from ..api import Harness
-    from ..verify.evidence import Evidence
-
-T = TypeVar("T")
 
 _FIXTURE = "hil"
 _MAY_BE_IN_USE_SECONDS = 600
@@ -36,22 +29,21 @@ _A_LIBRARY_OF_MODULES = 300
 
 
 class TargetsPlugin:
-    def __init__(self, config: pytest.Config, choices: Choices) -> None:
-        self._cache = Cache(choices.cache)
+    def __init__(self, config: pytest.Config, settings: PytestSettings) -> None:
+        self._settings = settings
         self._modules_exempted = 0
-        self._harnesses: dict[str, Harness] = {}
         try:
-            executorch_series()
-            self._settings = _settings(choices)
-            self._targets = _load_targets(choices.targets)
-            self._cache_limit = _parsed("--hil-cache-limit", choices.cache_limit, parse_size)
-            self._overviews = [
-                overview(target, self._settings, self._cache) for target in self._targets.values()
-            ]
+            self._harnesses = {
+                name: Harness(target, **settings.harness_keywords)
+                for name, target in _load_targets(settings.targets).items()
+            }
         except HarnessError as error:
             raise pytest.UsageError(str(error)) from None
+        self._overviews = [harness.device.overview for harness in self._harnesses.values()]
+        for harness in self._harnesses.values():
+            config.add_cleanup(harness.close)
         _show_progress(config)
-        register_reporting(config, choices, self._overviews)
+        register_reporting(config, settings, self._overviews)
 
     def pytest_report_header(self) -> list[str]:
         lines = [f"hil: executorch {installed('executorch')}, seed {self._settings.seed}"]
@@ -67,39 +59,39 @@ class TargetsPlugin:
     @pytest.hookimpl(trylast=True)
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if _FIXTURE in metafunc.fixturenames:
-            metafunc.parametrize(_FIXTURE, list(self._targets), indirect=True)
+            metafunc.parametrize(_FIXTURE, list(self._harnesses), indirect=True)
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         for item in items:
             target = getattr(getattr(item, "callspec", None), "params", {}).get(_FIXTURE)
             if target is None:
                 continue
-            item.stash[stash.TARGET] = target
+            item.stash[TARGET] = target
             self._expected_failure(item)  # A malformed marker stops the run here.
             if reason := markers.exclusion(item, target):
                 item.add_marker(pytest.mark.skip(reason=reason))
 
     @contextmanager
-    def harness_for(self, request: pytest.FixtureRequest) -> Iterator["Harness"]:
-        from ..frontend.seeding import seeded
+    def harness_for(self, request: pytest.FixtureRequest) -> Iterator[Harness]:
+        from ..frontend.randomness import seeded
 
         name = getattr(request, "param", None)
         if name is None:
             raise ConfigError("name `hil` as an argument, so that the test runs once a target")
-        gathered: list[Evidence] = []
+        gathered: list[Verdict] = []
 
-        def observe(evidence: "Evidence") -> None:
-            gathered.append(evidence)
-            if isinstance(evidence.error, CannotRun):
-                raise pytest.skip.Exception(str(evidence.error), _use_item_location=True)
+        def observe(verdict: Verdict) -> None:
+            gathered.append(verdict)
+            if isinstance(verdict.error, CannotRun):
+                raise pytest.skip.Exception(str(verdict.error), _use_item_location=True)
 
-        request.node.stash[stash.EVIDENCE] = gathered
-        harness = self._harness(name).observed_by(observe)
+        request.node.stash[VERDICTS] = gathered
+        harness = self._harnesses[name].observed_by(observe)
         try:
             with seeded(self._settings.seed):
                 yield harness
         finally:
-            gathered.clear()  # Items live as long as the run, and evidence holds tensors.
+            gathered.clear()  # Items live as long as the run, and verdicts hold arrays.
             self._exempt_imports_from_collection()
 
     def _exempt_imports_from_collection(self) -> None:
@@ -139,50 +131,18 @@ class TargetsPlugin:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if not hasattr(session.config, "workerinput"):
-            limit = DEFAULT_LIMIT_BYTES if self._cache_limit is None else self._cache_limit
             with suppress(ConfigError):  # A cache that cannot be trimmed changes no verdict.
-                self._cache.prune(limit, spare_seconds=_MAY_BE_IN_USE_SECONDS)
+                cache = Cache(self._settings.cache_dir)
+                cache.prune(self._settings.cache_limit, spare_seconds=_MAY_BE_IN_USE_SECONDS)
 
     def _expected_failure(self, item: pytest.Item) -> markers.ExpectedFailure | None:
         for one in self._overviews:
-            if one.target == item.stash.get(stash.TARGET, None):
+            if one.target == item.stash.get(TARGET, None):
                 return markers.expected_failure(item, one.target, one.runtime)
         return None
 
-    def _harness(self, name: str) -> "Harness":
-        from ..api import Harness
 
-        if name not in self._harnesses:
-            settings = vars(self._settings)
-            self._harnesses[name] = Harness(
-                self._targets[name], cache_dir=self._cache.root, **settings
-            )
-        return self._harnesses[name]
-
-
-def _parsed(flag: str, text: str | None, parse: Callable[[str], T]) -> T | None:
-    try:
-        return None if text is None else parse(text)
-    except ValueError:
-        raise ConfigError(f"{flag} cannot be '{text}'") from None
-
-
-def _settings(choices: Choices) -> Settings:
-    return Settings(
-        launcher=choices.launcher,
-        runtime=choices.runtime,
-        flow=choices.flow,
-        sdks=tuple(choices.sdks),
-        boards=choices.boards,
-        board_tags=tuple(choices.board_tags),
-        fvp=choices.fvp,
-        timeout=_parsed("--hil-timeout", choices.timeout, float),
-        seed=_parsed("--hil-seed", choices.seed, int) or 0,
-        cross_check=not choices.no_cross_check,
-    )
-
-
-def _load_targets(names: list[str]) -> dict[str, Target]:
+def _load_targets(names: tuple[str, ...]) -> dict[str, Target]:
     targets: dict[str, Target] = {}
     for name in names:
         target = load_target(name)

@@ -1,17 +1,19 @@
 """The payloads of the protocol. runners/core/requests.c is the other side."""
 
 import struct
-from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import ConfigError, FirmwareError
 from ..pte.method import DTYPES, TensorSpec
 
 CHUNK_BYTES = 1024
+COST_BYTES = 8
 MAX_RANK = 8
 NO_INSTRUCTION = PROGRAM_IN_FLASH = 0xFFFFFFFF
 CALIBRATION_INSTRUCTIONS = 100_000
+# Huge as a float and illegal as a bool, so memory that was never written cannot pass for a zero.
+POISON = 0x7B
 
 Described = TensorSpec | int | float | bool | None
 
@@ -65,8 +67,22 @@ class _Kind(IntEnum):
 _DESCRIPTION = struct.Struct(f"<BBBx8s{MAX_RANK}i{MAX_RANK}s")
 
 
-@dataclass(frozen=True)
-class Hello:
+class Buffer(NamedTuple):
+    pool: int | None  # None for a program that lies in flash.
+    size: int
+
+
+class Placement(NamedTuple):
+    """In the order in which the firmware reserves them."""
+
+    program: Buffer
+    planned: Buffer
+    scratch: Buffer
+    costs: Buffer
+    work: Buffer
+
+
+class Hello(NamedTuple):
     identity: str
     calibration: int  # Counts for CALIBRATION_INSTRUCTIONS; 0 if the counter does not run.
 
@@ -76,8 +92,7 @@ class Hello:
         return cls(identity.hex(), calibration)
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(NamedTuple):
     stack_bytes: int
     work_bytes: int
     scratch_bytes: int
@@ -88,8 +103,7 @@ class Usage:
         return cls(*_unpack("<4Q", payload))
 
 
-@dataclass(frozen=True)
-class Refusal:
+class Refusal(NamedTuple):
     instruction: int
     message: str
 
@@ -98,8 +112,7 @@ class Refusal:
         return cls(word(payload[:4]), payload[4:].decode(errors="replace"))
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(NamedTuple):
     instruction: int
     exception: int
     pc: int

@@ -1,8 +1,9 @@
-"""A job: requests that do not depend on their replies, and the transcript of its answers."""
+"""The requests of one job, numbered, and what has come back for them."""
 
 import os
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
 
 from ..errors import BenchError
 from .frames import Frame
@@ -11,41 +12,48 @@ from .messages import NO_INSTRUCTION, Counter, Fault, Hello, Refusal, Reply, Req
 _MAX_LOG_LINES = 1000
 
 
-class Job:
-    """Starts with the handshake. Replies to requests that share a key are joined in order."""
+class Message(NamedTuple):
+    request: Request
+    payload: bytes = b""
+    key: Hashable = None  # Replies that share a key are joined in order. With none, it is dropped.
 
-    def __init__(self, identity: str | None, counter: Counter = Counter.NONE) -> None:
-        """`identity` is the image that has to answer; None accepts any."""
+
+# No request depends on a reply. They are made as they are sent, so a long job takes no memory.
+Script = Callable[[], Iterable[Message]]
+
+
+class Transcript:
+    def __init__(
+        self, identity: str | None, counter: Counter = Counter.NONE, script: Script = tuple
+    ) -> None:
+        """`identity` is the image that has to answer the handshake; None accepts any."""
         self.identity = identity
-        self.frames: list[Frame] = []
-        self.keys: list[Hashable] = []
+        self.counter = counter
+        self.answered = 0
+        self.hello: Hello | None = None
+        self.results: dict[Hashable, bytearray] = {}
+        self.logs: list[str] = []
+        self.instruction = NO_INSTRUCTION  # The last one announced for the unanswered request.
+        self.failure: Refusal | Fault | None = None
+        # Set by a transport whose runner fell silent: "did not finish within 60 s".
+        self.silence: str | None = None
+        self.timed_out = False  # Whether a deadline ended that silence, rather than an early exit.
+        self._script = script
         # Random, and not from the seeded generator, so that no earlier job's reply can match.
         self._first_number = int.from_bytes(os.urandom(4), "little") >> 1
-        self.add(Request.HELLO, words(counter))
+        self._due = self._numbered()
+        self.unanswered: Frame | None
+        self._key: Hashable
+        self.unanswered, self._key = next(self._due)
 
-    def add(self, request: Request, payload: bytes = b"", key: Hashable = None) -> None:
-        self.frames.append(Frame(request, self._first_number + len(self.frames), payload))
-        self.keys.append(key)
-
-
-@dataclass
-class Transcript:
-    job: Job
-    answered: int = 0
-    hello: Hello | None = None
-    results: dict[Hashable, bytearray] = field(default_factory=dict)
-    logs: list[str] = field(default_factory=list)
-    instruction: int = NO_INSTRUCTION  # The last one announced for the pending request.
-    failure: Refusal | Fault | None = None
-    # Set by a transport whose runner fell silent: "did not finish within 60 s".
-    silence: str | None = None
-    timed_out: bool = False  # Whether a deadline ended that silence, rather than an early exit.
+    def frames(self) -> Iterator[Frame]:
+        """Every request, for a transport that sends ahead of the replies."""
+        return (frame for frame, _ in self._numbered())
 
     @property
     def pending(self) -> Frame | None:
         """The request that is to be answered next; None once the job has ended."""
-        ended = self.failure or self.answered == len(self.job.frames)
-        return None if ended else self.job.frames[self.answered]
+        return None if self.failure else self.unanswered
 
     def accept(self, frame: Frame) -> bool:
         """Takes a frame from the runner. False if it is not about the pending request."""
@@ -70,14 +78,23 @@ class Transcript:
                 return False
         return True
 
+    def time_out(self, seconds: float) -> None:
+        self.silence, self.timed_out = f"did not finish within {seconds:g} s (--hil-timeout)", True
+
+    def _numbered(self) -> Iterator[tuple[Frame, Hashable]]:
+        messages = chain([Message(Request.HELLO, words(self.counter))], self._script())
+        for number, (request, payload, key) in enumerate(messages, self._first_number):
+            yield Frame(request, number, payload), key
+
     def _record(self, payload: bytes) -> None:
         if self.answered == 0:
             self.hello = Hello.parse(payload)
-            if self.job.identity not in (None, self.hello.identity):
+            if self.identity not in (None, self.hello.identity):
                 raise BenchError(
-                    f"the wrong image answered: {self.hello.identity}, not {self.job.identity}"
+                    f"the wrong image answered: {self.hello.identity}, not {self.identity}"
                 )
-        if (key := self.job.keys[self.answered]) is not None:
-            self.results.setdefault(key, bytearray()).extend(payload)
+        if self._key is not None:
+            self.results.setdefault(self._key, bytearray()).extend(payload)
         self.answered += 1
         self.instruction = NO_INSTRUCTION
+        self.unanswered, self._key = next(self._due, (None, None))

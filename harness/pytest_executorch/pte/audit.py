@@ -1,7 +1,6 @@
 """Holds the serialized program against what the test asked for."""
 
 import difflib
-from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -101,12 +100,7 @@ def _float_into_int8(program: Program, method: Method) -> list[str]:
 
 
 def _wrong_counts(method: Method, ops: Mapping[str, int]) -> list[str]:
-    calls = Counter(
-        instruction.name
-        for instruction in method.instructions
-        if instruction.kind in ("kernel", "delegate")
-    )
-    lines = []
+    calls, lines = method.calls, []
     for name, expected in ops.items():
         found = sum(count for called, count in calls.items() if _is_named(called, name))
         if found != expected:
@@ -115,5 +109,5 @@ def _wrong_counts(method: Method, ops: Mapping[str, int]) -> list[str]:
             lines.append(f"  {name}: expected {expected}, found {found}{hint}")
     if not lines:
         return []
-    held = ", ".join(f"{name} x{count}" for name, count in sorted(calls.items()))
+    held = ", ".join(f"{name} x{count}" for name, count in calls.items())
     return ["\n".join(["the call counts differ from ops:", *lines, f"The program has: {held}"])]

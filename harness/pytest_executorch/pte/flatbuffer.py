@@ -27,7 +27,7 @@ class Table:
 
     def scalar(self, field: int, code: str) -> Any:
         at = self._find(field)
-        return self._unpack(code, at)[0] if at else struct.unpack(f"<{code}", _zeros(code))[0]
+        return self._unpack(code, at)[0] if at else struct.unpack_from(f"<{code}", bytes(8))[0]
 
     def table(self, field: int) -> "Table | None":
         at = self._find(field)
@@ -75,7 +75,3 @@ class Table:
         if at < 0 or at + struct.calcsize(f"<{code}") > len(self._data):
             raise Damaged("an offset points outside the file")
         return struct.unpack_from(f"<{code}", self._data, at)
-
-
-def _zeros(code: str) -> bytes:
-    return bytes(struct.calcsize(code))

@@ -1,6 +1,7 @@
 """What one method of a .pte holds."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -144,6 +145,12 @@ class Method:
             if isinstance(value, TensorSpec) and not value.is_planned and value.stored is None
         )
 
+    @property
+    def calls(self) -> dict[str, int]:
+        """How often each operator and delegate is called, sorted by name."""
+        names = (one.name for one in self.instructions if one.kind in ("kernel", "delegate"))
+        return dict(sorted(Counter(names).items()))
+
     def flatten(self, indices: tuple[int, ...]) -> list[int]:
         """Value indices, with each list replaced by its items."""
         flat: list[int] = []
@@ -169,12 +176,12 @@ class Method:
 
     @cached_property
     def used_values(self) -> set[int]:
-        read = {index for step in self.instructions for index in self.operands(step)}
+        read = {index for one in self.instructions for index in self.operands(one)}
         return read | set(self.output_indices)
 
     @cached_property
     def computed_values(self) -> set[int]:
-        return {index for step in self.instructions for index in self.results(step)}
+        return {index for one in self.instructions for index in self.results(one)}
 
     @cached_property
     def _delegate_results(self) -> set[int]:
@@ -202,6 +209,6 @@ class Method:
 
     def _is_scratch(self, index: int) -> bool:
         value = self.values[index]
-        users = [step for step in self.instructions if index in step.args]
+        users = [one for one in self.instructions if index in one.args]
         is_bytes = isinstance(value, TensorSpec) and value.dtype == "uint8"
         return is_bytes and len(users) == 1 and users[0].name.startswith("cortex_m::quantized_")

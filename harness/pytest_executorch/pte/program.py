@@ -2,23 +2,35 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from ..errors import ConfigError
 from .method import Method, is_primitive
+from .outputs import Output
 from .reader import read_methods
 
-if TYPE_CHECKING:
-    from .compiled import Compiled
+
+@dataclass(frozen=True)
+class Compiled:
+    """What a compilation knows that the .pte does not say."""
+
+    flow: str
+    is_quantized: bool
+    outputs: list[Output]  # One for each value that the model returns.
+    dynamic_dims: dict[int, list[int]]  # By input position.
+    text_inputs: dict[int, str]  # By input position. The .pte holds None in their place.
+    float_reasons: dict[int, str]  # By instruction: why it would not be int8.
+    input_structure: Any  # These two are torch's, and only the frontend reads them.
+    output_structure: Any
 
 
 @dataclass(frozen=True)
 class Program:
     pte: bytes = field(repr=False)
     methods: dict[str, Method] = field(repr=False)
-    compiled: "Compiled | None" = field(default=None, repr=False)  # None for a ready-made file.
+    compiled: Compiled | None = field(default=None, repr=False)  # None for a ready-made file.
     cpu: str | None = None  # What it was compiled for, if that is known.
-    origins: dict[int, str] = field(default_factory=dict, repr=False)  # As in Compiled.
+    origins: dict[int, str] = field(default_factory=dict, repr=False)  # Module and line.
 
     @classmethod
     def load(cls, source: "Program | bytes | bytearray | str | Path") -> "Program":

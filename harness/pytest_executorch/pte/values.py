@@ -1,56 +1,43 @@
-"""The flat values that go into and come out of a model, and their files. No pickles."""
+"""What goes into and comes out of a method, as NumPy arrays and Python scalars."""
 
-import io
-import json
 from collections.abc import Sequence
 from typing import Any
 
+import ml_dtypes
 import numpy as np
-import torch
+from numpy.typing import NDArray
 
-Leaf = torch.Tensor | int | float | bool | str | None
-Samples = Sequence[Sequence[Leaf]]
+from .method import TensorSpec
 
-_INDEX = "index"
-
-
-def save_samples(samples: Samples) -> bytes:
-    """An .npz whose array 'S_P' is position P of sample S. Its 'index' holds the scalars."""
-    arrays: dict[str, Any] = {}
-    index: list[list[object]] = [list(sample) for sample in samples]
-    for number, sample in enumerate(samples):
-        for position, leaf in enumerate(sample):
-            if isinstance(leaf, torch.Tensor):
-                arrays[f"{number}_{position}"] = as_array(leaf)
-                index[number][position] = {"dtype": dtype_name(leaf)}
-    arrays[_INDEX] = np.array(json.dumps(index))
-    stream = io.BytesIO()
-    np.savez(stream, **arrays)
-    return stream.getvalue()
+Array = NDArray[Any]
+HostValue = Array | int | float | bool | str | None
+Sample = Sequence[HostValue]  # The inputs of one call, or its outputs.
+Samples = Sequence[Sample]
 
 
-def load_samples(npz: bytes) -> list[list[Leaf]]:
-    with np.load(io.BytesIO(npz), allow_pickle=False) as arrays:
-        return [
-            [
-                torch.from_numpy(arrays[f"{number}_{position}"]).to(getattr(torch, leaf["dtype"]))
-                if isinstance(leaf, dict)
-                else leaf
-                for position, leaf in enumerate(sample)
-            ]
-            for number, sample in enumerate(json.loads(str(arrays[_INDEX])))
-        ]
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
 
 
-def as_array(tensor: torch.Tensor) -> Any:
-    # NumPy has no bfloat16, and float32 holds one exactly.
-    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).detach().numpy()
+def is_float(array: Array) -> bool:
+    return "float" in array.dtype.name
 
 
-def dtype_name(tensor: torch.Tensor) -> str:
-    return str(tensor.dtype).removeprefix("torch.")
+def portable(array: Array) -> Array:
+    """For a .npy file, which has no bfloat16. A float32 holds one exactly."""
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
-def copy_leaf(leaf: Any) -> Any:
-    """Keeps a tensor's strides, which decide the program's dim order."""
-    return leaf.detach().clone() if isinstance(leaf, torch.Tensor) else leaf
+def type_of(array: Array) -> str:
+    return f"{array.dtype.name}{list(array.shape)}"
+
+
+def pack(array: Array, dim_order: tuple[int, ...]) -> bytes:
+    """The elements in the program's dim order, whatever the array's own strides are."""
+    return array.transpose(dim_order).tobytes()
+
+
+def unpack(spec: TensorSpec, data: bytes | bytearray | memoryview) -> Array:
+    flat = np.frombuffer(bytearray(data[: spec.nbytes]), numpy_dtype(spec.dtype))
+    stored = flat.reshape([spec.shape[dim] for dim in spec.dim_order])
+    return stored.transpose([spec.dim_order.index(dim) for dim in range(len(spec.shape))])

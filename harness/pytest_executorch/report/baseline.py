@@ -73,6 +73,7 @@ class Record(Section):
     launcher: Name
     runtime: Name
     toolchain: Annotated[str, AfterValidator(_with_plain_spaces)]
+    firmware: Name = ""
     checks: tuple[Figures, ...]
 
     @classmethod
@@ -82,6 +83,7 @@ class Record(Section):
             launcher=entry.launcher,
             runtime=entry.runtime,
             toolchain=entry.toolchain,
+            firmware=entry.firmware,
             checks=tuple(Figures.of(check, entry.launcher) for check in entry.checks),
         )
 

@@ -1,7 +1,7 @@
-"""A failure bundle: all that it takes to repeat a failure without the model's code."""
+"""A failure bundle: a stored case, which repeats its failure without the model's code."""
 
+import io
 import json
-import tempfile
 import zipfile
 import zlib
 from dataclasses import asdict, dataclass
@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ConfigError, failure_stage
+from ..files import replacing
+from ..pte.outputs import Output, returned_outputs
 from ..pte.program import Program
 from ..pte.reader import read_methods
-from ..pte.values import Leaf, load_samples, save_samples
-from ..verify.compare import Output
-from ..verify.evidence import Evidence
-from ..verify.options import Tolerance
+from ..pte.samples import load_samples, save_samples
+from ..verify.case import Case, Recompute
+from ..verify.compare import Tolerance
+from ..verify.verdict import Verdict
 from ..versions import versions
+from .failure import exception_for
 
 FORMAT = 1
 MAX_MEMBER_BYTES = 1 << 30
@@ -25,66 +28,54 @@ _MANIFEST = "bundle.json"
 
 @dataclass(frozen=True)
 class Bundle:
+    case: Case
+    stage: str | None
+    message: str
     target: str
     launcher: str
     runtime: str
-    stage: str | None
-    message: str
-    versions: dict[str, str]
-    program: Program
-    method: str
-    inputs: list[list[Leaf]]
-    expected: list[list[Leaf]] | None  # None if the failure came from a run, not a check.
-    outputs: list[Output]
-    tolerance: Tolerance
 
 
-def write_bundle(evidence: Evidence, path: Path) -> bool:
-    """Writes a zip file, whole or not at all. False if the failure left no program to repeat."""
-    program = evidence.program
-    if program is None or not evidence.samples:
+def write_bundle(verdict: Verdict, path: Path) -> bool:
+    """Writes a zip file, whole or not at all. False if the failure left no case to repeat."""
+    case, run, error = verdict.case, verdict.deciding_run, exception_for(verdict)
+    if case is None:
         return False
-    device = evidence.failed_on or evidence.device
+    where, job = (run.where, run.job) if run else (verdict.where, None)
     manifest = {
         "format": FORMAT,
-        "target": device.target.name,
-        "launcher": device.launcher.name,
-        "runtime": device.runtime.name,
-        "toolchain": device.builder.toolchain.version,
-        "stage": failure_stage(evidence.error),
-        "message": str(evidence.error or ""),
+        **{key: getattr(where, key) for key in ("target", "launcher", "runtime", "toolchain")},
+        "stage": failure_stage(error),
+        "message": str(error or ""),
         "versions": versions(),
-        "method": evidence.method,
-        "cpu": program.cpu,
-        "origins": program.origins,
-        "outputs": [asdict(output) for output in evidence.outputs],
-        "tolerance": {name: float(value) for name, value in asdict(evidence.tolerance).items()},
+        "method": case.method_name,
+        "cpu": case.program.cpu,
+        "origins": case.program.origins,
+        "outputs": [{"name": output.name, "step": output.step} for output in case.outputs],
+        "tolerance": {name: float(value) for name, value in asdict(case.tolerance).items()},
     }
-    arrays = {"inputs": evidence.samples, "expected": evidence.expected, "actual": evidence.actual}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, "bundle.zip")
-        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
-            archive.writestr("program.pte", program.pte)
-            for name, samples in arrays.items():
-                if samples is not None:
-                    archive.writestr(f"{name}.npz", save_samples(samples))
-            for name, text in evidence.graphs().items():
-                archive.writestr(f"graphs/{name}.txt", text)
-            delivery = evidence.last_delivery
-            archive.writestr("log.txt", "\n".join(delivery.transcript.logs if delivery else ()))
-            if delivery and (elf := (delivery.running or delivery.runner).elf).is_file():
-                archive.writestr("runner.elf", elf.read_bytes())
-        draft.replace(path)
+    actual = run.outputs if run else None
+    arrays = {"inputs": case.samples, "expected": case.expected, "actual": actual}
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
+        archive.writestr("program.pte", case.program.pte)
+        for name, samples in arrays.items():
+            if samples is not None:
+                with archive.open(f"{name}.npz", "w", force_zip64=True) as member:
+                    save_samples(samples, member)
+        for name, text in (case.graphs.texts() if case.graphs else {}).items():
+            archive.writestr(f"graphs/{name}.txt", text)
+        archive.writestr("log.txt", "\n".join(job.transcript.logs if job else ()))
+        if job and (elf := (job.running or job.image).elf).is_file():
+            archive.write(elf, "runner.elf")
     return True
 
 
-def read_bundle(path: Path) -> Bundle:
+def read_bundle(path: Path, recompute: Recompute) -> Bundle:
     """Reads members by name into memory. Nothing is extracted, and the stored ELF is never run."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return _read(archive, path)
+            return _read(archive, path, recompute)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror or error}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
@@ -93,7 +84,7 @@ def read_bundle(path: Path) -> Bundle:
         raise ConfigError(f"{path} is not a failure bundle, or is damaged: {error}") from None
 
 
-def _read(archive: zipfile.ZipFile, path: Path) -> Bundle:
+def _read(archive: zipfile.ZipFile, path: Path, recompute: Recompute) -> Bundle:
     if any(member.file_size > MAX_MEMBER_BYTES for member in archive.infolist()):
         raise ConfigError(f"{path} holds a file over the limit of {MAX_MEMBER_BYTES:,} bytes")
     manifest: dict[str, Any] = json.loads(archive.read(_MANIFEST))
@@ -109,20 +100,20 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Bundle:
         cpu=manifest["cpu"],
         origins={int(index): str(origin) for index, origin in manifest["origins"].items()},
     )
-    has_expected = "expected.npz" in archive.namelist()
-    return Bundle(
-        **{
-            key: str(manifest[key])
-            for key in ("target", "launcher", "runtime", "message", "method")
-        },
-        stage=manifest["stage"],
-        versions=dict(manifest["versions"]),
-        program=program,
-        inputs=load_samples(archive.read("inputs.npz")),
-        expected=load_samples(archive.read("expected.npz")) if has_expected else None,
-        outputs=[
-            Output(str(output["name"]), output["step"] and float(output["step"]))
-            for output in manifest["outputs"]
-        ],
+    method, has_expected = str(manifest["method"]), "expected.npz" in archive.namelist()
+    outputs = [
+        Output(str(output["name"]), output["step"] and float(output["step"]))
+        for output in manifest["outputs"]
+    ]
+    case = Case(
+        program,
+        load_samples(io.BytesIO(archive.read("inputs.npz"))),
+        outputs or returned_outputs(program.method(method)),
+        method,
+        expected=load_samples(io.BytesIO(archive.read("expected.npz"))) if has_expected else None,
         tolerance=Tolerance(**manifest["tolerance"]),
+        mismatch_stage="lower" if manifest["stage"] == "lower" else "device",
+        recompute=recompute,
     )
+    recorded = (str(manifest[key]) for key in ("message", "target", "launcher", "runtime"))
+    return Bundle(case, manifest["stage"], *recorded)

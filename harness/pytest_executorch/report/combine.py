@@ -24,10 +24,7 @@ def compare_reports(old: Report, new: Report, name: str, thresholds: Thresholds)
         raise ConfigError(f"a report is damaged at {problem['loc'][0]}: {problem['msg']}") from None
     vanished = {entry.nodeid for entry in old.tests} - {entry.nodeid for entry in new.tests}
     return new.model_copy(
-        update={
-            "tests": tests,
-            "baseline": BaselineUse(name=name, vanished=sorted(vanished)),
-        }
+        update={"tests": tests, "baseline": BaselineUse(name=name, vanished=sorted(vanished))}
     )
 
 

@@ -1,30 +1,66 @@
-"""The text of a failure."""
+"""The text of a failed verdict."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 
+from ..errors import CheckFailed
+from ..pte.explain import describe_instruction
+from ..tables import table_lines
+from ..verify.case import Case
 from ..verify.compare import Comparison
-from ..verify.options import Tolerance
+from ..verify.finding import Finding
+from ..verify.verdict import Hop, Verdict
 
 _SHOWN_OUTPUTS = 2
 
 
-def describe_mismatches(comparisons: Sequence[Comparison], tolerance: Tolerance) -> list[str]:
-    failed = [comparison for comparison in comparisons if not comparison.passed]
-    has_samples = any(comparison.sample for comparison in comparisons)
-    lines = []
-    for comparison in failed[:_SHOWN_OUTPUTS]:
-        name = comparison.output.name + (f" of sample {comparison.sample}" if has_samples else "")
-        lines += describe_mismatch(name, comparison, tolerance)
-    if len(failed) > _SHOWN_OUTPUTS:
-        lines.append(f"{len(failed) - _SHOWN_OUTPUTS} more outputs or samples are off as well.")
-    return lines
+def exception_for(verdict: Verdict) -> BaseException | None:
+    """What a caller raises for it. None for a pass."""
+    if verdict.error or not verdict.findings or verdict.case is None:
+        return verdict.error
+    case, (first, *rest) = verdict.case, verdict.findings
+    mismatches = [one.comparison for one in rest if one.comparison and not one.cause]
+    lines = [*_describe(first, case), *_hop_table(verdict, case)]
+    for comparison in mismatches[:_SHOWN_OUTPUTS]:
+        lines += _describe_mismatch(comparison, case)
+    if len(mismatches) > _SHOWN_OUTPUTS:
+        lines.append(f"{len(mismatches) - _SHOWN_OUTPUTS} more outputs or samples are off as well.")
+    lines += [line for finding in rest for line in _describe(finding, case)]
+    return CheckFailed(first.stage, "\n".join(lines))
 
 
-def describe_mismatch(name: str, comparison: Comparison, tolerance: Tolerance) -> list[str]:
+def _describe(finding: Finding, case: Case) -> Iterator[str]:
+    comparison = finding.comparison
+    if finding.instruction is not None:
+        heading, *details = describe_instruction(case.program, case.method, finding.instruction)
+        yield from (f"{finding.cause}: {heading}", *details)
+        if comparison:
+            yield f"  differs   {_difference(comparison, 'the host has {} and the device {}')}"
+    elif finding.operator:
+        origin = f" from {finding.origin}" if finding.origin else ""
+        yield f"{finding.cause}: {finding.operator}{origin}"
+        if comparison:
+            difference = _difference(comparison, "it is {1}, not {0}")
+            yield f"  {comparison.output.name} differs {difference}"
+    elif finding.cause:
+        yield finding.cause
+    if finding.hint:
+        yield finding.hint
+
+
+def _difference(comparison: Comparison, values: str) -> str:
+    if comparison.problem:
+        return comparison.problem
+    worst, error = comparison.worst[0], _amount(comparison.error, comparison.output.step)
+    shown = values.format(f"{worst.expected:.6g}", f"{worst.actual:.6g}")
+    return f"in {comparison.off} elements, by up to {error}: at {list(worst.index)} {shown}"
+
+
+def _describe_mismatch(comparison: Comparison, case: Case) -> list[str]:
+    sample = f" of sample {comparison.sample}" if len(case.samples) > 1 else ""
+    name, step, tolerance = comparison.output.name + sample, comparison.output.step, case.tolerance
     if comparison.problem:
         return [f"{name}: {comparison.problem}"]
-    step = comparison.output.step
     if not isinstance(comparison.worst[0].expected, float):
         limit = "an exact match is needed"
     elif step:
@@ -33,30 +69,33 @@ def describe_mismatch(name: str, comparison: Comparison, tolerance: Tolerance) -
         limit = f"atol={tolerance.atol:g}, rtol={tolerance.rtol:g}"
     return [
         f"{name}: {comparison.off} of {math.prod(comparison.shape)} elements are off, "
-        f"by up to {amount(comparison.error, step)} ({limit})",
+        f"by up to {_amount(comparison.error, step)} ({limit})",
         *(
             f"  at {list(element.index)}: expected {element.expected:.6g}, "
-            f"got {element.actual:.6g} ({amount(element.error, step)})"
+            f"got {element.actual:.6g} ({_amount(element.error, step)})"
             for element in comparison.worst
         ),
     ]
 
 
-def amount(error: float, step: float | None) -> str:
+def _amount(error: float, step: float | None) -> str:
     return f"{error:.4g}" + ("" if not step else " step" if error == 1 else " steps")
 
 
-def largest_error(comparisons: Sequence[Comparison]) -> str:
-    worst = max(comparisons, key=lambda one: (not one.passed, one.tolerance_used), default=None)
+def _hop_table(verdict: Verdict, case: Case) -> list[str]:
+    hops, ratio = list(verdict.hops), verdict.sqnr_db
+    if hops and case.is_quantized:
+        shown = "no float output" if ratio is None else f"SQNR {ratio:.1f} dB"
+        hops.insert(0, Hop("float", "quantized", "exact" if ratio == math.inf else shown))
+    rows = [(hop.source, f"-> {hop.destination}", _hop_error(hop)) for hop in hops]
+    return [f"  {line}" for line in table_lines(rows)] if rows else []
+
+
+def _hop_error(hop: Hop) -> str:
+    if isinstance(hop.error, str):
+        return hop.error
+    worst = max(hop.error, key=lambda one: (not one.passed, one.tolerance_used), default=None)
+    where = f" on {hop.where}" if hop.where else ""
     if worst is None or worst.problem:
-        return "not comparable"
-    return amount(worst.error, worst.output.step)
-
-
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
-    return [
-        "  "
-        + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in rows
-    ]
+        return f"not comparable{where}"
+    return _amount(worst.error, worst.output.step) + where

@@ -24,7 +24,7 @@ def write_report(report: Report, folder: Path) -> None:
     write_atomically(folder / _JSON, json.dumps(report.model_dump(), indent=1) + "\n")
     write_atomically(folder / "report.md", render_markdown(report))
     write_atomically(folder / "report.html", render_page(report))
-    wanted = _bundles(report)
+    wanted = {check.bundle for entry in report.tests for check in entry.checks}
     for path in folder.glob("bundles/*.zip"):  # Of earlier runs, and of attempts that were rerun.
         name = f"bundles/{path.name}"
         if re.fullmatch(BUNDLE_PATTERN, name) and name not in wanted:
@@ -79,7 +79,3 @@ def copy_bundles(report: Report, source: Path, destination: Path) -> None:
                 check.bundle = None
             else:
                 write_atomically(destination / check.bundle, content)
-
-
-def _bundles(report: Report) -> set[str | None]:
-    return {check.bundle for entry in report.tests for check in entry.checks}

@@ -7,7 +7,7 @@ from typing import Literal
 from .baseline import Baseline, Figures, Record
 from .model import Change, Check, Entry, Gate, GateStatus
 from .text import counted, first
-from .thresholds import HIGHER_IS_BETTER, Threshold, Thresholds
+from .thresholds import FIRMWARE_METRICS, HIGHER_IS_BETTER, Threshold, Thresholds
 
 _OPERATORS_SHOWN = 6
 _UNITS = {"error_steps": "steps", "sqnr_db": "dB", "npu_cycles": "cycles"}
@@ -25,14 +25,25 @@ def judge(entry: Entry, baseline: Baseline) -> Gate | None:
     if differences := _differences(before, now, records):
         return Gate(status="unlike", notes=differences)
     assert before
+    not_compared = [
+        metric
+        for metric in (FIRMWARE_METRICS if before.firmware != now.firmware else ())
+        if any(getattr(figures, metric) is not None for figures in before.checks)
+    ]
     changes = [
         change
         for number, pair in enumerate(zip(before.checks, now.checks, strict=False), 1)
         for change in _changes(number, *pair, entry.checks[number - 1], baseline.thresholds)
+        if change.metric not in not_compared
     ]
     verdicts = {change.verdict for change in changes}
     notes = [f"check {n + 1} is new" for n in range(len(before.checks), len(now.checks))]
     notes += [f"check {n + 1} has vanished" for n in range(len(now.checks), len(before.checks))]
+    if not_compared:
+        notes.append(
+            f"not compared, since this harness's own firmware has changed: "
+            f"{', '.join(not_compared)}. Update the baseline to gate them again."
+        )
     status: GateStatus = "held"
     if "regressed" in verdicts:
         status = "regressed"
@@ -42,7 +53,7 @@ def judge(entry: Entry, baseline: Baseline) -> Gate | None:
         status = "new"
     elif "improved" in verdicts:
         status = "improved"
-    return Gate(status=status, changes=changes, notes=notes)
+    return Gate(status=status, changes=changes, notes=notes, not_compared=not_compared)
 
 
 def _differences(before: Record | None, now: Record, records: tuple[Record, ...]) -> list[str]:

@@ -90,6 +90,7 @@ class Gate(Part):
     status: GateStatus
     changes: list[Change] = []
     notes: list[str] = []
+    not_compared: list[str] = []  # Metrics of another release's firmware.
 
     @property
     def fails(self) -> bool:
@@ -106,6 +107,7 @@ class Entry(Part):
     launcher_description: str = ""
     runtime_description: str = ""
     toolchain: str = ""
+    firmware: str = ""  # Empty in a report from before it was recorded.
     outcome: Outcome
     stage: str | None = None
     message: str | None = None

@@ -1,6 +1,5 @@
 """report.html: one page with no scripts, which loads nothing."""
 
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
@@ -12,14 +11,6 @@ from .text import figure, printable_lines
 
 # The share of the tolerance up to which a cell of an error map takes each colour.
 _ERROR_LEVELS = (0, 1, 4, 16)
-
-
-@dataclass(frozen=True)
-class _Cost:
-    operator: str
-    calls: int | None
-    cost: int
-    share: float
 
 
 def render_page(report: Report) -> str:
@@ -63,12 +54,12 @@ def _without_target(entry: Entry) -> str:
     return entry.nodeid
 
 
-def _costs(check: Check) -> list[_Cost]:
+def _costs(check: Check) -> list[dict[str, object]]:
     costs = check.metrics.cost_by_operator
-    total = sum(costs.values()) or 1
+    percent = (sum(costs.values()) or 1) / 100
     return [
-        _Cost(operator, check.calls.get(operator), cost, 100 * cost / total)
-        for operator, cost in sorted(costs.items(), key=lambda item: -item[1])
+        {"operator": name, "calls": check.calls.get(name), "cost": cost, "share": cost / percent}
+        for name, cost in sorted(costs.items(), key=lambda item: -item[1])
     ]
 
 

@@ -154,6 +154,8 @@ def gate_headline(report: Report) -> str:
     counts["vanished"] = len(report.baseline.vanished) if report.baseline else 0
     counts["not gated"] = sum(entry.gate is None for entry in report.tests)
     said = [f"{count:,} {name}" for name, count in counts.items() if count]
+    if partly := sum(bool(entry.gate and entry.gate.not_compared) for entry in report.tests):
+        said[-1] += f" (firmware figures not compared for {counted(partly, 'test')})"
     return ", ".join(said) or "no tests"
 
 

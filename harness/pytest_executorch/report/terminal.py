@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..tables import table_lines
 from . import summary
 from .model import GATE_STAGE, Entry, Gate, Report
 from .text import first, printable, shorten
@@ -84,11 +85,4 @@ def _metrics_table(report: Report) -> list[str]:
     for row in rows[:_LISTED]:
         name = printable(row.name.partition("::")[2] or row.name)
         table.append([shorten(name, _NAME_WIDTH), *row.cells])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return [
-        "",
-        *(
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-            for name, *cells in table
-        ),
-    ]
+    return ["", *table_lines(table, has_figures=True)]

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator
 
-from ..config.schema import Section, parse_size
+from ..config.schema import Section
+from ..config.sizes import parse_size
 
 
 @dataclass(frozen=True)
@@ -60,4 +61,6 @@ class Thresholds(Section):
 
 
 GATED_METRICS = tuple(Thresholds.model_fields)
+# The harness's own firmware has a share in these, so they move when it does.
+FIRMWARE_METRICS = ("flash_bytes", "ram_bytes", "peak_bytes", "stack_bytes", "cost")
 HIGHER_IS_BETTER = frozenset({"sqnr_db"})

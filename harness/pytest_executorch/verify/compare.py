@@ -2,21 +2,32 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from numbers import Real
 
-import torch
+import ml_dtypes
+import numpy as np
 
-from ..pte.values import Leaf, Samples, dtype_name
-from .options import Tolerance
+from ..errors import ConfigError
+from ..pte.outputs import Output
+from ..pte.values import Array, HostValue, Sample, Samples, is_float, type_of
+
+MAPPED_FAILURES = 4
 
 _WORST_SHOWN = 4
-_MAP_ROWS, _MAP_COLUMNS = 32, 64
+_MAP_SHAPE = (32, 64)
 
 
 @dataclass(frozen=True)
-class Output:
-    name: str
-    step: float | None  # None for an output that is not quantized.
+class Tolerance:
+    qtol: float = 1
+    atol: float = 1e-4
+    rtol: float = 1e-4
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+                raise ConfigError(f"{name} must be a finite number, 0 or more, not {value!r}")
 
 
 @dataclass(frozen=True)
@@ -50,101 +61,98 @@ class Comparison:
 def compare_samples(
     outputs: Sequence[Output], expected: Samples, actual: Samples, tolerance: Tolerance
 ) -> list[Comparison]:
-    comparisons = []
+    comparisons, failures = [], 0
     for number, (wanted, got) in enumerate(zip(expected, actual, strict=True)):
         if not len(wanted) == len(got) == len(outputs):
             problem = f"there are {len(got)} values where {len(wanted)} are expected"
-            comparisons.append(Comparison(Output("outputs", None), number, problem=problem))
+            comparisons.append(Comparison(Output("outputs"), number, problem=problem))
             continue
         for output, one_wanted, one_got in zip(outputs, wanted, got, strict=True):
-            comparisons.append(compare(output, number, one_wanted, one_got, tolerance))
+            one = compare(output, number, one_wanted, one_got, tolerance)
+            failures += not one.passed
+            comparisons.append(one if failures <= MAPPED_FAILURES else replace(one, error_map=[]))
     return comparisons
 
 
 def compare(
-    output: Output, sample: int, expected: Leaf, actual: Leaf, tolerance: Tolerance
+    output: Output, sample: int, expected: HostValue, actual: HostValue, tolerance: Tolerance
 ) -> Comparison:
     if isinstance(expected, float) and isinstance(actual, float):
-        expected, actual = (
-            torch.tensor(value, dtype=torch.float64) for value in (expected, actual)
-        )
-    if not isinstance(expected, torch.Tensor) or not isinstance(actual, torch.Tensor):
+        expected, actual = np.array(expected), np.array(actual)
+    if not isinstance(expected, np.ndarray) or not isinstance(actual, np.ndarray):
         is_same = type(expected) is type(actual) and expected == actual
         problem = None if is_same else f"it is {actual!r:.60}, not {expected!r:.60}"
         return Comparison(output, sample, problem=problem)
-    if (expected.shape, expected.dtype) != (actual.shape, actual.dtype):
-        got, wanted = (f"{dtype_name(t)}{list(t.shape)}" for t in (actual, expected))
-        return Comparison(output, sample, problem=f"it is {got}, not {wanted}")
-    if expected.numel() == 0:
-        return Comparison(output, sample, tuple(expected.shape))
+    if type_of(expected) != type_of(actual):
+        problem = f"it is {type_of(actual)}, not {type_of(expected)}"
+        return Comparison(output, sample, problem=problem)
+    if expected.size == 0:
+        return Comparison(output, sample, expected.shape)
 
-    error, used, is_off = _errors(expected, actual, output.step, tolerance)
-    off = int(is_off.sum())
-    ranked = torch.where(is_off, error, -1).flatten()
-    worst = ranked.topk(min(off, _WORST_SHOWN)).indices.tolist() if off else []
+    with np.errstate(all="ignore"):
+        error, used, is_off = _errors(expected.ravel(), actual.ravel(), output.step, tolerance)
+    off = np.flatnonzero(is_off)
+    worst = []
+    for flat in off[np.argsort(-error[off], kind="stable")[:_WORST_SHOWN]]:
+        index = tuple(map(int, np.unravel_index(flat, expected.shape)))
+        worst.append(Element(index, expected.item(index), actual.item(index), float(error[flat])))
     return Comparison(
         output,
         sample,
-        tuple(expected.shape),
-        off=off,
+        expected.shape,
+        off=len(off),
         error=float(error.max()),
         tolerance_used=float(used.max()),
-        worst=[
-            Element(index, expected[index].item(), actual[index].item(), float(error[index]))
-            for index in (_unravel(flat, expected.shape) for flat in worst)
-        ],
-        error_map=_error_map(used) if off else [],
+        worst=worst,
+        error_map=_error_map(used.reshape(-1, *expected.shape[-1:] or [1])) if worst else [],
     )
 
 
 def _errors(
-    expected: torch.Tensor, actual: torch.Tensor, step: float | None, tolerance: Tolerance
-) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    expected: Array, actual: Array, step: float | None, tolerance: Tolerance
+) -> tuple[Array, Array, Array]:
     """For each element: its error, the share of the tolerance used, and whether it is off."""
-    if not (expected.is_floating_point() or expected.is_complex()):
+    wide = np.complex128 if np.iscomplexobj(expected) else np.float64
+    wanted, got = expected.astype(wide), actual.astype(wide)
+    if not (is_float(expected) or np.iscomplexobj(expected)):
         is_off = expected != actual  # In their own type: a double cannot hold every int64.
-        error = torch.maximum((actual.double() - expected.double()).abs(), is_off.double())
-        return error, torch.where(is_off, math.inf, 0.0), is_off
+        error = np.where(is_off, np.maximum(abs(got - wanted), 1), 0)
+        return error, np.where(is_off, math.inf, 0.0), is_off
 
-    wide = torch.complex128 if expected.is_complex() else torch.float64
-    wanted, got = expected.to(wide), actual.to(wide)
-    is_same = (wanted == got) | (wanted.isnan() & got.isnan())
-    error = torch.where(is_same, 0, (got - wanted).abs().nan_to_num(math.inf, math.inf))
-    magnitude = wanted.abs().nan_to_num(0, 0)
+    is_same = (wanted == got) | (np.isnan(wanted) & np.isnan(got))
+    error = np.where(is_same, 0, np.nan_to_num(abs(got - wanted), nan=math.inf, posinf=math.inf))
+    magnitude = np.nan_to_num(abs(wanted), posinf=0)
+    allowed: Array | float = tolerance.atol + tolerance.rtol * magnitude
     if step:
         # Two dequantized values lie a whole number of steps apart, but for their own rounding.
-        rounding = (2 * torch.finfo(expected.dtype).eps * (magnitude / step + 1)).clamp(max=0.25)
-        error = error / step
-        error = torch.where((error - error.round()).abs() <= rounding, error.round(), error)
-        allowed = torch.full_like(error, tolerance.qtol)
-    else:
-        allowed = tolerance.atol + tolerance.rtol * magnitude
-    return error, torch.where(error == 0, 0, error / allowed), error > allowed
+        precision = float(ml_dtypes.finfo(expected.dtype).eps)
+        rounding = np.minimum(2 * precision * (magnitude / step + 1), 0.25)
+        error, allowed = error / step, tolerance.qtol
+        error = np.where(abs(error - error.round()) <= rounding, error.round(), error)
+    return error, np.where(error == 0, 0, error / allowed), error > allowed
 
 
-def _unravel(flat: int, shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple(flat // math.prod(shape[dim + 1 :]) % size for dim, size in enumerate(shape))
-
-
-def _error_map(used: torch.Tensor) -> list[list[float]]:
-    grid = used.reshape(-1, used.shape[-1] if used.dim() else 1).clamp(max=1e6)
-    size = [min(grid.shape[0], _MAP_ROWS), min(grid.shape[1], _MAP_COLUMNS)]
-    pooled = torch.nn.functional.adaptive_max_pool2d(grid[None].double(), size)[0]
-    rows: list[list[float]] = pooled.round(decimals=2).tolist()
+def _error_map(grid: Array) -> list[list[float]]:
+    for axis, (size, most) in enumerate(zip(grid.shape, _MAP_SHAPE, strict=True)):
+        cells = min(size, most)
+        grid = np.maximum.reduceat(grid, np.arange(cells) * size // cells, axis)
+    rows: list[list[float]] = grid.clip(max=1e6).round(2).tolist()
     return rows
 
 
-def sqnr_db(expected: Sequence[Leaf], actual: Sequence[Leaf]) -> float | None:
+def sqnr_db(expected: Sample, actual: Sample) -> float | None:
     """Over all samples of one output. None if it is not a float tensor."""
     signal = noise = 0.0
     for wanted, got in zip(expected, actual, strict=True):
-        if not isinstance(wanted, torch.Tensor) or not wanted.is_floating_point():
+        if not isinstance(wanted, np.ndarray) or not is_float(wanted):
             return None
-        if not isinstance(got, torch.Tensor) or got.shape != wanted.shape:
+        if not isinstance(got, np.ndarray) or got.shape != wanted.shape:
             return -math.inf
-        finite = wanted.isfinite()
-        signal += float(wanted[finite].double().square().sum())
-        noise += float((got[finite].double() - wanted[finite].double()).square().sum())
+        finite = np.isfinite(wanted)
+        wanted, got = wanted[finite].astype(float), got[finite].astype(float)
+        with np.errstate(all="ignore"):
+            signal += float(np.square(wanted).sum())
+            noise += float(np.square(got - wanted).sum())
     if noise == 0:
         return math.inf
     return 10 * math.log10(signal / noise) if signal and math.isfinite(noise) else -math.inf

@@ -3,10 +3,8 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:  # Reports hold Metrics, and are read without torch.
-    from .evidence import Evidence
+from .verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -31,30 +29,29 @@ class Metrics:
     npu_cycles: int | None = None
 
 
-def measure(evidence: "Evidence") -> Metrics:
-    program, execution = evidence.program, evidence.execution
-    if program is None or evidence.method not in program.methods:
+def measure(verdict: Verdict) -> Metrics:
+    case, run = verdict.case, verdict.on_target
+    if case is None:
         return Metrics()
-    method = program.method(evidence.method)
-    compared = [comparison for comparison in evidence.comparisons if not comparison.problem]
-    is_quantized = program.compiled is not None and program.compiled.is_quantized
+    method = case.method
+    compared = [comparison for comparison in verdict.comparisons if not comparison.problem]
     metrics = Metrics(
         error_steps=_finite(max((c.error for c in compared if c.output.step), default=None)),
         error_abs=_finite(max((c.error for c in compared if not c.output.step), default=None)),
         tolerance_used=_finite(max((c.tolerance_used for c in compared), default=None)),
-        sqnr_db=_finite(evidence.sqnr_db),
-        float_ops=len(evidence.float_ops) if is_quantized else None,
-        pte_bytes=len(program.pte),
+        sqnr_db=_finite(verdict.sqnr_db),
+        float_ops=len(verdict.float_ops) if case.is_quantized else None,
+        pte_bytes=len(case.program.pte),
         planned_bytes=method.planned_bytes,
     )
     # The host's image and pointers say nothing about a Cortex-M's.
-    if execution is None or evidence.device.target.native:
+    if not (run and run.job and run.execution) or run.where.launcher == "native":
         return metrics
-    usage, runner = execution.usage, execution.delivery.runner
+    execution, usage, image = run.execution, run.execution.usage, run.job.image
     metrics = replace(
         metrics,
-        flash_bytes=runner.flash_bytes,
-        ram_bytes=runner.ram_bytes,
+        flash_bytes=image.flash_bytes,
+        ram_bytes=image.ram_bytes,
         peak_bytes=method.planned_bytes + usage.work_bytes + usage.scratch_bytes,
         stack_bytes=usage.stack_bytes,
         npu_cycles=usage.npu_cycles or None,

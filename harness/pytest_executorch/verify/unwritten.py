@@ -1,18 +1,43 @@
 """Recognises elements that still hold the pattern that memory was filled with."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
-from ..protocol.script import POISON
-from ..pte.method import DTYPES
-from ..pte.tensors import RawTensor, RawValue
+from ..errors import FirmwareError
+from ..protocol.messages import POISON
+from ..pte.outputs import Output
+from ..pte.values import HostValue, Samples
+from .compare import Comparison
 
 
-def unwritten_elements(value: RawValue) -> int:
+def unwritten_elements(value: HostValue) -> int:
     """Always 0 for the narrow number types, in which the pattern is an ordinary value."""
-    if not isinstance(value, RawTensor):
+    if not isinstance(value, np.ndarray) or (value.itemsize < 4 and value.dtype != bool):
         return 0
-    dtype, width = DTYPES[value.spec.scalar_type]
-    if width < 4 and dtype != "bool":
-        return 0
-    elements = np.frombuffer(value.data, np.uint8).reshape(-1, width)
+    elements = np.frombuffer(value.tobytes(), np.uint8).reshape(-1, value.itemsize)
     return int((elements == POISON).all(axis=1).sum())
+
+
+def require_written(outputs: Sequence[Output], actual: Samples, where: object) -> None:
+    for values in actual:
+        for output, value in zip(outputs, values, strict=True):
+            if count := unwritten_elements(value):
+                raise FirmwareError(
+                    f"the firmware on {where} never wrote {count} elements of {output.name}"
+                )
+
+
+def with_unwritten_marked(comparisons: Sequence[Comparison], actual: Samples) -> list[Comparison]:
+    """An unwritten bool reads as True, so it fails even where it matches."""
+    values = [value for sample in actual for value in sample]
+    if len(values) != len(comparisons):
+        return list(comparisons)
+    return [
+        replace(comparison, problem=f"the firmware never wrote {count} of its elements")
+        if (not comparison.passed or np.asarray(value).dtype == bool)
+        and (count := unwritten_elements(value))
+        else comparison
+        for comparison, value in zip(comparisons, values, strict=True)
+    ]

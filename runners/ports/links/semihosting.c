@@ -5,8 +5,11 @@ enum { SYS_OPEN = 1, SYS_CLOSE = 2, SYS_WRITE = 5, SYS_READ = 6, SYS_EXIT = 0x18
 enum { READ_BINARY = 1, WRITE_BINARY = 5 };
 
 #define APPLICATION_EXIT 0x20026
+#define OPEN_FAILED UINTPTR_MAX
 
 static const char request_file[] = "requests.bin", reply_file[] = "replies.bin";
+// If it exists, the simulator serves more jobs, and its host resets it for the next.
+static const char stay_file[] = "stay-up";
 static uintptr_t requests, replies;
 
 static uintptr_t call_host(uintptr_t operation, uintptr_t argument) {
@@ -43,8 +46,11 @@ void hil_link_write(const uint8_t *bytes, size_t size) {
 }
 
 void hil_link_close(void) {
+  uintptr_t sign = call_with(SYS_OPEN, (uintptr_t)stay_file, READ_BINARY, sizeof stay_file - 1);
+  if (sign != OPEN_FAILED) call_with(SYS_CLOSE, sign, 0, 0);
+  call_with(SYS_CLOSE, requests, 0, 0);
   call_with(SYS_CLOSE, replies, 0, 0);
-  call_host(SYS_EXIT, APPLICATION_EXIT);
+  if (sign == OPEN_FAILED) call_host(SYS_EXIT, APPLICATION_EXIT);
   for (;;) {
   }
 }

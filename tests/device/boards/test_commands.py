@@ -34,7 +34,9 @@ def usb(tmp_path, monkeypatch):
     """Plugs devices into pyserial's list, and into a /dev of the test's own."""
     ports = [ListPortInfo("/dev/ttyS0", skip_link_detection=True)]  # Not on USB.
     monkeypatch.setattr(list_ports, "comports", lambda: ports)
-    monkeypatch.setattr(discovery, "discover", partial(discovery.discover, tmp_path))
+    monkeypatch.setattr(
+        "pytest_executorch.cli.boards.discover", partial(discovery.discover, tmp_path)
+    )
 
     def plug(place, ids, product, serial_number, *terminals, is_linux=True):
         for number, terminal in enumerate(terminals):
@@ -167,7 +169,7 @@ def test_virtual_boards_refuses(options, existing, message, tmp_path):
 
 def test_choosing_boards_and_summing_up_need_no_torch():
     check = (
-        "import sys, pytest_executorch.device.select; assert 'serial' not in sys.modules;"
+        "import sys, pytest_executorch.device.device; assert 'serial' not in sys.modules;"
         "import pytest_executorch.device.boards.launcher; assert 'torch' not in sys.modules"
     )
     finished = process.run([sys.executable, "-c", check], timeout=PATIENCE)

@@ -11,7 +11,6 @@ import pytest
 
 from pytest_executorch import BenchError, ConfigError, FirmwareError, Harness, process
 from pytest_executorch.config.inventory import load_inventory
-from pytest_executorch.device.boards.flashers import make_flasher
 from pytest_executorch.device.boards.flashers.openocd import tcl_word
 from pytest_executorch.device.boards.lease import Lease
 from pytest_executorch.device.boards.records import StateFolder
@@ -28,7 +27,7 @@ def flasher_in(inventory):
     listed = load_inventory(inventory)
     (board,) = listed.boards
     record = StateFolder(listed).record(board)
-    return make_flasher(Lease(board, listed.targets[board.name], record, inventory.parent))
+    return board.flasher.driver(Lease(board, listed.targets[board.name], record, inventory.parent))
 
 
 @pytest.fixture

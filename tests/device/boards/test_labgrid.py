@@ -8,11 +8,9 @@ import pytest
 
 from pytest_executorch import BenchError, ConfigError
 from pytest_executorch.config.inventory import load_inventory
-from pytest_executorch.device.boards import set_aside
-from pytest_executorch.device.boards.flashers import make_flasher
 from pytest_executorch.device.boards.health import examine
 from pytest_executorch.device.boards.labgrid import LabgridPool
-from pytest_executorch.device.boards.records import StateFolder
+from pytest_executorch.device.boards.records import StateFolder, set_aside
 from tests.fakes.labgrid_lab import BIN, LOOPBACK, running_lab
 
 from .rig import (
@@ -99,7 +97,7 @@ def test_a_users_environment_file_does_the_flashing(inventory, use_stand_ins, tm
     wish = SimpleNamespace(run_started=time.time(), failures={}, is_served_by=lambda image: False)
 
     with LabgridPool(listed, listed.boards[0]).lease(wish) as lease:
-        make_flasher(lease).flash(listed.path)  # Any file will do.
+        lease.board.flasher.driver(lease).flash(listed.path)  # Any file will do.
 
     assert "--file board/mine.cfg --command my_load /" in (tmp_path / "seen").read_text()
 

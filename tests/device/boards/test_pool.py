@@ -11,8 +11,8 @@ import torch
 
 from pytest_executorch import BenchError, CheckFailed, FirmwareError, process
 from pytest_executorch.config.inventory import load_inventory
-from pytest_executorch.device.boards import held_board, records, set_aside
-from pytest_executorch.device.boards.records import StateFolder
+from pytest_executorch.device.boards import held_board, records
+from pytest_executorch.device.boards.records import StateFolder, set_aside
 from pytest_executorch.device.serial_port import open_port
 from pytest_executorch.firmware.builder import Builder
 
@@ -197,13 +197,13 @@ def test_a_lock_is_shared_between_inventories_and_dies_with_its_holder(
 
 def test_a_board_is_free_while_its_image_is_built(square, rack, harness_on, monkeypatch):
     free_at_build = []
-    build = Builder.runner
+    build = Builder.image
 
     def watched(*arguments):
         free_at_build.append(free_boards(rack.inventory))
         return build(*arguments)
 
-    monkeypatch.setattr(Builder, "runner", watched)
+    monkeypatch.setattr(Builder, "image", watched)
     run_square(harness_on(rack.inventory), square)
     assert free_at_build == [["virtual-1"]]
 

@@ -17,7 +17,7 @@ from pytest_executorch.device.serial_link import SerialLink
 from pytest_executorch.device.serial_port import PortRefused, open_port, other_users
 from pytest_executorch.protocol.frames import Decoder, Frame
 from pytest_executorch.protocol.messages import Reply, Request, words
-from pytest_executorch.protocol.transcript import Job
+from pytest_executorch.protocol.transcript import Message, Transcript
 
 from .rig import run_square, ser2net, wait_until, write_inventory
 
@@ -55,9 +55,7 @@ def progress(request):
 
 
 def job_of(request, payload=b""):
-    job = Job(IDENTITY)
-    job.add(request, payload, "key")
-    return job
+    return Transcript(IDENTITY, script=lambda: [Message(request, payload, "key")])
 
 
 @pytest.mark.parametrize(
@@ -110,7 +108,7 @@ def test_a_run_that_began_and_fell_silent_is_the_programs_hang(monkeypatch):
         (
             Request.WRITE,
             lambda r, _: b"",
-            r"no reply came from the line for a WRITE request \(2 of",
+            r"no reply came from the line for a WRITE request \(number 2 of",
         ),
         (Request.RUN, lambda r, _: b"", "no reply"),
         (Request.RUN, lambda r, n: progress(r) if n == 1 else b"\x55" * 9, "only damaged bytes"),

@@ -10,10 +10,10 @@ from pytest_executorch import ConfigError, Harness, process
 from pytest_executorch.cache import Cache
 from pytest_executorch.config.settings import Settings
 from pytest_executorch.config.target_files import load_target, shipped_targets
-from pytest_executorch.device.boards.flashers.blocks import blocks
-from pytest_executorch.device.select import select_launcher
+from pytest_executorch.device.device import select_launcher
 from pytest_executorch.firmware.builder import Builder
 from pytest_executorch.firmware.bundled import BundledRuntime
+from pytest_executorch.firmware.image import blocks
 
 from .rig import NUCLEO, run_square, write_inventory
 
@@ -42,10 +42,10 @@ def test_the_list_here_has_every_shipped_board():
 def test_ds_cnn_links_and_fits_with_no_semihosting(name, ds_cnn, cache_dir):
     target, program = load_target(name), ds_cnn(name)
     builder = Builder(target, BundledRuntime(), Cache(cache_dir))
-    runner = builder.runner(program, program.method(), "serial")
+    runner = builder.image(program, program.method(), "serial")
 
     assert runner.operators == program.operators
-    assert builder.place(runner, program, program.method()).program.pool is not None
+    assert not runner.program_in_flash
     listing = process.run(["arm-none-eabi-objdump", "-d", runner.elf], timeout=60).output
     assert "<hil_uart_init>:" in listing
     assert "bkpt" not in listing

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from pytest_executorch.frontend.tensors import to_sample, to_torch
 from pytest_executorch.pte.program import Program
-from pytest_executorch.pte.tensors import pack_inputs, unpack
 
 SDKS = [Path(path) for path in os.environ.get("HIL_EXECUTORCH_SDK", "").split(os.pathsep) if path]
 needs_sdk = pytest.mark.skipif(not SDKS, reason="HIL_EXECUTORCH_SDK names no Cortex-M libraries")
@@ -32,11 +32,10 @@ def export(model, inputs, dynamic_shapes=None, edge_config=None, **backend_optio
 
 
 def execute(device, program, *samples, method=None):
-    method = method or program.method()
-    packed = [pack_inputs(program, method, list(sample)) for sample in samples]
-    return device.run(program, method, packed)
+    with device.open(program, method or program.method()) as session:
+        return session.run([to_sample(sample) for sample in samples])
 
 
 def outputs(device, program, *samples):
     by_sample = execute(device, program, *samples).outputs
-    return [[unpack(value) for value in values] for values in by_sample]
+    return [[to_torch(value) for value in values] for values in by_sample]

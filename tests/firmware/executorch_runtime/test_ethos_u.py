@@ -4,9 +4,10 @@ import pytest
 
 from pytest_executorch.config.target_files import load_target
 from pytest_executorch.errors import BuildError
-from pytest_executorch.firmware.executorch import SdkRuntime, find_sdk
 from pytest_executorch.firmware.executorch.firmware import FOLDER
+from pytest_executorch.firmware.executorch.sdk_runtime import SdkRuntime
 from pytest_executorch.firmware.objects import ObjectStore
+from pytest_executorch.firmware.select import find_sdk
 from pytest_executorch.firmware.toolchain import find_toolchain
 from pytest_executorch.resources import RUNNERS
 from tests.fakes.sdk import DRIVER_HEADERS, run
@@ -18,7 +19,7 @@ SRAM_ONLY = U55.model_copy(update={"npu": U55.npu.model_copy(update={"memory_mod
 
 @pytest.fixture
 def runtime(sdk, build_cache):
-    return lambda target: SdkRuntime(find_sdk([sdk.root], target, build_cache), build_cache)
+    return lambda target: SdkRuntime(find_sdk([sdk.root], target), build_cache)
 
 
 @pytest.fixture

@@ -11,11 +11,12 @@ from pytest_executorch.config.settings import Settings
 from pytest_executorch.config.target_files import load_target
 from pytest_executorch.device.device import Device
 from pytest_executorch.errors import FirmwareError
+from pytest_executorch.firmware.placement import place
+from pytest_executorch.frontend.tensors import to_torch
+from pytest_executorch.protocol import script
 from pytest_executorch.protocol.messages import Usage
-from pytest_executorch.protocol.script import value_read
-from pytest_executorch.pte.method import Delegate, TensorSpec
+from pytest_executorch.pte.method import Delegate
 from pytest_executorch.pte.program import Program
-from pytest_executorch.pte.tensors import RawTensor, pack_inputs, unpack
 
 from .programs import SDKS, execute, export, needs_sdk, outputs
 
@@ -25,8 +26,8 @@ WIDE = torch.arange(500.0).flip(0)
 
 @pytest.fixture(scope="module", params=["host", pytest.param("corstone-300", marks=needs_sdk)])
 def device(request, build_cache):
-    settings = Settings(runtime="executorch", sdks=tuple(SDKS))
-    return Device(load_target(request.param), settings, build_cache)
+    settings = Settings(runtime="executorch", sdks=tuple(SDKS), cache_dir=build_cache.root)
+    return Device(load_target(request.param), settings)
 
 
 @cache
@@ -85,8 +86,8 @@ def test_dynamic_shapes_shrink_and_grow_again(device, planned):
 
 def test_a_method_without_instructions_ends_at_once(device):
     execution = execute(device, export(lambda x: x, (X,)), (X,))
-    assert execution.steps == [0]
-    assert_exact(unpack(execution.outputs[0][0]), X)
+    assert execution.lengths == [0]
+    assert_exact(to_torch(execution.outputs[0][0]), X)
 
 
 def test_a_stored_first_state_is_loaded_and_carries_over(device):
@@ -112,9 +113,10 @@ def test_stepping_follows_a_branch_and_reads_intermediate_values(device):
     program = export(model, (X,))
     method = program.method()
     for x, branch in ((X, X + X), (-X, X * X)):
-        [steps] = execute(device, program, (x,)).steps
-        trace = device.trace(program, method, [pack_inputs(program, method, [x])], steps)
-        written = [unpack(value) for step in trace for value in step.after.values()]
+        [steps] = execute(device, program, (x,)).lengths
+        with device.open(program, method) as session:
+            trace = list(session.trace([[x.numpy()]], 0, steps))
+        written = [to_torch(value) for step in trace for value in step.after.values()]
         assert len(trace) == steps < len(method.instructions)
         assert_exact(written[0], x.sum())
         assert_exact(written[-2:], [branch, branch + x])
@@ -123,24 +125,27 @@ def test_stepping_follows_a_branch_and_reads_intermediate_values(device):
 def test_a_second_load_forgets_the_first_method(device):
     program, method = top_three(), top_three().method()
     fresh = execute(device, program, (WIDE,))
-    placement = device.builder.place(fresh.delivery.runner, program, method)
+    work_bytes = device.runtime.work_bytes(device.target, method)
 
-    def write(script):
-        script.begin(pack_inputs(program, method, [WIDE]))
-        script.step()
-        script.load(program.pte, placement)
-        script.read_usage("after the load")
-        script.begin(pack_inputs(program, method, [WIDE]))
-        script.run("steps")
-        script.read_output(0, "output")
-        script.read_usage("after the run")
+    def requests():
+        yield from script.begin(method, [WIDE.numpy()])
+        yield script.run_one_instruction()
+        yield from script.load(program.pte, method, placement)
+        yield script.read_usage("after the load")
+        yield from script.begin(method, [WIDE.numpy()])
+        yield script.run()
+        yield from script.read_output(method, 0, "output")
+        yield script.read_usage("after the run")
 
-    transcript = device._deliver(program, method, write).transcript
+    image = device.builder.image(program, method, *device.launcher.links)
+    placement = place(device.target, image, method, len(program.pte), work_bytes)
+    with device.open(program, method) as session:
+        transcript = session.send(requests, samples=2)
     loaded, ran = (
         Usage.parse(bytes(transcript.results[key])) for key in ("after the load", "after the run")
     )
     assert loaded.work_bytes < ran.work_bytes == fresh.usage.work_bytes
-    assert value_read(transcript, "output") == fresh.outputs[0][0]
+    assert script.take_value(transcript, "output").tolist() == fresh.outputs[0][0].tolist()
 
 
 def test_a_kernels_refusal_names_the_error_and_its_cause(device):
@@ -169,9 +174,8 @@ def test_an_abort_becomes_an_error(device):
 
 
 def test_executorch_checks_the_shape_of_an_input(device):
-    wrong = RawTensor(TensorSpec(6, (4, 3), (0, 1)), bytes(48))
     with pytest.raises(FirmwareError, match=r"Expected shape \(3, 4\), but received \(4, 3\)"):
-        device.run(gelu(), gelu().method(), [[wrong]])
+        execute(device, gelu(), (X.T,))
 
 
 def test_the_work_mark_includes_a_kernels_temporaries(device):

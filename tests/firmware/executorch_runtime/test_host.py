@@ -6,7 +6,7 @@ import pytest
 
 from pytest_executorch.config.target_files import load_target
 from pytest_executorch.errors import BuildError
-from pytest_executorch.firmware.executorch import HostRuntime
+from pytest_executorch.firmware.executorch.host import HostRuntime
 from pytest_executorch.firmware.executorch.wheel import installed_wheel
 from tests.fakes.sdk import run
 
@@ -37,7 +37,7 @@ def test_a_delegate_is_refused(build_cache):
 def test_choosing_the_parts_imports_nothing_from_executorch(build_cache):
     script = f"""
 import sys
-from pytest_executorch.firmware.executorch import HostRuntime
+from pytest_executorch.firmware.executorch.host import HostRuntime
 from pytest_executorch.cache import Cache
 from pytest_executorch.config.target_files import load_target
 

@@ -8,9 +8,10 @@ import torch
 from models import networks
 from pytest_executorch import Harness
 from pytest_executorch.firmware.builder import Builder
-from pytest_executorch.firmware.executorch import SdkRuntime, find_sdk
 from pytest_executorch.firmware.executorch.codegen import Registrations
+from pytest_executorch.firmware.executorch.sdk_runtime import SdkRuntime
 from pytest_executorch.firmware.executorch.wheel import installed_wheel
+from pytest_executorch.firmware.select import find_sdk
 from tests.fakes.sdk import run
 
 from .programs import SDKS, needs_sdk
@@ -59,14 +60,14 @@ def test_random_kernels_need_no_entropy(harness):
 
 def test_an_ethos_u_image_links(harness, build_cache):
     pytest.importorskip("ethosu.vela")
-    runtime = SdkRuntime(find_sdk(SDKS, harness.target, build_cache), build_cache)
+    runtime = SdkRuntime(find_sdk(SDKS, harness.target), build_cache)
     if not runtime.has_backend(harness.target, "EthosUBackend"):
         pytest.skip("the SDK has no Ethos-U libraries")
     model = torch.nn.Conv2d(3, 4, 3).eval()
     program = harness.compile(model, (torch.randn(1, 3, 8, 8),), flow="ethos-u")
     builder = Builder(harness.target, runtime, build_cache)
     symbols = run(
-        "arm-none-eabi-nm", "-C", builder.runner(program, program.method(), "semihosting").elf
+        "arm-none-eabi-nm", "-C", builder.image(program, program.method(), "semihosting").elf
     )
     assert "EthosUBackend::execute" in symbols
     # Ours, where the libraries' own are weak.

@@ -4,10 +4,11 @@ import shutil
 
 import pytest
 
+from pytest_executorch import Harness
 from pytest_executorch.config.target_files import load_target
 from pytest_executorch.errors import ConfigError
-from pytest_executorch.firmware.executorch import describe_mismatch, find_sdk
 from pytest_executorch.firmware.executorch.wheel import installed_wheel
+from pytest_executorch.firmware.select import find_sdk
 from tests.fakes.sdk import M55, StandInSdk
 
 CORE = "libexecutorch_core.a"
@@ -22,7 +23,7 @@ TARGETS = (
 @pytest.fixture
 def find(build_cache):
     def find(*sdks, target="corstone-300"):
-        return find_sdk([sdk.root for sdk in sdks], load_target(target), build_cache)
+        return find_sdk([sdk.root for sdk in sdks], load_target(target))
 
     return find
 
@@ -81,14 +82,17 @@ def test_the_npu_decides_between_sdks_for_one_cpu(sdk, find):
 )
 def test_a_wrong_cpu_is_named_beside_the_right_one(sdk, build_cache, compiler, flags, built_for):
     sdk.build(CORE, flags, compiler=compiler)
-    assert describe_mismatch([sdk.root], load_target("corstone-300"), build_cache) == (
+    with pytest.raises(ConfigError) as caught:
+        Harness("corstone-300", runtime="executorch", sdks=sdk.root, cache_dir=build_cache.root)
+    assert str(caught.value) == (
         "corstone-300 needs ExecuTorch libraries for cortex-m55 (hard float ABI, fpv5-d16), "
         f"but {sdk.root} was built for {built_for}."
     )
 
 
 def test_with_no_sdk_the_option_is_named(build_cache):
-    assert "--executorch-sdk" in describe_mismatch([], load_target("cortex-m4"), build_cache)
+    with pytest.raises(ConfigError, match=r"built for cortex-m4.*--executorch-sdk"):
+        Harness("cortex-m4", runtime="executorch", cache_dir=build_cache.root)
 
 
 def test_another_release_is_refused(sdk, find):

@@ -6,11 +6,12 @@ import pytest
 
 from pytest_executorch.config.target_files import load_target
 from pytest_executorch.errors import BuildError
-from pytest_executorch.firmware.executorch import SdkRuntime, find_sdk
 from pytest_executorch.firmware.executorch.codegen import Registrations
+from pytest_executorch.firmware.executorch.sdk_runtime import SdkRuntime
 from pytest_executorch.firmware.executorch.wheel import installed_wheel
 from pytest_executorch.firmware.objects import ObjectStore
 from pytest_executorch.firmware.runtime import Source
+from pytest_executorch.firmware.select import find_sdk
 from pytest_executorch.firmware.toolchain import find_toolchain
 from tests.fakes.sdk import TYPES, run
 
@@ -20,7 +21,7 @@ TARGET = load_target("corstone-300")
 
 @pytest.fixture
 def runtime_for(build_cache):
-    return lambda sdk: SdkRuntime(find_sdk([sdk.root], TARGET, build_cache), build_cache)
+    return lambda sdk: SdkRuntime(find_sdk([sdk.root], TARGET), build_cache)
 
 
 @pytest.fixture

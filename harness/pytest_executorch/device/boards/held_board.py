@@ -4,22 +4,21 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 
-from ...errors import BenchError, BuildError
+from ...errors import BenchError
 from ...firmware.image import Image
 from ...progress import announce
 from ...protocol.messages import Counter
-from ...protocol.transcript import Job, Transcript
-from ..launcher import Order
+from ...protocol.transcript import Transcript
+from ..launcher import Job, JobResult
 from ..serial_link import SerialLink
 from ..serial_port import PortRefused, open_port, other_users
-from .flashers import OpenOcd, make_flasher
-from .lease import Lease
+from .flashers.base import Flasher
+from .flashers.openocd import OpenOcd
+from .lease import Lease, can_serve
 
 logger = logging.getLogger("pytest_executorch.boards")
 
-_DEFAULT_SECONDS = 120
 _GLANCE_SECONDS = 0.1  # For a board that is not expected to answer.
 _GREETING_SECONDS = 4.0
 _START_SECONDS = 10.0
@@ -27,47 +26,29 @@ _ENUMERATION_SECONDS = 20.0  # For USB devices to come back after a power cycle.
 _FAILED_JOBS_LIMIT = 3
 
 
-@dataclass(frozen=True)
-class Served:
-    transcript: Transcript
-    image: Image
-    flashed: bool
-
-
-def can_serve(image: Image | None, exact: Image, order: Order) -> bool:
-    """Whether an image that is already on a board can stand in for the exact one."""
-    if image is None or image.family != exact.family or set(exact.kernels) - set(image.kernels):
-        return False
-    try:
-        order.job(image, Counter.DWT, True)
-    except BuildError:
-        return False
-    return True
-
-
 class HeldBoard:
-    def __init__(self, lease: Lease, order: Order, exact: Image) -> None:
+    def __init__(self, lease: Lease, job: Job, exact: Image, timeout: float) -> None:
         self._lease = lease
         self._name = lease.board.name
-        self._order = order
+        self._job = job
         self._exact = exact
-        self._timeout = order.timeout or _DEFAULT_SECONDS
-        self._flasher = make_flasher(lease)
+        self._timeout = timeout
+        self._flasher: Flasher = lease.board.flasher.driver(lease)
         recorded = lease.record.read().image
         # The image that the board is believed to hold, if it suits this job.
-        self._image = recorded if can_serve(recorded, exact, order) else None
+        self._image = recorded if can_serve(recorded, exact, job) else None
         self._is_unknown = recorded is None
         self._flashed = False
         self._answered = False  # During the latest attempt.
         self._port_patience = 0.0
 
-    def serve(self) -> Served:
+    def serve(self) -> JobResult:
         """Raises BenchError once a reset and a power cycle have both failed to help."""
         faults: list[str] = []
         for label, remedy in self._remedies():
             self._answered = False
             try:
-                served = self._attempt(remedy)
+                result = self._attempt(remedy)
             except BenchError as error:
                 logger.warning("board %s: %s%s", self._name, label, error)
                 is_repeat = any(fault.endswith(str(error)) for fault in faults[-1:])
@@ -76,7 +57,7 @@ class HeldBoard:
                     break
             else:
                 self._lease.record.update(failed_jobs=0, set_aside_at=None, reason="")
-                return served
+                return result
         reason = "\n".join(faults)
         self._note_failure(reason)
         raise BenchError(reason)
@@ -98,7 +79,7 @@ class HeldBoard:
             image=self._image if self._answered else None,
         )
 
-    def _attempt(self, remedy: Callable[[], None] | None) -> Served:
+    def _attempt(self, remedy: Callable[[], None] | None) -> JobResult:
         if remedy:
             remedy()
         if self._lease.board.link == "semihosting":
@@ -106,19 +87,20 @@ class HeldBoard:
         with ExitStack() as stack:
             link = self._connect(stack)
             if crash := self._boot(link, is_first_try=remedy is None):
-                return Served(crash, self._exact, self._flashed)
+                return self._result(crash, self._exact)
             image = self._image or self._exact
             with announce(f"running on the board {self._name}"):
-                transcript = link.run(self._job(image), self._timeout)
+                transcript = link.run(self._job.transcript(image, Counter.DWT), self._timeout)
             if transcript.silence:
                 # It is the program's hang only if the board itself proves to be fine.
                 self._answered = False
                 self._reset()
                 self._boot(link, is_first_try=False)
-            return Served(transcript, image, self._flashed)
+            return self._result(transcript, image)
 
-    def _job(self, image: Image) -> Job:
-        return self._order.job(image, Counter.DWT, True)
+    def _result(self, transcript: Transcript, image: Image) -> JobResult:
+        running = None if image.identity == self._exact.identity else image
+        return JobResult(transcript, self._exact, running, self._name, self._flashed)
 
     def _connect(self, stack: ExitStack) -> SerialLink:
         port, uart = self._lease.board.port, self._lease.target.uart
@@ -190,14 +172,14 @@ class HeldBoard:
             self._lease.run("power_cycle", self._lease.board.power_cycle)
         self._port_patience = _ENUMERATION_SECONDS
 
-    def _run_semihosted(self, may_reuse: bool) -> Served:
+    def _run_semihosted(self, may_reuse: bool) -> JobResult:
         assert isinstance(self._flasher, OpenOcd)
         if not (may_reuse and self._image and self._image.elf.is_file()):
             self._flash()
         image = self._image or self._exact
-        transcript = self._flasher.run_semihosted(image.elf, self._job(image), self._timeout)
+        transcript = self._flasher.run_semihosted(image, self._job, self._timeout)
         self._image, self._answered = image, True
         self._lease.record.update(image=image)
         if transcript.silence:
             self._flasher.reset()  # Fails if it was the board that died.
-        return Served(transcript, image, self._flashed)
+        return self._result(transcript, image)

@@ -16,11 +16,10 @@ from typing import Any
 
 import yaml
 
-from ... import process
 from ...config.inventory import Board, Inventory
 from ...errors import BenchError, ConfigError
 from ...progress import announce
-from .lease import BoardQuery, Lease, Shortlist, find_program, require_success
+from .lease import BoardQuery, Lease, find_program, output_of
 from .records import StateFolder
 
 logger = logging.getLogger("pytest_executorch.boards")
@@ -92,10 +91,7 @@ class LabgridPool:
             query.failures[self._board.name] = str(error)
             return None
         records = {p.name: self._state.place_record(self._lab, p.name).read() for p in places}
-        shortlist = Shortlist(query)
-        for name, record in records.items():
-            shortlist.consider(name, record)
-        usable = shortlist.names()
+        usable = query.shortlist(records)
         if not usable:
             return None
         free = [name for name in usable if Place(name, None) in places]
@@ -188,9 +184,5 @@ class LabgridPool:
         return ("env", *unset, *([f"LG_PLACE={place}"] if place else []), *self._client)
 
     def _ask(self, *arguments: str) -> str:
-        command = [*self._command(), *arguments]
-        finished = process.run(command, timeout=CLIENT_SECONDS)
-        require_success(
-            f"labgrid-client {self._client[-1]} {arguments[-1]}", finished, CLIENT_SECONDS
-        )
-        return finished.output
+        what = f"labgrid-client {self._client[-1]} {arguments[-1]}"
+        return output_of(what, [*self._command(), *arguments], CLIENT_SECONDS)

@@ -16,13 +16,11 @@ from contextlib import suppress
 from ... import process
 from ...errors import BenchError
 from .labgrid import CLIENT_SECONDS
-from .lease import require_success
+from .lease import output_of
 
 
 def _ask(client: list[str], *arguments: str) -> str:
-    finished = process.run([*client, *arguments], timeout=CLIENT_SECONDS)
-    require_success(f"labgrid-client {' '.join(arguments)}", finished, CLIENT_SECONDS)
-    return finished.output
+    return output_of(f"labgrid-client {' '.join(arguments)}", [*client, *arguments], CLIENT_SECONDS)
 
 
 def _find(pattern: str, output: str) -> str:

@@ -1,7 +1,7 @@
 """A board while it is held, and what a launcher asks of whatever lends boards."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,8 +10,10 @@ from typing import Protocol
 from ... import process
 from ...config.inventory import PLACEHOLDER, Board
 from ...config.target import Target
-from ...errors import BenchError, ConfigError
+from ...errors import BenchError, BuildError, ConfigError
 from ...firmware.image import Image
+from ...protocol.messages import Counter
+from ..launcher import Job
 from .records import BoardRecord, BoardRecordFile
 
 _COMMAND_SECONDS = 120
@@ -45,47 +47,49 @@ class Lease:
         """Runs a user's command, with no shell, and returns its output."""
         name, *arguments = (self.fill(word, **more) for word in command)
         program = find_program([name], self.folder, f"It is {self.board.name}'s {what} command.")
-        finished = process.run([program, *arguments], timeout=timeout, cwd=self.folder)
-        require_success(f"the {what} command", finished, timeout)
-        return finished.output
+        return output_of(f"the {what} command", [program, *arguments], timeout, self.folder)
 
 
-class BoardQuery(Protocol):
+def can_serve(image: Image | None, exact: Image, job: Job) -> bool:
+    """Whether an image that is already on a board can stand in for the exact one."""
+    if image is None or image.family != exact.family or set(exact.kernels) - set(image.kernels):
+        return False
+    try:
+        job.transcript(image, Counter.NONE)
+    except BuildError:
+        return False
+    return True
+
+
+@dataclass
+class BoardQuery:
     """What a job wants of a board."""
 
-    @property
-    def run_started(self) -> float: ...
+    job: Job
+    images: Sequence[Image]  # The exact one for each link.
+    run_started: float
+    # Why each board that is out of the question is so. A pool adds those that are set aside.
+    failures: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def failures(self) -> dict[str, str]:
-        """Why each board that is out of the question is so. A pool adds those set aside."""
+    def is_served_by(self, image: Image | None) -> bool:
+        return any(can_serve(image, exact, self.job) for exact in self.images)
 
-    def is_served_by(self, image: Image | None) -> bool: ...
+    def shortlist(self, records: Mapping[str, BoardRecord]) -> list[str]:
+        """The names of the usable boards, best first."""
+        ranks = {}
+        for name, record in records.items():
+            if record.is_set_aside(self.run_started):
+                self.failures.setdefault(name, f"set aside: {record.reason}")
+            needs_flashing = not self.is_served_by(record.image)
+            # Flashing a blank or long idle board spares the images that others are using.
+            is_in_use = record.image is not None
+            ranks[name] = (record.failed_jobs > 0, needs_flashing, is_in_use, record.held_at)
+        return sorted((name for name in ranks if name not in self.failures), key=ranks.__getitem__)
 
 
 class BoardPool(Protocol):
     def lease(self, query: BoardQuery) -> AbstractContextManager[Lease | None]:
         """Waits for a board. Gives None at once if none of its boards is usable."""
-
-
-@dataclass
-class Shortlist:
-    """Sorts the usable boards, best first."""
-
-    query: BoardQuery
-    _ranks: dict[str, tuple[object, ...]] = field(default_factory=dict)
-
-    def consider(self, name: str, record: BoardRecord) -> None:
-        if record.is_set_aside(self.query.run_started):
-            self.query.failures.setdefault(name, f"set aside: {record.reason}")
-        if name not in self.query.failures:
-            needs_flashing = not self.query.is_served_by(record.image)
-            # Flashing a blank or long idle board spares the images that others are using.
-            is_in_use = record.image is not None
-            self._ranks[name] = (record.failed_jobs > 0, needs_flashing, is_in_use, record.held_at)
-
-    def names(self) -> list[str]:
-        return sorted(self._ranks, key=self._ranks.__getitem__)
 
 
 def find_program(names: Sequence[str], folder: Path, advice: str) -> str:
@@ -96,9 +100,13 @@ def find_program(names: Sequence[str], folder: Path, advice: str) -> str:
     raise ConfigError(f"cannot find the program {' or '.join(names)}. {advice}")
 
 
-def require_success(what: str, finished: process.Finished, timeout: float) -> None:
+def output_of(what: str, command: process.Command, timeout: float, cwd: Path | None = None) -> str:
+    return require_success(what, process.run(command, timeout=timeout, cwd=cwd), timeout)
+
+
+def require_success(what: str, finished: process.Finished, timeout: float) -> str:
     if finished.status == 0:
-        return
+        return finished.output
     if finished.status is None:
         ending = f"did not finish within {timeout:g} s"
     else:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from ...config.inventory import Board, Inventory
 from ...errors import BenchError
 from ...progress import announce
-from .lease import BoardQuery, Lease, Shortlist
+from .lease import BoardQuery, Lease
 from .records import StateFolder
 
 _POLL_SECONDS = 0.03
@@ -48,10 +48,8 @@ class LocalPool:
         return None
 
     def _usable(self, query: BoardQuery) -> list[Board]:
-        shortlist = Shortlist(query)
-        for name, board in self._boards.items():
-            shortlist.consider(name, self._state.record(board).read())
-        return [self._boards[name] for name in shortlist.names()]
+        records = {name: self._state.record(board).read() for name, board in self._boards.items()}
+        return [self._boards[name] for name in query.shortlist(records)]
 
     def _all_busy(self, boards: list[Board]) -> BenchError:
         holders = (f"  {b.name} is held by {self._state.record(b).read().holder}" for b in boards)

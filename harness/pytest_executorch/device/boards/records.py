@@ -1,6 +1,5 @@
 """What the processes on one host share about each board: its lock and its record."""
 
-import getpass
 import os
 import stat
 import sys
@@ -10,11 +9,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import filelock
+import psutil
 from pydantic import BaseModel, ConfigDict
 
 from ...cache import digest
 from ...config.inventory import Board, Inventory, Labgrid, load_inventory, probe_key
 from ...errors import ConfigError
+from ...files import write_atomically
 from ...firmware.image import Image
 
 REST_SECONDS = 600
@@ -51,18 +52,11 @@ class BoardRecordFile:
             return BoardRecord()
 
     def update(self, **changes: object) -> None:
-        draft = self._path.with_suffix(".draft")
-        with _state_errors(self._path.parent):
-            draft.unlink(missing_ok=True)
-            draft.write_text(self.read().model_copy(update=changes).model_dump_json())
-            draft.chmod(_SHARED_FILE_MODE)
-            draft.replace(self._path)
+        record = self.read().model_copy(update=changes)
+        write_atomically(self._path, record.model_dump_json(), _SHARED_FILE_MODE)
 
     def note_holder(self, name: str) -> None:
-        try:
-            user = getpass.getuser()
-        except (KeyError, OSError):
-            user = f"user {os.getuid()}"
+        user = psutil.Process().username()
         program = Path(sys.argv[0])
         program = program.parent if program.name == "__main__.py" else program
         command = "a worker" if program.name == "-c" else program.name or "python"

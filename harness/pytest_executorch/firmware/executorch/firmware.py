@@ -44,10 +44,10 @@ def work_bytes(target: Target, method: Method) -> int:
     size = 256 * pointer  # The Program, the Method and their allocators.
     size += pointer * (2 * len(method.arena_sizes) + 2 * len(method.input_indices))
     size += sum(_EVALUE_BYTES + _boxed_bytes(value, pointer) for value in method.values)
-    size += sum(pointer * (3 + len(step.args)) for step in method.instructions)
+    size += sum(pointer * (3 + len(one.args)) for one in method.instructions)
     size += sum(pointer * (64 + 3 * len(each.compile_specs)) for each in method.delegates)
     # Looking up a kernel describes each argument in temporary memory.
-    size += 8 * pointer * max((len(step.args) for step in method.instructions), default=0)
+    size += 8 * pointer * max((len(one.args) for one in method.instructions), default=0)
     return size + method.unplanned_bytes
 
 

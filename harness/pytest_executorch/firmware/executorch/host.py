@@ -1,12 +1,14 @@
 """The executorch runtime as a native process, on the wheel's shared libraries."""
 
+import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from ...cache import Cache, digest
 from ...config.target import Target
 from ...errors import BuildError, ConfigError
-from ...pte.method import Method
+from ...versions import installed
 from ..bundled import kernel_sources
 from ..runtime import Parts
 from . import firmware
@@ -24,21 +26,26 @@ _LINK_FLAGS = (
 )
 
 
+def host_obstacle() -> str | None:
+    """Why ExecuTorch's kernels cannot run on this computer, if they cannot."""
+    if sys.platform != "linux":
+        return "since it needs Linux"
+    if not installed("executorch"):
+        return "for want of the executorch package"
+    return None if shutil.which("gcc") and shutil.which("g++") else "for want of gcc and g++"
+
+
 class HostRuntime:
     name = "executorch"
+    work_bytes = staticmethod(firmware.work_bytes)
 
     def __init__(self, cache: Cache) -> None:
         self._wheel = installed_wheel()
         self._lib = self._wheel.root / "lib"
-
-    @property
-    def description(self) -> str:
-        return f"ExecuTorch {self._wheel.version} from its wheel, with bundled cortex_m:: kernels"
-
-    @property
-    def fingerprint(self) -> str:
+        version = self._wheel.version
+        self.description = f"ExecuTorch {version} from its wheel, with bundled cortex_m:: kernels"
         # The libraries are loaded at run time, so only a new release calls for a new image.
-        return digest(self._wheel.fingerprint, self._lib)
+        self.fingerprint = digest(self._wheel.fingerprint, self._lib)
 
     def has_backend(self, target: Target, backend: str) -> bool:
         return False
@@ -60,9 +67,6 @@ class HostRuntime:
             borrowed,
             (*_LINK_FLAGS, *libraries, "-Xlinker", f"-rpath={self._lib}"),
         )
-
-    def work_bytes(self, target: Target, method: Method) -> int:
-        return firmware.work_bytes(target, method)
 
     def _library(self, name: str) -> Path:
         if not (self._lib / name).is_file():

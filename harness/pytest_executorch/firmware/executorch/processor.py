@@ -1,9 +1,10 @@
 """What a library asks of a processor, and whether a target's has it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...config.target import Target, kernel_family
+from .archive import arm_attributes
 
 # The values of the EABI's Tag_CPU_arch. A library names its architecture, but seldom its core.
 _ARCHITECTURES = {
@@ -41,7 +42,9 @@ class Processor:
         return cls((target.cpu,), kernel_family(target.cpu), fpu, target.fpu != "none")
 
     @classmethod
-    def of_library(cls, attributes: Mapping[str, int | str]) -> "Processor":
+    def of_library(cls, library: Path) -> "Processor":
+        attributes = arm_attributes(library)
+
         def number(tag: str) -> int:
             return int(attributes.get(tag, 0))
 

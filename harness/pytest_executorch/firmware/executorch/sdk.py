@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import ConfigError
-from .archive import arm_attributes
 from .processor import Processor
 from .wheel import KernelSet
 
@@ -55,13 +54,9 @@ def read_sdk(directory: Path) -> Sdk:
         libraries=libraries,
         include=_find_headers(root, cmake_cache),
         version=_read_version(root, cmake_cache),
-        processor=processor_of(libraries[CORE]),
+        processor=Processor.of_library(libraries[CORE]),
         cmake_cache=cmake_cache,
     )
-
-
-def processor_of(library: Path) -> Processor:
-    return Processor.of_library(arm_attributes(library) or {})
 
 
 def _read_cmake_cache(path: Path) -> dict[str, str]:

@@ -10,7 +10,7 @@ from ...cache import Cache, digest
 from ...config.target import Target
 from ...errors import BuildError
 from ...progress import announce
-from ...pte.method import Method, is_primitive
+from ...pte.method import is_primitive
 from ..objects import ObjectStore
 from ..runtime import Parts, Source
 from ..toolchain import find_toolchain
@@ -18,20 +18,13 @@ from . import ethos_u, firmware
 from .archive import defined_symbols
 from .codegen import Registrations
 from .processor import Processor
-from .sdk import (
-    CORE,
-    ETHOS_U_DELEGATE,
-    ETHOS_U_DRIVER,
-    KERNEL_LIBRARIES,
-    PRIMITIVES,
-    Sdk,
-    processor_of,
-)
+from .sdk import CORE, ETHOS_U_DELEGATE, ETHOS_U_DRIVER, KERNEL_LIBRARIES, PRIMITIVES, Sdk
 from .wheel import KernelSet, installed_wheel
 
 
 class SdkRuntime:
     name = "executorch"
+    work_bytes = staticmethod(firmware.work_bytes)
 
     def __init__(self, sdk: Sdk, cache: Cache) -> None:
         self.sdk = sdk
@@ -39,10 +32,7 @@ class SdkRuntime:
         self._wheel = installed_wheel()
         self._registrations = Registrations(self._wheel, cache)
         self._header_digests: dict[str, str] = {}
-
-    @property
-    def description(self) -> str:
-        return f"ExecuTorch {self.sdk.version} from {self.sdk.root}"
+        self.description = f"ExecuTorch {sdk.version} from {sdk.root}"
 
     @property
     def fingerprint(self) -> str:
@@ -94,9 +84,6 @@ class SdkRuntime:
                 *("-Wl,--start-group", *map(str, searched), "-Wl,--end-group"),
             ),
         )
-
-    def work_bytes(self, target: Target, method: Method) -> int:
-        return firmware.work_bytes(target, method)
 
     def _library(self, name: str, needed_by: str) -> Path:
         path = self.sdk.libraries.get(name)
@@ -155,7 +142,7 @@ class SdkRuntime:
 def _check_processors(libraries: Iterable[Path], target: Target) -> None:
     wanted = Processor.of_target(target)
     for library in libraries:
-        if not (found := processor_of(library)).runs_on(wanted):
+        if not (found := Processor.of_library(library)).runs_on(wanted):
             raise BuildError(f"{library} was built for {found}, but {target.name} is a {wanted}.")
 
 

@@ -72,7 +72,7 @@ def package_folder(package: str, holding: str) -> Path:
     for folder in (spec.submodule_search_locations or ()) if spec else ():
         if Path(folder, holding).is_file():
             return Path(folder)
-    raise ConfigError(f"no installed {package} package has {holding}: reinstall it from its wheel.")
+    raise ConfigError(f"no installed {package} package has {holding}: install it from its wheel.")
 
 
 @cache

@@ -1,7 +1,6 @@
 """What the flashers share."""
 
 import os
-import shutil
 import sys
 import tempfile
 from abc import ABC, abstractmethod
@@ -16,13 +15,20 @@ from ....errors import BenchError
 from ..lease import Lease, find_program, require_success
 
 IMAGE = "image.elf"
+TOOL_KEYS = ("executable", "arguments")
 
-NO_PROBE = "the probe {probe} was not found. `et-hil boards` lists the ones that are attached."
+NO_PROBE = "the probe {probe} was not found. `et-hil boards` lists the ones that have a port."
 NO_CHIP = "the probe {probe} cannot reach its chip. Check the board's power and the SWD wires."
 NO_ACCESS = "this user may not open the probe {probe}. Install its udev rules, then replug it."
 
 
 class Flasher(ABC):
+    """Its keys are those under `flasher` in an inventory, beside `kind` and `timeout`."""
+
+    needed_keys: ClassVar[tuple[str, ...]] = ()
+    optional_keys: ClassVar[tuple[str, ...]] = ("options",)
+    needs_probe: ClassVar[bool] = False
+
     def __init__(self, lease: Lease) -> None:
         self.lease = lease
         self.settings = lease.board.flasher
@@ -41,6 +47,7 @@ class Flasher(ABC):
 class Tool(Flasher):
     """A flasher that drives one program."""
 
+    needs_probe = True
     programs: ClassVar[tuple[str, ...]]
     install: ClassVar[str]
     symptoms: ClassVar[Mapping[str, str]]  # What to tell the user, by a sign in the output.
@@ -54,12 +61,14 @@ class Tool(Flasher):
         names = [*self.programs, *(str(path) for path in beside_python if path.is_file())]
         return find_program(names, self.lease.folder, self.install)
 
-    def call(self, folder: Path, *arguments: str | Path) -> None:
+    def call(self, *arguments: str | Path, files: Mapping[str, bytes] | None = None) -> None:
+        """Runs it in a folder of these files."""
         # GDB would otherwise look on the network for debugging information.
         environment = {**os.environ, "DEBUGINFOD_URLS": "", "NO_COLOR": "1"}
         timeout, name = self.settings.timeout, self.programs[0]
-        command = [self.program(), *arguments]
-        finished = process.run(command, timeout=timeout, cwd=folder, env=environment)
+        with workspace(files or {}) as folder:
+            command = [self.program(), *arguments]
+            finished = process.run(command, timeout=timeout, cwd=folder, env=environment)
         has_failed = finished.status != 0 or any(sign in finished.output for sign in self.fatal)
         if has_failed and (advice := self.diagnose(finished.output)):
             raise BenchError(f"{name}: {advice}\n{finished.last_lines(5)}")
@@ -71,12 +80,12 @@ class Tool(Flasher):
 
 
 @contextmanager
-def workspace(elf: Path | None = None) -> Iterator[Path]:
-    """A folder with the image under a fixed name, so that no path needs quoting in a script."""
+def workspace(files: Mapping[str, bytes]) -> Iterator[Path]:
+    """A folder with files under fixed names, so that no path needs quoting in a script."""
     try:
         with tempfile.TemporaryDirectory(prefix="hil-flash-") as folder:
-            if elf:
-                shutil.copy(elf, Path(folder, IMAGE))
+            for name, content in files.items():
+                Path(folder, name).write_bytes(content)
             yield Path(folder)
     except OSError as error:
         raise BenchError(f"cannot flash: {error}") from None

@@ -3,13 +3,16 @@
 from pathlib import Path
 
 from ....errors import ConfigError
+from ....firmware.image import blocks
 from .base import IMAGE, Flasher, workspace
-from .blocks import blocks
 
 
 class UserCommand(Flasher):
+    needed_keys = ("flash",)
+    optional_keys = ("reset",)
+
     def flash(self, elf: Path) -> None:
-        with workspace(elf) as folder:
+        with workspace({IMAGE: elf.read_bytes()}) as folder:
             files = {"elf": folder / IMAGE, "bin": folder / "image.bin"}
             if any("{bin}" in word for word in self.settings.flash):
                 files["bin"].write_bytes(self._raw_image(elf))

@@ -9,8 +9,10 @@ from .openocd import NO_SERVERS, tcl_word
 
 
 class LabgridBootstrap(Flasher):
+    optional_keys = ("config", "environment")
+
     def flash(self, elf: Path) -> None:
-        with workspace(elf) as folder:
+        with workspace({IMAGE: elf.read_bytes()}) as folder:
             if self.settings.environment:
                 environment = self.lease.folder / self.settings.environment
             else:

@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 
 from ....errors import BenchError, ConfigError
+from ....firmware.image import Block, blocks
 from ...serial_port import Port, open_port
 from .base import Flasher
-from .blocks import Block, blocks
 
 _CONSOLE_BAUD = 115200
 _LOADED = b"Image loaded from"
@@ -15,6 +15,9 @@ _MOUNT_SECONDS = 30
 
 
 class Mps3(Flasher):
+    needed_keys = ("drive", "console")
+    optional_keys = ("mount", "unmount")
+
     def flash(self, elf: Path) -> None:
         loads = blocks(elf, self.lease.target)
         with open_port(self.settings.console or "", _CONSOLE_BAUD) as console:

@@ -2,20 +2,20 @@
 
 import re
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar
 
 from .... import process
 from ....errors import BenchError
-from ....protocol.transcript import Job, Transcript
-from ...batch import run_batch
-from .base import IMAGE, NO_ACCESS, NO_CHIP, NO_PROBE, Tool, workspace
+from ....firmware.image import Image
+from ....protocol.messages import Counter
+from ....protocol.transcript import Transcript
+from ...files import ProcessConnection
+from ...launcher import Job
+from .base import IMAGE, NO_ACCESS, NO_CHIP, NO_PROBE, TOOL_KEYS, Tool
 
 # Parallel runs would fight over these ports, and nothing here connects to them.
 NO_SERVERS = ("gdb_port disabled", "tcl_port disabled", "telnet_port disabled")
 
-_SEMIHOSTING_BYTES_A_SECOND = 2000
 _CONNECT_SECONDS = 5
 
 
@@ -25,9 +25,10 @@ def tcl_word(text: str) -> str:
 
 
 class OpenOcd(Tool):
+    optional_keys = ("config", *TOOL_KEYS)
     programs = ("openocd",)
     install = "On Debian or Ubuntu: apt install openocd"
-    symptoms: ClassVar[Mapping[str, str]] = {
+    symptoms = {
         "LIBUSB_ERROR_ACCESS": NO_ACCESS,
         "Error: open failed": NO_PROBE,
         "unable to find a matching CMSIS-DAP device": NO_PROBE,
@@ -40,30 +41,29 @@ class OpenOcd(Tool):
     }
 
     def flash(self, elf: Path) -> None:
-        with workspace(elf) as folder:
-            self.call(folder, *self._options(f"program {IMAGE} verify reset exit"))
+        self.call(
+            *self._options(f"program {IMAGE} verify reset exit"), files={IMAGE: elf.read_bytes()}
+        )
 
     def reset(self) -> bool:
-        with workspace() as folder:
-            self.call(folder, *self._options("init", "reset run", "shutdown"))
+        self.call(*self._options("init", "reset run", "shutdown"))
         return True
 
-    def run_semihosted(self, elf: Path, job: Job, timeout: float) -> Transcript:
+    def run_semihosted(self, image: Image, job: Job, timeout: float) -> Transcript:
         """Runs the flashed image with OpenOCD attached. The firmware's exit call ends both."""
 
-        def command(folder: Path) -> process.Command:
-            shutil.copy(elf, folder / IMAGE)
+        def command(folder: Path, job: Job) -> process.Command:
+            shutil.copy(image.elf, folder / IMAGE)
             # Another image might never end, so the flash is compared first.
             check = ("init", "reset halt", f"verify_image {IMAGE}")
             start = ("reset halt", "arm semihosting enable", "resume")
             return [self.program(), *self._options(*check, *start)]
 
-        transfer = sum(len(frame.payload) for frame in job.frames) // _SEMIHOSTING_BYTES_A_SECOND
-        try:
-            transcript = run_batch("OpenOCD", job, command, timeout + transfer + _CONNECT_SECONDS)
-        except BenchError as error:
-            advice = self.diagnose(str(error))
-            raise BenchError(f"openocd: {advice}\n{error}" if advice else str(error)) from None
+        seconds = timeout + _CONNECT_SECONDS
+        link = ProcessConnection(
+            "OpenOCD", image, command, seconds, Counter.DWT, diagnose=self.diagnose
+        )
+        transcript = link.run(job).transcript
         if transcript.silence and not transcript.timed_out:
             raise BenchError(f"OpenOCD {transcript.silence}")
         return transcript

@@ -1,22 +1,20 @@
 """pyOCD, J-Link Commander and probe-rs."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar
 
-from .... import process
 from ....config.inventory import probe_key
 from ....errors import BenchError
-from ..lease import require_success
-from .base import IMAGE, NO_ACCESS, NO_CHIP, NO_PROBE, Tool, workspace
-from .blocks import blocks
+from ....firmware.image import blocks
+from ..lease import output_of
+from .base import IMAGE, NO_ACCESS, NO_CHIP, NO_PROBE, TOOL_KEYS, Tool
 
 
 class PyOcd(Tool):
+    optional_keys = ("chip", "pack", *TOOL_KEYS)
     programs = ("pyocd",)
     install = "Install it with: pip install 'pytest-executorch[pyocd]'"
-    symptoms: ClassVar[Mapping[str, str]] = {
+    symptoms = {
         "No connected debug probe": NO_PROBE,
         "Access denied": NO_ACCESS,
         "No ACK": NO_CHIP,
@@ -28,12 +26,10 @@ class PyOcd(Tool):
     fatal = ("No connected debug probe", "Failed to add data chunk")
 
     def flash(self, elf: Path) -> None:
-        with workspace(elf) as folder:
-            self.call(folder, "load", *self._options(), "--format=elf", IMAGE)
+        self.call("load", *self._options(), "--format=elf", IMAGE, files={IMAGE: elf.read_bytes()})
 
     def reset(self) -> bool:
-        with workspace() as folder:
-            self.call(folder, "reset", *self._options())
+        self.call("reset", *self._options())
         return True
 
     def _options(self) -> list[str]:
@@ -50,9 +46,10 @@ class PyOcd(Tool):
 
 
 class JLink(Tool):
+    optional_keys = ("chip", *TOOL_KEYS)
     programs = ("JLinkExe",)
     install = "It comes with SEGGER's J-Link software, version 6.80 or later."
-    symptoms: ClassVar[Mapping[str, str]] = {
+    symptoms = {
         "Cannot connect to J-Link": NO_PROBE,
         "Cannot connect to the probe": NO_PROBE,
         "Cannot connect to target": NO_CHIP,
@@ -60,33 +57,29 @@ class JLink(Tool):
     fatal = tuple(symptoms)
 
     def flash(self, elf: Path) -> None:
-        with workspace() as folder:
-            loads = []
-            for block in blocks(elf, self.lease.target):
-                (folder / f"{block.region}.bin").write_bytes(block.data)
-                loads.append(f"loadfile {block.region}.bin {block.address:#x}")
-            self._run_script(folder, "r", *loads, "r", "g")
+        found = blocks(elf, self.lease.target)
+        loads = [f"loadfile {block.region}.bin {block.address:#x}" for block in found]
+        self._run_script(["r", *loads, "r", "g"], {f"{b.region}.bin": b.data for b in found})
 
     def reset(self) -> bool:
-        with workspace() as folder:
-            self._run_script(folder, "r", "g")
+        self._run_script(["r", "g"], {})
         return True
 
-    def _run_script(self, folder: Path, *lines: str) -> None:
-        (folder / "script.jlink").write_text("\n".join([*lines, "q", ""]))
+    def _run_script(self, lines: list[str], files: dict[str, bytes]) -> None:
         self.call(
-            folder,
             *("-NoGui", "1", "-ExitOnError", "1", "-AutoConnect", "1"),
             *("-USB", self.probe, "-Device", self.settings.chip or self.names.jlink or ""),
             *("-If", "SWD", "-Speed", "4000", *self.settings.arguments),
             *("-CommanderScript", "script.jlink"),
+            files={**files, "script.jlink": "\n".join([*lines, "q", ""]).encode()},
         )
 
 
 class ProbeRs(Tool):
+    optional_keys = ("chip", "usb", *TOOL_KEYS)
     programs = ("probe-rs",)
     install = "See https://probe.rs for how to install it."
-    symptoms: ClassVar[Mapping[str, str]] = {
+    symptoms = {
         "No connected probes were found": NO_PROBE,
         "Permission denied": NO_ACCESS,
         "Failed to open the debug probe": "the probe {probe} is absent or in use.",
@@ -94,13 +87,11 @@ class ProbeRs(Tool):
     }
 
     def flash(self, elf: Path) -> None:
-        with workspace(elf) as folder:
-            self.call(folder, "download", *self._options(), "--verify", IMAGE)
+        self.call("download", *self._options(), "--verify", IMAGE, files={IMAGE: elf.read_bytes()})
         self.reset()  # A download leaves the core halted.
 
     def reset(self) -> bool:
-        with workspace() as folder:
-            self.call(folder, "reset", *self._options())
+        self.call("reset", *self._options())
         return True
 
     def _options(self) -> list[str]:
@@ -117,10 +108,9 @@ class ProbeRs(Tool):
         """probe-rs takes a serial number only after the probe's USB IDs."""
         if self.settings.usb:
             return f"{self.settings.usb}:{self.probe}"
-        listed = process.run([self.program(), "list"], timeout=self.settings.timeout)
-        require_success("probe-rs list", listed, self.settings.timeout)
+        listed = output_of("probe-rs list", [self.program(), "list"], self.settings.timeout)
         # A line is "[0]: J-Link -- 1366:1015:000683012345 (J-Link)", or has 1366:1015-0.
-        for usb, serial in re.findall(r" -- (\w{4}:\w{4})(?:-\d+)?:(.+?) \(", listed.output):
+        for usb, serial in re.findall(r" -- (\w{4}:\w{4})(?:-\d+)?:(.+?) \(", listed):
             if probe_key(serial) == probe_key(self.probe):
                 return f"{usb}:{serial}"
         raise BenchError(f"probe-rs: {NO_PROBE.format(probe=self.probe)}")

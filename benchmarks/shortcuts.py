@@ -1,0 +1,48 @@
+"""What each of the compiler's shortcuts saves: the same models with all of them, and less one."""
+
+import gc
+import tempfile
+import time
+import tracemalloc
+from unittest.mock import patch
+
+from models.known_faults import CASES
+from pytest_executorch import Harness
+from pytest_executorch.frontend import compiler, shortcuts
+
+ROUNDS = 5
+FLOWS = ("cortex-m", "ethos-u")
+
+
+def main() -> None:
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        patch.object(compiler.Compilation, "_key", lambda self: None),
+    ):
+        harness = Harness("corstone-300", launcher="qemu", cache_dir=cache)
+
+        def compile_without(left_out: object, flow: str) -> float:
+            kept = [one for one in shortcuts.SHORTCUTS if one is not left_out]
+            with patch.object(shortcuts, "SHORTCUTS", kept):
+                started = time.process_time()
+                harness.compile(*CASES["conv_hardtanh_cat"](), flow=flow)
+                return time.process_time() - started
+
+        for flow in FLOWS:
+            compile_without(None, flow)
+            gc.freeze()  # As the plugin does, once the libraries are imported.
+            choices = (None, *shortcuts.SHORTCUTS)
+            rounds = [[compile_without(one, flow) for one in choices] for _ in range(ROUNDS)]
+            with_all, *others = map(min, zip(*rounds, strict=True))
+            for one, seconds in zip(shortcuts.SHORTCUTS, others, strict=True):
+                print(f"{flow:<9} without {one.__name__:<21} {seconds / with_all:.2f}x the time")
+        for left_out, word in ((None, "with"), (shortcuts.release_graphs, "without")):
+            tracemalloc.start()
+            compile_without(left_out, FLOWS[0])
+            gc.collect()
+            print(f"{word} release_graphs, {tracemalloc.get_traced_memory()[0] >> 10} kB stay")
+            tracemalloc.stop()
+
+
+if __name__ == "__main__":
+    main()

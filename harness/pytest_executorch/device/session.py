@@ -1,0 +1,146 @@
+"""Runs and traces one method over an open connection."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ..firmware.toolchain import Toolchain
+from ..protocol import script
+from ..protocol.messages import CALIBRATION_INSTRUCTIONS, Counter, Usage, word
+from ..protocol.transcript import Script, Transcript
+from ..pte.method import Method, TensorSpec
+from ..pte.values import HostValue, Samples
+from .failures import firmware_error
+from .launcher import Connection, Job, JobResult
+
+
+@dataclass(frozen=True)
+class Cost:
+    unit: str
+    source: str
+    by_instruction: list[int]  # For the first sample.
+
+
+@dataclass(frozen=True)
+class Execution:
+    outputs: Samples
+    lengths: list[int]  # Instructions executed, by sample.
+    usage: Usage
+    cost: Cost | None
+
+
+@dataclass(frozen=True)
+class TracedInstruction:
+    """With the values that it read and wrote, by their index in the method."""
+
+    index: int
+    before: dict[int, HostValue]
+    after: dict[int, HostValue]
+
+
+class Session:
+    def __init__(self, connection: Connection, job: Job, where: str, toolchain: Toolchain) -> None:
+        self.last_result: JobResult | None = None  # Even if the runner failed.
+        self._connection = connection
+        self._job = job
+        self._method = job.method
+        self._where = where
+        self._toolchain = toolchain
+
+    def run(self, samples: Samples) -> Execution:
+        """Runs the samples in order on one load of the method."""
+        method, positions = self._method, range(len(self._method.outputs))
+
+        def requests() -> script.Messages:
+            for number, sample in enumerate(samples):
+                yield from script.begin(method, sample)
+                yield script.run(("length", number))
+                for position in positions:
+                    yield from script.read_output(method, position, (number, position))
+                if number == 0:
+                    yield from script.read_costs(method, "costs")
+                    yield script.read_usage("first usage")
+            yield script.read_usage("usage")
+
+        transcript, numbers = self.send(requests, len(samples)), range(len(samples))
+        first, last = (Usage.parse(bytes(transcript.results[k])) for k in ("first usage", "usage"))
+        return Execution(
+            outputs=[[script.take_value(transcript, (n, p)) for p in positions] for n in numbers],
+            lengths=[word(bytes(transcript.results["length", number])) for number in numbers],
+            usage=last._replace(npu_cycles=first.npu_cycles),
+            cost=_cost(transcript),
+        )
+
+    def trace(self, samples: Samples, number: int, length: int) -> Iterator[TracedInstruction]:
+        """Runs the samples up to `number`, whose `length` instructions it takes one at a time."""
+        method = self._method
+
+        def lead_up() -> script.Messages:
+            for earlier in range(number):
+                yield from script.begin(method, samples[earlier])
+                yield script.run()
+            yield from script.begin(method, samples[number])
+
+        def find_path() -> script.Messages:
+            yield from lead_up()
+            yield from [script.run_one_instruction("path")] * length
+
+        path = list(range(len(method.instructions)))
+        if any(instruction.kind == "jump" for instruction in method.instructions):
+            taken = self.send(find_path, number + 1).results["path"]
+            path = [index for (index,) in struct.iter_unpack("<I", taken) if index < len(path)]
+        wanted = [_changeable_values(method, index) for index in path]
+
+        def requests() -> script.Messages:
+            yield from lead_up()
+            for turn, (read, written) in enumerate(wanted):
+                for value in read:
+                    yield from script.read_value(method, value, (turn, "before", value))
+                yield script.run_one_instruction()
+                for value in written:
+                    yield from script.read_value(method, value, (turn, "after", value))
+
+        transcript = self.send(requests, number + 1)
+        for turn, (index, (read, written)) in enumerate(zip(path, wanted, strict=True)):
+            yield TracedInstruction(
+                index,
+                {one: script.take_value(transcript, (turn, "before", one)) for one in read},
+                {one: script.take_value(transcript, (turn, "after", one)) for one in written},
+            )
+
+    def send(self, requests: Script, samples: int) -> Transcript:
+        """One job. Raises FirmwareError unless the runner answers all of it."""
+        job = replace(self._job, script=requests, samples=samples)
+        self.last_result = result = self._connection.run(job)
+        if result.transcript.unanswered:
+            where = f"{self._where}, board {result.board}" if result.board else self._where
+            image = result.running or result.image
+            raise firmware_error(
+                result.transcript, where, job.program, job.method, image, self._toolchain
+            )
+        return result.transcript
+
+
+def _changeable_values(method: Method, index: int) -> tuple[set[int], set[int]]:
+    """An instruction's operands and results, less those that the .pte itself gives."""
+    instruction = method.instructions[index]
+    if instruction.kind != "kernel":
+        return set(), set()
+    changeable = {
+        value
+        for value in method.operands(instruction)
+        if value in method.computed_values
+        or (isinstance(spec := method.values[value], TensorSpec) and not spec.is_constant)
+    }
+    return changeable, set(method.results(instruction))
+
+
+def _cost(transcript: Transcript) -> Cost | None:
+    hello = transcript.hello
+    if hello is None or not hello.calibration:
+        return None
+    counts = [count for (count,) in struct.iter_unpack("<Q", transcript.results.get("costs", b""))]
+    if transcript.counter == Counter.DWT:
+        return Cost("cycles", "DWT", counts)
+    per_count = CALIBRATION_INSTRUCTIONS / hello.calibration
+    return Cost("instructions", "QEMU", [round(count * per_count) for count in counts])

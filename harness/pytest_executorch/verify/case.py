@@ -1,0 +1,60 @@
+"""A case: a program, its inputs and whatever references exist. Every way in makes one."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ..errors import Stage
+from ..pte.method import Instruction, Method
+from ..pte.outputs import Output
+from ..pte.program import Program
+from ..pte.values import Array, HostValue, Samples
+from .compare import Tolerance
+from .finding import Finding
+
+# An instruction's results, from the values that the device held before it.
+Recompute = Callable[[Method, Instruction, Mapping[int, HostValue]], list[Array]]
+
+
+class Graphs(Protocol):
+    """What only the model behind a program can tell. It is costly, so a pass asks for none."""
+
+    def lowered_outputs(self) -> Samples | str:
+        """For each of the case's samples, or why there are none."""
+
+    def blame_lowering(self, sample: int) -> list[Finding]: ...
+
+    def texts(self) -> dict[str, str]:
+        """Each graph, by name."""
+
+
+@dataclass(frozen=True)
+class Case:
+    program: Program
+    samples: Samples  # They run in order, on one load of the method.
+    outputs: Sequence[Output]  # The method's last outputs: those that the model returns.
+    method_name: str = "forward"
+
+    expected: Samples | None = None  # With none, the program only runs.
+    reference: str = "expected"  # What gave them: the "quantized" or the "float" model.
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    mismatch_stage: Stage = "device"  # A bundle may already know that the lowering is at fault.
+
+    # For a quantized model. They cover the first samples: those that are not perturbations.
+    float_outputs: Samples = ()
+    calibration: Samples | None = None  # None if the first sample served.
+    min_sqnr_db: float | None = None
+
+    ops: Mapping[str, int] = field(default_factory=dict)
+    allowed_float_ops: Collection[str] | None = None  # None allows any.
+
+    graphs: Graphs | None = None
+    recompute: Recompute | None = None
+
+    @property
+    def method(self) -> Method:
+        return self.program.method(self.method_name)
+
+    @property
+    def is_quantized(self) -> bool:
+        return self.program.compiled is not None and self.program.compiled.is_quantized

@@ -1,0 +1,17 @@
+"""One thing that a stage found wrong, or found out about the cause."""
+
+from dataclasses import dataclass
+
+from ..errors import Stage
+from .compare import Comparison
+
+
+@dataclass(frozen=True)
+class Finding:
+    stage: Stage
+    cause: str | None = None
+    instruction: int | None = None  # In the method, if one is to blame.
+    operator: str | None = None  # In the lowered graph, if one is to blame.
+    origin: str | None = None  # The user's module and line.
+    comparison: Comparison | None = None  # The output or result that is off, and by how much.
+    hint: str | None = None

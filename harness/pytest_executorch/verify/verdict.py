@@ -1,0 +1,61 @@
+"""What became of a case: what ran where, and what was found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..device.device import Overview
+from ..device.launcher import JobResult
+from ..device.session import Execution
+from ..pte.audit import FloatOp
+from ..pte.values import Samples
+from .case import Case
+from .compare import Comparison
+from .finding import Finding
+
+
+@dataclass(frozen=True)
+class DeviceRun:
+    where: Overview
+    job: JobResult | None = None  # None if nothing was launched.
+    execution: Execution | None = None  # None if the runner did not finish.
+    outputs: Samples | None = None  # Those that the model returns.
+    comparisons: Sequence[Comparison] = ()
+
+
+@dataclass(frozen=True)
+class Hop:
+    """The error that is added between two forms of the model."""
+
+    source: str
+    destination: str
+    error: Sequence[Comparison] | str  # Or why it is not known.
+    where: Overview | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    where: Overview
+    case: Case | None = None  # None if the model did not get that far.
+    float_ops: Sequence[FloatOp] = ()
+    sqnr_db: float | None = None  # The lowest of the outputs', quantized against float.
+    lowered: Sequence[Comparison] = ()  # With the reference, if no device could run the program.
+    on_target: DeviceRun | None = None
+    on_host: DeviceRun | None = None  # The cross-check on ExecuTorch's kernels.
+    warnings: Sequence[str] = ()
+    findings: Sequence[Finding] = ()  # The first is the failure, and the rest explain it.
+    hops: Sequence[Hop] = ()
+    error: BaseException | None = None  # Why the case could not be judged.
+
+    @property
+    def passed(self) -> bool:
+        return not self.findings and self.error is None
+
+    @property
+    def deciding_run(self) -> DeviceRun | None:
+        """The target's, unless only the cross-check failed."""
+        return self.on_target if self.passed else self.on_host or self.on_target
+
+    @property
+    def comparisons(self) -> Sequence[Comparison]:
+        runs = (run for run in (self.deciding_run, self.on_target) if run and run.comparisons)
+        return next((run.comparisons for run in runs), self.lowered)
