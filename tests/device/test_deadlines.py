@@ -38,5 +38,5 @@ def test_a_kernel_that_keeps_logging_still_has_a_deadline(
 ):
     target = sabotaged(tmp_path, RELU, 'for (;;) hil_log("still here");')
     monkeypatch.setattr(files, "time", SimpleNamespace(monotonic=count().__next__))
-    with pytest.raises(FirmwareError, match=r"(?s)hung.*within 2000 s.*still here"):
-        Harness(target, cache_dir=cache_dir, timeout=2000).run(*relu_program)
+    with pytest.raises(FirmwareError, match=r"(?s)hung.*within 400 s.*still here"):
+        Harness(target, cache_dir=cache_dir, timeout=400).run(*relu_program)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -29,8 +30,12 @@ ON_REQUEST = f"""
 
 
 def simulators_of(parent=None):
-    children = psutil.Process(parent).children()
-    return {c for c in children if c.status() != psutil.STATUS_ZOMBIE and "qemu" in c.name()}
+    found = set()
+    for child in psutil.Process(parent).children():
+        with suppress(psutil.NoSuchProcess):
+            if child.status() != psutil.STATUS_ZOMBIE and "qemu" in child.name():
+                found.add(child)
+    return found
 
 
 @pytest.fixture

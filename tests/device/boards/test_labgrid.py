@@ -2,7 +2,6 @@ import os
 import signal
 import time
 from contextlib import suppress
-from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +9,7 @@ from pytest_executorch import BenchError, ConfigError
 from pytest_executorch.config.inventory import load_inventory
 from pytest_executorch.device.boards.health import examine
 from pytest_executorch.device.boards.labgrid import LabgridPool
+from pytest_executorch.device.boards.lease import BoardQuery
 from pytest_executorch.device.boards.records import StateFolder, set_aside
 from tests.fakes.labgrid_lab import BIN, LOOPBACK, running_lab
 
@@ -94,9 +94,9 @@ def test_a_users_environment_file_does_the_flashing(inventory, use_stand_ins, tm
     write_program(tmp_path / "bin/openocd", "import sys; print(*sys.argv, file=open('seen', 'w'))")
     (tmp_path / "environment.yaml").write_text(ENVIRONMENT)
     listed = load_inventory(inventory({"kind": "labgrid", "environment": "environment.yaml"}))
-    wish = SimpleNamespace(run_started=time.time(), failures={}, is_served_by=lambda image: False)
+    query = BoardQuery(None, [], run_started=time.time())
 
-    with LabgridPool(listed, listed.boards[0]).lease(wish) as lease:
+    with LabgridPool(listed, listed.boards[0]).lease(query) as lease:
         lease.board.flasher.driver(lease).flash(listed.path)  # Any file will do.
 
     assert "--file board/mine.cfg --command my_load /" in (tmp_path / "seen").read_text()
