@@ -18,7 +18,7 @@ from .frontend import recompute_instruction
 from .pte.audit import FloatOp
 from .pte.program import Program
 from .report.bundle import read_bundle
-from .report.failure import exception_for
+from .report.failure import describe_drift, exception_for
 from .verify.case import Case
 from .verify.metrics import Metrics, measure
 from .verify.stages import verify
@@ -48,6 +48,7 @@ class Result:
     float_ops: list[FloatOp] = field(repr=False)
     metrics: Metrics = field(repr=False)
     logs: list[str] = field(repr=False)
+    drift: str | None = field(default=None, repr=False)  # What was judged beyond one step.
 
 
 class Harness(AbstractContextManager["Harness"]):
@@ -147,4 +148,5 @@ def _result_of(verdict: Verdict) -> Result:
         float_ops=list(verdict.float_ops),
         metrics=measure(verdict),
         logs=run.job.transcript.logs,
+        drift=describe_drift(verdict.drift) if verdict.drift else None,
     )

@@ -57,7 +57,7 @@ def key_of(cache_dir, monkeypatch):
     def stop(compilation, *arguments):
         raise KeyMade(compilation.key)
 
-    monkeypatch.setattr(Compilation, "_stored", stop)
+    monkeypatch.setattr(Compilation, "stored", stop)
     installation = installation_fingerprint(Cache(cache_dir))
 
     def key(

@@ -3,7 +3,7 @@ import torch
 
 from models.networks import resnet8
 from pytest_executorch import CheckFailed, Harness
-from pytest_executorch.device.session import Session
+from pytest_executorch.device.trace import Tracer
 from tests.fakes.kernels import sabotaged
 from tests.support import Function, randn
 
@@ -46,7 +46,7 @@ def test_blame_follows_control_flow_in_a_later_sample(cache_dir, tmp_path):
 
 
 def test_a_pass_pays_for_no_diagnosis(corstone, monkeypatch):
-    monkeypatch.setattr(Session, "trace", None)
+    monkeypatch.setattr(Tracer, "traces", None)
     monkeypatch.setattr("pytest_executorch.frontend.compiler.Compilation.lowered_outputs", None)
     result = corstone.check(torch.nn.Tanh(), (randn(16),))
     assert 0 <= result.metrics.tolerance_used <= 1

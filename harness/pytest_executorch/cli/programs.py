@@ -134,6 +134,8 @@ def replay_bundle(arguments: argparse.Namespace) -> int:
         settings = replace(settings, runtime=settings.runtime or bundle.runtime)
     run = _judge(bundle.case, arguments.target or bundle.target, settings)
     outcome = "the outputs match" if run.comparisons else "nothing was compared"
+    if not all(comparison.passed for comparison in run.comparisons):
+        outcome = "every instruction is right. The outputs drift, which takes the model to judge"
     print(f"Ran on {run.where}: {outcome}.")
     if bundle.stage in ("quantize", "audit"):
         print(f"The stage '{bundle.stage}' needs the model, and was not repeated: it still stands.")

@@ -1,15 +1,13 @@
-"""Runs and traces one method over an open connection."""
+"""Runs one method over an open connection."""
 
 import struct
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..firmware.toolchain import Toolchain
 from ..protocol import script
 from ..protocol.messages import CALIBRATION_INSTRUCTIONS, Counter, Usage, word
 from ..protocol.transcript import Script, Transcript
-from ..pte.method import Method, TensorSpec
-from ..pte.values import HostValue, Samples
+from ..pte.values import Samples
 from .failures import firmware_error
 from .launcher import Connection, Job, JobResult
 
@@ -27,15 +25,6 @@ class Execution:
     lengths: list[int]  # Instructions executed, by sample.
     usage: Usage
     cost: Cost | None
-
-
-@dataclass(frozen=True)
-class TracedInstruction:
-    """With the values that it read and wrote, by their index in the method."""
-
-    index: int
-    before: dict[int, HostValue]
-    after: dict[int, HostValue]
 
 
 class Session:
@@ -71,43 +60,6 @@ class Session:
             cost=_cost(transcript),
         )
 
-    def trace(self, samples: Samples, number: int, length: int) -> Iterator[TracedInstruction]:
-        """Runs the samples up to `number`, whose `length` instructions it takes one at a time."""
-        method = self._method
-
-        def lead_up() -> script.Messages:
-            for earlier in range(number):
-                yield from script.begin(method, samples[earlier])
-                yield script.run()
-            yield from script.begin(method, samples[number])
-
-        def find_path() -> script.Messages:
-            yield from lead_up()
-            yield from [script.run_one_instruction("path")] * length
-
-        path = list(range(len(method.instructions)))
-        if any(instruction.kind == "jump" for instruction in method.instructions):
-            taken = self.send(find_path, number + 1).results["path"]
-            path = [index for (index,) in struct.iter_unpack("<I", taken) if index < len(path)]
-        wanted = [_changeable_values(method, index) for index in path]
-
-        def requests() -> script.Messages:
-            yield from lead_up()
-            for turn, (read, written) in enumerate(wanted):
-                for value in read:
-                    yield from script.read_value(method, value, (turn, "before", value))
-                yield script.run_one_instruction()
-                for value in written:
-                    yield from script.read_value(method, value, (turn, "after", value))
-
-        transcript = self.send(requests, number + 1)
-        for turn, (index, (read, written)) in enumerate(zip(path, wanted, strict=True)):
-            yield TracedInstruction(
-                index,
-                {one: script.take_value(transcript, (turn, "before", one)) for one in read},
-                {one: script.take_value(transcript, (turn, "after", one)) for one in written},
-            )
-
     def send(self, requests: Script, samples: int) -> Transcript:
         """One job. Raises FirmwareError unless the runner answers all of it."""
         job = replace(self._job, script=requests, samples=samples)
@@ -119,20 +71,6 @@ class Session:
                 result.transcript, where, job.program, job.method, image, self._toolchain
             )
         return result.transcript
-
-
-def _changeable_values(method: Method, index: int) -> tuple[set[int], set[int]]:
-    """An instruction's operands and results, less those that the .pte itself gives."""
-    instruction = method.instructions[index]
-    if instruction.kind != "kernel":
-        return set(), set()
-    changeable = {
-        value
-        for value in method.operands(instruction)
-        if value in method.computed_values
-        or (isinstance(spec := method.values[value], TensorSpec) and not spec.is_constant)
-    }
-    return changeable, set(method.results(instruction))
 
 
 def _cost(transcript: Transcript) -> Cost | None:

@@ -1,25 +1,20 @@
 """Makes a case of a compiled model, or of a ready program and torch's inputs."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from ..errors import CompileError, causes_of
 from ..pte.inputs import check_inputs
 from ..pte.outputs import returned_outputs
 from ..pte.program import Program
 from ..pte.samples import SpooledSamples
-from ..pte.values import Samples
 from ..verify.case import Case
 from ..verify.compare import Tolerance
-from ..verify.finding import Finding
 from . import recompute_instruction
-from .compiler import Compilation, Compiler
-from .lowering_blame import blame_lowering
+from .compiler import Compiler
+from .graphs import ModelGraphs
 from .model import Model
 from .options import CheckOptions, CompileOptions, split_options
-from .phases import summarize
 from .randomness import perturbations
 from .structure import InputsLike, as_inputs, each_inputs, flatten, input_structure
 from .tensors import to_sample
@@ -52,7 +47,7 @@ def case_of_model(
         min_sqnr_db=options.min_sqnr_db,
         ops=options.ops or {},
         allowed_float_ops=options.allowed_float_ops,
-        graphs=_ModelGraphs(compilation, samples, tolerance),
+        graphs=ModelGraphs(compilation, samples, tolerance),
         recompute=recompute_instruction,
     )
 
@@ -66,22 +61,3 @@ def case_of_program(
     spooled = SpooledSamples(to_sample(flatten(call, structure)) for call in calls)
     outputs = program.compiled.outputs if program.compiled else returned_outputs(method)
     return Case(program, spooled, outputs, name)
-
-
-@dataclass(frozen=True)
-class _ModelGraphs:
-    compilation: Compilation
-    samples: Samples
-    tolerance: Tolerance
-
-    def lowered_outputs(self) -> Samples | str:
-        try:
-            return self.compilation.lowered_outputs(self.samples)
-        except CompileError as error:
-            return f"cannot run on the host: {summarize(causes_of(error)[-1]).splitlines()[0]:.90}"
-
-    def blame_lowering(self, sample: int) -> list[Finding]:
-        return [blame_lowering(self.compilation, self.samples, sample, self.tolerance)]
-
-    def texts(self) -> dict[str, str]:
-        return self.compilation.graph_texts()

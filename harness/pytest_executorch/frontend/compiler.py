@@ -4,7 +4,7 @@ import copy
 import io
 import json
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +23,7 @@ from ..pte.outputs import Output
 from ..pte.program import Compiled, Program
 from ..pte.reader import read_methods
 from ..pte.samples import load_samples, save_samples
-from ..pte.values import Samples
+from ..pte.values import Sample, Samples
 from . import provenance
 from .fingerprint import Unknowable, fingerprint, graph_fingerprint
 from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow, resolve_flow
@@ -32,6 +32,10 @@ from .model import ExportedModel, Model, preserved_state
 from .options import CompileOptions
 from .phases import phase
 from .structure import Inputs, InputsLike, as_inputs, each_inputs, output_names, unflatten
+
+
+def samples_key(samples: Iterable[Sample]) -> str:
+    return digest(*(digest(fingerprint(list(sample))) for sample in samples))
 
 
 @dataclass(frozen=True)
@@ -71,15 +75,15 @@ class Compilation:
                 "calibration is empty: give at least one input tuple, or leave it out"
             )
         self.key = self._key()
-        with self._stored("programs", "", self._write_program) as folder:
+        with self.stored("programs", "", self._write_program) as folder:
             self.program = self._read_program(folder)
 
     def quantized_outputs(self, samples: Samples) -> Samples:
-        return self._outputs("quantized reference", lambda: self.quantized, samples)
+        return self.outputs_of("quantized reference", lambda: self.quantized, samples)
 
     def lowered_outputs(self, samples: Samples) -> Samples:
         """Raises CompileError if the lowered graph cannot run in Python."""
-        return self._outputs("lowered reference", lambda: self.lowered, samples)
+        return self.outputs_of("lowered reference", lambda: self.lowered, samples)
 
     @cached_property
     def quantized(self) -> torch.fx.GraphModule | None:
@@ -187,7 +191,7 @@ class Compilation:
         origins = {at: locations[root] for at, root in roots.items() if root in locations}
         return Program(pte, read_methods(pte), compiled, self._target.cpu, origins)
 
-    def _outputs(self, name: str, graph: Callable[[], Any], samples: Samples) -> Samples:
+    def outputs_of(self, name: str, graph: Callable[[], Any], samples: Samples) -> Samples:
         def write(folder: Path) -> None:
             reference = graph()
             with phase(name):
@@ -195,12 +199,11 @@ class Compilation:
             with (folder / "outputs.npz").open("wb") as stream:
                 save_samples(outputs, stream)
 
-        detail = digest(name, *(digest(fingerprint(list(sample))) for sample in samples))
-        with self._stored("references", detail, write) as folder:
+        with self.stored("references", digest(name, samples_key(samples)), write) as folder:
             return load_samples(io.BytesIO((folder / "outputs.npz").read_bytes()))
 
     @contextmanager
-    def _stored(self, kind: str, detail: str, write: Callable[[Path], None]) -> Iterator[Path]:
+    def stored(self, kind: str, detail: str, write: Callable[[Path], None]) -> Iterator[Path]:
         if self.key:
             key = digest(self.key, detail)
             yield self._compiler.cache.get(kind, key, write)

@@ -52,7 +52,7 @@ def write_bundle(verdict: Verdict, path: Path) -> bool:
         "cpu": case.program.cpu,
         "origins": case.program.origins,
         "outputs": [{"name": output.name, "step": output.step} for output in case.outputs],
-        "tolerance": {name: float(value) for name, value in asdict(case.tolerance).items()},
+        "tolerance": _replay_tolerance(case, verdict),
     }
     actual = run.outputs if run else None
     arrays = {"inputs": case.samples, "expected": case.expected, "actual": actual}
@@ -69,6 +69,15 @@ def write_bundle(verdict: Verdict, path: Path) -> bool:
         if job and (elf := (job.running or job.image).elf).is_file():
             archive.write(elf, "runner.elf")
     return True
+
+
+def _replay_tolerance(case: Case, verdict: Verdict) -> dict[str, float | None]:
+    """A replay has no model, so it can clear only a kernel. Otherwise the outputs must match."""
+    tolerance = case.tolerance
+    blames_model = any(one.instruction is None or one.operator for one in verdict.findings[-1:])
+    if blames_model or case.reference == "float":
+        tolerance = Tolerance(tolerance.steps, tolerance.absolute, tolerance.relative)
+    return {k: None if limit is None else float(limit) for k, limit in asdict(tolerance).items()}
 
 
 def read_bundle(path: Path, recompute: Recompute) -> Bundle:

@@ -4,7 +4,7 @@ from ..errors import CannotRun, failure_stage
 from ..verify.compare import MAPPED_FAILURES
 from ..verify.metrics import measure
 from ..verify.verdict import Verdict
-from .failure import exception_for
+from .failure import describe_drift, exception_for
 from .model import Check, Entry, FloatOperator, Mismatch
 
 
@@ -26,13 +26,14 @@ def add_check(entry: Entry, verdict: Verdict) -> None:
 def _describe(verdict: Verdict) -> Check:
     case, error = verdict.case, exception_for(verdict)
     job = verdict.on_target.job if verdict.on_target else None
-    failed = [comparison for comparison in verdict.comparisons if not comparison.passed]
+    failed = [one for one in verdict.comparisons if verdict.findings and not one.passed]
     return Check(
         kind="run" if case and case.expected is None else "check",
         outcome="skipped" if isinstance(error, CannotRun) else "failed" if error else "passed",
         stage=failure_stage(error),
         flow=case.program.compiled.flow if case and case.program.compiled else None,
         cross_check=verdict.on_host and ("failed" if error else "passed"),
+        drift=None if verdict.findings or not verdict.drift else describe_drift(verdict.drift),
         calls=case.method.calls if case else {},
         board=job.board if job else None,
         flashed=job.flashed if job else None,

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator
 
-from ..errors import CheckFailed
+from ..errors import CannotRun, CheckFailed
 from ..pte.explain import describe_instruction
 from ..tables import table_lines
 from ..verify.case import Case
 from ..verify.compare import Comparison
-from ..verify.finding import Finding
+from ..verify.drift import Drift
+from ..verify.finding import Finding, Inspection
 from ..verify.verdict import Hop, Verdict
+from .text import counted
 
 _SHOWN_OUTPUTS = 2
 
@@ -17,6 +19,8 @@ _SHOWN_OUTPUTS = 2
 def exception_for(verdict: Verdict) -> BaseException | None:
     """What a caller raises for it. None for a pass."""
     if verdict.error or not verdict.findings or verdict.case is None:
+        if isinstance(verdict.error, CannotRun) and verdict.drift:
+            return CannotRun(f"{verdict.error} {describe_drift(verdict.drift)}")
         return verdict.error
     case, (first, *rest) = verdict.case, verdict.findings
     mismatches = [one.comparison for one in rest if one.comparison and not one.cause]
@@ -27,6 +31,23 @@ def exception_for(verdict: Verdict) -> BaseException | None:
         lines.append(f"{len(mismatches) - _SHOWN_OUTPUTS} more outputs or samples are off as well.")
     lines += [line for finding in rest for line in _describe(finding, case)]
     return CheckFailed(first.stage, "\n".join(lines))
+
+
+def describe_drift(drift: Drift) -> str:
+    """How far a passing check's outputs are off, and how much of the program was judged."""
+    size = f"up to {_amount(drift.steps, 1)}" if drift.steps else "beyond the default tolerance"
+    parts = {"lowered operator": drift.lowering, "instruction": drift.device or Inspection()}
+    judged = [counted(part.judged, name) for name, part in parts.items() if part.judged]
+    unjudged = ", ".join(name for part in parts.values() for name in part.unjudged)
+    sentences = [f"The outputs drift {size}."]
+    if judged:
+        sentences.append(f"Judged alone, and right: {' and '.join(judged)}.")
+    if unjudged:
+        sentences.append(f"Only the drift was judged for {unjudged}.")
+    if drift.sqnr_db:
+        ours, reference = drift.sqnr_db
+        sentences.append(f"SQNR {ours:.1f} dB, beside the quantized model's {reference:.1f} dB.")
+    return " ".join(sentences)
 
 
 def _describe(finding: Finding, case: Case) -> Iterator[str]:
@@ -64,9 +85,10 @@ def _describe_mismatch(comparison: Comparison, case: Case) -> list[str]:
     if not isinstance(comparison.worst[0].expected, float):
         limit = "an exact match is needed"
     elif step:
-        limit = f"qtol={tolerance.qtol:g}, one step is {step:.4g}"
+        given = "" if tolerance.qtol is None else f"qtol={tolerance.qtol:g}, "
+        limit = f"{given}one step is {step:.4g}"
     else:
-        limit = f"atol={tolerance.atol:g}, rtol={tolerance.rtol:g}"
+        limit = f"atol={tolerance.absolute:g}, rtol={tolerance.relative:g}"
     return [
         f"{name}: {comparison.off} of {math.prod(comparison.shape)} elements are off, "
         f"by up to {_amount(comparison.error, step)} ({limit})",

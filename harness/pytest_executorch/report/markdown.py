@@ -7,9 +7,9 @@ from . import summary
 from .model import GATE_STAGE, Report
 from .text import printable, printable_lines, shorten
 
-# GitHub refuses a comment of more than 65,536 characters. Each of the eight sections has its own
+# GitHub refuses a comment of more than 65,536 characters. Each of the nine sections has its own
 # share of that, so that a long one cannot crowd out the rest.
-_SECTION_BYTES = 7000
+_SECTION_BYTES = 6500
 _LISTED = 15
 _LINE_WIDTH = 500
 _MESSAGE_WIDTH = 1200
@@ -34,6 +34,7 @@ def render_markdown(report: Report) -> str:
         _section(
             "Float operators left in quantized programs", _bullets(summary.float_operators(report))
         ),
+        _section(summary.DRIFT_TITLE, _bullets(summary.drifts(report))),
         _metrics(report),
     ]
     return "".join(parts).rstrip() + "\n"

@@ -62,6 +62,7 @@ class Check(Part):
     stage: str | None = None
     flow: str | None = None
     cross_check: Literal["passed", "failed"] | None = None
+    drift: str | None = None  # Of a check that passed although it is beyond one step.
     calls: dict[str, int] = {}
     board: str | None = None
     flashed: bool | None = None

@@ -7,6 +7,7 @@ from .model import Bench, Change, Check, Entry, FloatOperator, Gate, GateStatus,
 from .text import counted, figure, first
 
 UNFINISHED = "The run did not finish, so tests may be missing."
+DRIFT_TITLE = "Beyond one step, with no operator at fault"
 METRIC_HEADINGS = ("Steps off", "SQNR dB", "Float ops", ".pte", "Flash", "Peak memory", "Cost")
 GATE_LABELS: dict[GateStatus, str] = {
     "regressed": "regressed",
@@ -133,6 +134,10 @@ def float_operators(report: Report) -> list[str]:
         others = f" (and {counted(len(places) - 1, 'other place')})" if len(places) > 1 else ""
         lines.append(f"{test}{others}: {calls[0].model_copy(update={'operator': names})}")
     return lines
+
+
+def drifts(report: Report) -> list[str]:
+    return [f"{row.name}: {row.check.drift}" for row in rows(report) if row.check.drift]
 
 
 def failure_place(entry: Entry) -> str:

@@ -17,6 +17,8 @@ def render_summary(report: Report, verbose: bool = False) -> list[str]:
     lines += _section(
         "Float operators left in quantized programs", floats, len(floats) if verbose else _LISTED
     )
+    drifts = summary.drifts(report)
+    lines += _section(summary.DRIFT_TITLE, drifts, len(drifts) if verbose else _LISTED)
     lines += _baseline_lines(report)
     aside = [f"{name}: {reason}" for name, reason in report.boards_set_aside.items()]
     lines += _section("Boards set aside", aside, len(aside))

@@ -1,28 +1,37 @@
 """A case: a program, its inputs and whatever references exist. Every way in makes one."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from ..device.trace import Trace
 from ..errors import Stage
 from ..pte.method import Instruction, Method
 from ..pte.outputs import Output
 from ..pte.program import Program
 from ..pte.values import Array, HostValue, Samples
 from .compare import Tolerance
-from .finding import Finding
+from .finding import Finding, Inspection
 
 # An instruction's results, from the values that the device held before it.
 Recompute = Callable[[Method, Instruction, Mapping[int, HostValue]], list[Array]]
 
 
 class Graphs(Protocol):
-    """What only the model behind a program can tell. It is costly, so a pass asks for none."""
+    """What only the model behind a program can tell. It is asked only beyond one step."""
 
     def lowered_outputs(self) -> Samples | str:
         """For each of the case's samples, or why there are none."""
 
-    def blame_lowering(self, sample: int) -> list[Finding]: ...
+    def inspect_lowering(self, numbers: Sequence[int]) -> Inspection:
+        """Gives each lowered operator the reference's own inputs, for these samples."""
+
+    def following(self) -> AbstractContextManager[Callable[[Trace], Finding | None]]:
+        """Gives each lowered operator the device's values, for one trace after another."""
+
+    def dithered(self, numbers: Sequence[int]) -> tuple[Samples, list[Samples]]:
+        """The float model's outputs, and several of the quantized model's with other rounding."""
 
     def texts(self) -> dict[str, str]:
         """Each graph, by name."""

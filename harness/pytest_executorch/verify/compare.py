@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -14,20 +15,38 @@ from ..pte.values import Array, HostValue, Sample, Samples, is_float, type_of
 
 MAPPED_FAILURES = 4
 
+_FLOAT_TOLERANCE = 1e-4
 _WORST_SHOWN = 4
 _MAP_SHAPE = (32, 64)
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    qtol: float = 1
-    atol: float = 1e-4
-    rtol: float = 1e-4
+    """A limit that is None was not given. It then only says when to look at the operators."""
+
+    qtol: float | None = None
+    atol: float | None = None
+    rtol: float | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+            if value is not None and not (isinstance(value, Real) and 0 <= float(value) < math.inf):
                 raise ConfigError(f"{name} must be a finite number, 0 or more, not {value!r}")
+
+    @property
+    def steps(self) -> float:
+        return 1 if self.qtol is None else self.qtol
+
+    @property
+    def absolute(self) -> float:
+        return _FLOAT_TOLERANCE if self.atol is None else self.atol
+
+    @property
+    def relative(self) -> float:
+        return _FLOAT_TOLERANCE if self.rtol is None else self.rtol
+
+    def allowed_at(self, magnitude: Any) -> Any:
+        return self.absolute + self.relative * magnitude
 
 
 @dataclass(frozen=True)
@@ -122,12 +141,12 @@ def _errors(
     is_same = (wanted == got) | (np.isnan(wanted) & np.isnan(got))
     error = np.where(is_same, 0, np.nan_to_num(abs(got - wanted), nan=math.inf, posinf=math.inf))
     magnitude = np.nan_to_num(abs(wanted), posinf=0)
-    allowed: Array | float = tolerance.atol + tolerance.rtol * magnitude
+    allowed = tolerance.allowed_at(magnitude)
     if step:
         # Two dequantized values lie a whole number of steps apart, but for their own rounding.
         precision = float(ml_dtypes.finfo(expected.dtype).eps)
         rounding = np.minimum(2 * precision * (magnitude / step + 1), 0.25)
-        error, allowed = error / step, tolerance.qtol
+        error, allowed = error / step, tolerance.steps
         error = np.where(abs(error - error.round()) <= rounding, error.round(), error)
     return error, np.where(error == 0, 0, error / allowed), error > allowed
 

@@ -15,3 +15,12 @@ class Finding:
     origin: str | None = None  # The user's module and line.
     comparison: Comparison | None = None  # The output or result that is off, and by how much.
     hint: str | None = None
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What came of judging operators one at a time."""
+
+    fault: Finding | None = None
+    judged: int = 0
+    unjudged: tuple[str, ...] = ()  # What could not be, in words.

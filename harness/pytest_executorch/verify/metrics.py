@@ -35,10 +35,11 @@ def measure(verdict: Verdict) -> Metrics:
         return Metrics()
     method = case.method
     compared = [comparison for comparison in verdict.comparisons if not comparison.problem]
+    used = max((comparison.tolerance_used for comparison in compared), default=None)
     metrics = Metrics(
         error_steps=_finite(max((c.error for c in compared if c.output.step), default=None)),
         error_abs=_finite(max((c.error for c in compared if not c.output.step), default=None)),
-        tolerance_used=_finite(max((c.tolerance_used for c in compared), default=None)),
+        tolerance_used=None if verdict.drift and not verdict.findings else _finite(used),
         sqnr_db=_finite(verdict.sqnr_db),
         float_ops=len(verdict.float_ops) if case.is_quantized else None,
         pte_bytes=len(case.program.pte),

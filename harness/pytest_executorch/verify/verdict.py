@@ -10,6 +10,7 @@ from ..pte.audit import FloatOp
 from ..pte.values import Samples
 from .case import Case
 from .compare import Comparison
+from .drift import Drift
 from .finding import Finding
 
 
@@ -43,6 +44,7 @@ class Verdict:
     on_host: DeviceRun | None = None  # The cross-check on ExecuTorch's kernels.
     warnings: Sequence[str] = ()
     findings: Sequence[Finding] = ()  # The first is the failure, and the rest explain it.
+    drift: Drift | None = None  # Outputs beyond one step that were found to be right.
     hops: Sequence[Hop] = ()
     error: BaseException | None = None  # Why the case could not be judged.
 

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 from pytest_executorch.config.settings import Settings
 from pytest_executorch.config.target_files import load_target
 from pytest_executorch.device.device import Device
+from pytest_executorch.device.trace import Tracer
 from pytest_executorch.errors import FirmwareError
 from pytest_executorch.firmware.placement import place
 from pytest_executorch.frontend.tensors import to_torch
@@ -115,7 +116,8 @@ def test_stepping_follows_a_branch_and_reads_intermediate_values(device):
     for x, branch in ((X, X + X), (-X, X * X)):
         [steps] = execute(device, program, (x,)).lengths
         with device.open(program, method) as session:
-            trace = list(session.trace([[x.numpy()]], 0, steps))
+            (traced,) = Tracer(session, method, [[x.numpy()]], [steps]).traces([0])
+        trace = traced.instructions
         written = [to_torch(value) for step in trace for value in step.after.values()]
         assert len(trace) == steps < len(method.instructions)
         assert_exact(written[0], x.sum())
