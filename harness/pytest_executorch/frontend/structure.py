@@ -8,6 +8,7 @@ from torch.utils import _pytree as pytree
 
 from ..errors import ConfigError
 from ..pte.method import Method
+from ..pte.outputs import with_text
 from ..pte.program import Program
 from ..pte.values import Sample
 from .tensors import TorchValue, copied, to_torch
@@ -75,7 +76,7 @@ def input_structure(program: Program, method: Method) -> pytree.TreeSpec | None:
 
 
 def as_returned(program: Program, method: Method, outputs: Sample) -> Any:
-    compiled, tensors = program.compiled, [to_torch(value) for value in outputs]
+    compiled, tensors = program.compiled, [to_torch(value) for value in with_text(method, outputs)]
     structure = compiled.output_structure if compiled else _parse(method.output_structure)
     if structure is None or structure.num_leaves != len(tensors):
         return tensors[0] if len(tensors) == 1 else tuple(tensors)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .method import Method
+from .values import Sample
 
 
 @dataclass(frozen=True)
@@ -16,15 +17,23 @@ class Output:
 
 
 def returned_outputs(method: Method) -> list[Output]:
-    """They are the method's last ones. Inputs that it changes in place come before them."""
+    """All of the method's outputs, less the inputs that it changes in place, which come first."""
     count = len(method.outputs)
     try:
         paths = list(_paths(json.loads(method.output_structure)[1]))
     except (ValueError, LookupError, TypeError, RecursionError):
         paths = None
-    if paths is None or len(paths) > count:
+    # A training method has more after those of its structure: gradients and parameters.
+    changed_inputs = method.output_indices[: count - len(paths or ())]
+    if paths is None or len(paths) > count or not {*changed_inputs} <= {*method.input_indices}:
         paths = [""] if count == 1 else [f"[{position}]" for position in range(count)]
     return [Output(f"output{path}") for path in paths]
+
+
+def with_text(method: Method, values: Sample) -> Sample:
+    """Takes the method's last outputs. Text is a constant of the .pte, which no runner sends."""
+    declared = method.outputs[len(method.outputs) - len(values) :]
+    return [one if isinstance(one, str) else got for one, got in zip(declared, values, strict=True)]
 
 
 def _paths(node: dict[str, Any]) -> Iterator[str]:
