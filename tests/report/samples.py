@@ -52,5 +52,5 @@ def report(*entries, **changes):
 
 
 def baseline(*entries, **thresholds):
-    empty = Baseline(format=1, thresholds=Thresholds(**thresholds))
+    empty = Baseline(needs_end=True, format=1, thresholds=Thresholds(**thresholds), end=True)
     return empty.updated(entries or [entry()])

@@ -27,6 +27,23 @@ def test_it_reads_back_what_was_recorded(path):
     assert load_baseline(path) == baseline()
 
 
+@pytest.mark.parametrize(
+    "start", [None, "# Ours.\nformat: 1\nthresholds:\n  cost: 9%\ntests: {}\n"]
+)
+def test_a_file_that_is_cut_short_anywhere_is_refused(tmp_path, start):
+    path = tmp_path / "baseline.yaml"
+    if start:
+        path.write_text(start)
+    update_baseline(path, [entry()])
+    text = path.read_text()
+    for length in range(text.rindex("true")):
+        path.write_text(text[:length])
+        with pytest.raises(ConfigError):
+            load_baseline(path)
+    with pytest.raises(ConfigError, match=r"baseline\.yaml is cut short"):
+        update_baseline(path, [entry()])
+
+
 def test_the_text_does_not_depend_on_the_order_of_the_tests(tmp_path):
     entries = [entry(nodeid="b"), entry(nodeid="a"), entry(nodeid="a", launcher="board")]
     update_baseline(tmp_path / "one", entries)
@@ -123,7 +140,7 @@ def test_an_update_keeps_the_comments_in_any_encoding(path, encoding):
 
 def test_two_records_for_one_bench_are_ambiguous(path):
     text = path.read_text()
-    path.write_text(text + text[text.index("  - target") :])
+    edit(path, "\nend:", "\n" + text[text.index("  - target") : text.rindex("end:")] + "end:")
     with pytest.raises(ConfigError, match="a second record for qemu and bundled"):
         load_baseline(path)
 

@@ -149,14 +149,17 @@ def test_the_released_report_loses_nothing_when_read():
     assert holds(read_report(path).model_dump(), json.loads(path.read_text()))
 
 
-def test_the_released_baseline_gives_the_released_verdicts_and_is_rewritten_unchanged():
+def test_the_released_baseline_gives_the_released_verdicts_and_an_update_only_marks_its_ends():
     path = Path("baseline.yaml")
     path.write_text(released := (RELEASED / "baseline-1.yaml").read_text())
     gated = [one for one in read_report(RELEASED / "report-1.json").tests if one.gate]
     assert {one.gate.status for one in gated} >= {"regressed", "held", "new"}
     assert [judge(one, load_baseline(path)) for one in gated] == [one.gate for one in gated]
     update_baseline(path, [])
-    assert path.read_text() == released
+    lines = path.read_text().splitlines()
+    marks = [lines.pop(lines.index("format: 1") - 1), lines.pop()]
+    assert [mark.partition(":")[0] for mark in marks] == ["needs_end", "end"]
+    assert lines == released.splitlines()
 
 
 def test_the_commands_import_neither_torch_nor_pytest():

@@ -93,9 +93,11 @@ class Record(Section):
 
 
 class Baseline(Section):
+    needs_end: bool = False  # The first key and the last: a file that is cut short has only one.
     format: int
     thresholds: Thresholds = Field(default_factory=Thresholds)
     tests: dict[str, tuple[Record, ...]] = Field(default_factory=dict)
+    end: bool = False
 
     @field_validator("tests", mode="before")
     @classmethod

@@ -4,6 +4,7 @@ import fcntl
 import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,11 @@ MAX_BYTES = 32 << 20
 MAX_VALUES = 1_000_000
 
 _VERBATIM = ("tests", "calls", "cost_by_operator")
+_LAST_KEYS = (["tests", "end"], ["tests"])
 _NEVER_WRAP = 1 << 20
 _Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+_NEEDS_END = "needs_end: true  # Its last line shows that the file is whole.\n"
+_END = "end: true\n"
 _INTRODUCTION = """\
 # The baseline of pytest-executorch. --hil-update-baseline rewrites what is under `tests`.
 # A threshold is how much worse a metric may get: an amount (0.5, 1K), a share (2%), or off.
@@ -44,7 +48,7 @@ def update_baseline(path: Path, entries: Iterable[Entry], without: Collection[st
             for nodeid, records in baseline.updated(entries, without).tests.items()
         }
         body = yaml.dump({"tests": tests}, Dumper=_Dumper, sort_keys=False, width=_NEVER_WRAP)
-        write_atomically(path, head + body)
+        write_atomically(path, head + body + _END)
 
 
 def _read(path: Path) -> Document:
@@ -55,24 +59,36 @@ def _read(path: Path) -> Document:
     if found != str(FORMAT):
         cause = f"baseline format {found}, but this version reads {FORMAT}"
         raise document.error(("format",), f"{cause}. Upgrade pytest-executorch.")
+    if "needs_end" in document.data and document.data.get("end") is None:
+        raise ConfigError(
+            f"{path} is cut short: it lacks its last line, '{_END.strip()}'. "
+            "Restore it, or delete it and record it again."
+        )
     return document
 
 
 def _head(thresholds: Thresholds) -> str:
     lines = "".join(f"  {metric}: {threshold.text}\n" for metric, threshold in thresholds)
-    return f"{_INTRODUCTION}format: {FORMAT}\nthresholds:\n{lines}"
+    return f"{_INTRODUCTION}{_NEEDS_END}format: {FORMAT}\nthresholds:\n{lines}"
 
 
 def _own_head(document: Document) -> str | None:
     """The text above `tests`, comments and all, if every other key is in it."""
-    if list(document.data)[-1] != "tests":
+    if list(dropwhile(lambda key: key != "tests", document.data)) not in _LAST_KEYS:
         return None
-    index = int(document.place(("tests",)).rpartition(":")[2]) - 1
+    index, first = (_line_index(document, key) for key in ("tests", "format"))
     with suppress(OSError, yaml.YAMLError, IndexError):
         lines = decode(document.path.read_bytes()).splitlines()
         if lines[index].lower().startswith("tests:") and lines[index - 1].strip()[-1:] != ",":
-            return "".join(f"{line}\n" for line in lines[:index])
+            head = [f"{line}\n" for line in lines[:index]]
+            if "needs_end" not in document.data:  # Above `format`, without which nothing loads.
+                head.insert(first, _NEEDS_END)
+            return "".join(head)
     return None
+
+
+def _line_index(document: Document, key: str) -> int:
+    return int(document.place((key,)).rpartition(":")[2]) - 1
 
 
 @contextmanager
