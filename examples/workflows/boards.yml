@@ -39,7 +39,7 @@ jobs:
       - name: Test
         run: >-
           "$RUNNER_TEMP/venv/bin/pytest" --target=nucleo-h743zi --hil-launcher=board
-          --hil-boards="$HOME/hil-boards.yaml"
+          --hil-boards="$HOME/hil-boards.yaml" --hil-strict
           --hil-baseline=hil-baseline.yaml --hil-report=hil-report
           --junitxml=hil-report/junit.xml
 

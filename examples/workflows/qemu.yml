@@ -47,7 +47,7 @@ jobs:
       - name: Test
         id: test
         run: >-
-          pytest -n auto --target=corstone-300 --hil-launcher=qemu
+          pytest -n auto --target=corstone-300 --hil-launcher=qemu --hil-strict
           --hil-cache="$RUNNER_TEMP/hil-cache" --hil-cache-limit=500M
           --hil-baseline=hil-baseline.yaml --hil-report=hil-report
           --junitxml=hil-report/junit.xml

@@ -12,14 +12,16 @@ from .config.settings import Settings
 from .config.target import Target
 from .config.target_files import load_target
 from .device.device import Device
-from .errors import WeakCheckWarning
+from .errors import CannotRun, WeakCheckWarning
 from .firmware.image import Image
 from .frontend import recompute_instruction
 from .pte.audit import FloatOp
 from .pte.program import Program
-from .report.bundle import read_bundle
+from .report.bundle import Bundle, read_bundle
 from .report.failure import describe_drift, exception_for
+from .report.replay import replay
 from .verify.case import Case
+from .verify.kernels import KernelOwner, kernel_owners
 from .verify.metrics import Metrics, measure
 from .verify.stages import verify
 from .verify.verdict import Verdict
@@ -44,11 +46,12 @@ class Result:
     runtime: str
     board: str | None
     flashed: bool | None
-    host_checked: bool  # Whether ExecuTorch's own kernels gave a second opinion.
+    host_checked: bool  # Whether it was repeated on the host. `kernels` says on whose.
     float_ops: list[FloatOp] = field(repr=False)
     metrics: Metrics = field(repr=False)
     logs: list[str] = field(repr=False)
     drift: str | None = field(default=None, repr=False)  # What was judged beyond one step.
+    kernels: dict[str, KernelOwner] = field(default_factory=dict, repr=False)
 
 
 class Harness(AbstractContextManager["Harness"]):
@@ -101,8 +104,8 @@ class Harness(AbstractContextManager["Harness"]):
         return self._judge(lambda: case_of_program(Program.load(program), method, inputs, samples))
 
     def replay(self, bundle: str | Path) -> Result:
-        """Repeats a failure bundle. Raises CheckFailed if the outputs are still wrong."""
-        return self._judge(lambda: read_bundle(Path(bundle), recompute_instruction).case)
+        """Repeats a failure bundle. Raises as its failure did, unless the run clears it."""
+        return self._judge(lambda: read_bundle(Path(bundle), recompute_instruction))
 
     @contextmanager
     def _compiling(self) -> Iterator["Compiler"]:
@@ -112,15 +115,24 @@ class Harness(AbstractContextManager["Harness"]):
         with shortcuts(self.device.settings.shortcuts):
             yield Compiler(self.target, self.device.settings, self.device.cache)
 
-    def _judge(self, make_case: Callable[[], Case]) -> Result:
+    def _judge(self, make: Callable[[], Case | Bundle]) -> Result:
         verdict = Verdict(self.device.overview)
         try:
-            verdict = replace(verdict, case=(case := make_case()))
-            verdict = verify(case, self.device)
-            for message in verdict.warnings:
-                warnings.warn(WeakCheckWarning(message), stacklevel=_USER_FRAME)
-            if error := exception_for(verdict):
-                raise error
+            if isinstance(made := make(), Bundle):
+                verdict = replay(made, self.device)
+            else:
+                verdict = replace(verdict, case=made)
+                verdict = verify(made, self.device)
+            failure = exception_for(verdict)
+            try:
+                for message in verdict.warnings:
+                    warnings.warn(WeakCheckWarning(message), stacklevel=_USER_FRAME)
+            except WeakCheckWarning as weakness:  # A filter made it an error. It hides no failure.
+                if failure is None or isinstance(failure, CannotRun):
+                    raise
+                failure.add_note(f"The check is also weak: {weakness}")
+            if failure:
+                raise failure
         except BaseException as error:
             self._observer(replace(verdict, error=error))
             raise
@@ -149,4 +161,5 @@ def _result_of(verdict: Verdict) -> Result:
         metrics=measure(verdict),
         logs=run.job.transcript.logs,
         drift=describe_drift(verdict.drift) if verdict.drift else None,
+        kernels=kernel_owners(verdict),
     )

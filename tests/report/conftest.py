@@ -59,12 +59,19 @@ class Project:
         lines = (line.removeprefix(" " * 8) for line in source.splitlines())
         (self.pytester.path / name).write_text(_PRELUDE + "\n".join(lines))
 
-    def run(self, *arguments, target="corstone-300", cross_check=False):
-        return self.pytester.runpytest_inprocess(
+    def run(self, *arguments, **keywords):
+        words = self._words(*arguments, **keywords)
+        return self.pytester.runpytest_inprocess(*words, no_reraise_ctrlc=True)
+
+    def run_apart(self, *arguments):
+        """In a process of its own."""
+        return self.pytester.runpytest_subprocess(*self._words(*arguments), timeout=600)
+
+    def _words(self, *arguments, target="corstone-300", cross_check=False):
+        return (
             *(f"--hil-target={target}", "--hil-launcher=qemu", f"--hil-cache={self.cache_dir}"),
             *(() if cross_check else ("--hil-no-cross-check",)),
             *("--hil-report=out", "--show-capture=no", *arguments),
-            no_reraise_ctrlc=True,
         )
 
     def gate(self, *arguments, **keywords):
@@ -78,4 +85,6 @@ class Project:
 def project(compiler_imported, pytester, cache_dir, monkeypatch):
     # A test file is rewritten within the second, which would leave its bytecode looking fresh.
     monkeypatch.setattr("sys.dont_write_bytecode", True)
+    for variable in ("HIL_EXECUTORCH_SDK", "HIL_FVP"):
+        monkeypatch.delenv(variable, raising=False)
     return Project(pytester, cache_dir)

@@ -49,13 +49,27 @@ def saved(name, *entries, **changes):
         (entry(launcher="board"), 1, "not comparable"),
         (entry(outcome="failed", stage="device"), 1, "passed -> failed at stage 'device'"),
         (entry(outcome="failed", stage="baseline"), 0, "1 within thresholds"),
-        (entry(outcome="skipped"), 0, "passed -> skipped"),
+        (entry(outcome="skipped"), 1, "passed -> skipped"),
+        (entry(outcome="skipped", launcher="board"), 1, "passed -> skipped"),
+        (entry(outcome="xfailed"), 1, "passed -> xfailed"),
+        (entry(check(outcome="failed")), 1, "1 passed check -> 0"),
+        (entry(check(), check()), 0, "check 2 is new"),
         (entry(nodeid="another"), 0, f"vanished: {NODEID}"),
     ],
 )
 def test_compare(new, status, said, capsys):
     assert main(["compare", saved("a", entry()), saved("b", new)]) == status
     assert said in capsys.readouterr().out
+
+
+def test_compare_fails_a_lost_check_and_a_skipped_file_but_not_a_gain(capsys):
+    two, one = saved("two", entry(check(), check())), saved("one", entry())
+    assert main(["compare", two, one]) == 1
+    assert "check 2 has vanished" in capsys.readouterr().out
+    assert main(["compare", one, saved("file", skipped_at_collection=["test_models.py"])]) == 1
+    assert "passed -> skipped with its file" in capsys.readouterr().out
+    skipped = saved("skipped", entry(outcome="skipped"))
+    assert [main(["compare", skipped, new]) for new in (skipped, one)] == [0, 0]
 
 
 def test_compare_does_not_pass_an_unfinished_run(capsys):

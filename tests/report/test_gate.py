@@ -108,4 +108,5 @@ def test_new_tests_and_new_and_vanished_checks_are_told():
     assert judge(entry(nodeid="other"), baseline()).status == "new"
     assert judge(entry(nodeid="other", checks=[]), baseline()) is None
     assert judge(two, baseline()).notes == ["check 2 is new"]
-    assert judge(entry(), baseline(two)).notes == ["check 2 has vanished"]
+    lost = judge(entry(), baseline(two))
+    assert (lost.notes, lost.fails) == (["check 2 has vanished"], True)

@@ -135,6 +135,7 @@ def test_a_partial_run_drops_nothing(stale, arguments):
 def test_a_file_that_was_not_collected_keeps_its_entries(stale, source, arguments):
     stale.write(source, "test_other.py")
     assert stale.update(*arguments).ret == 0
+    assert stale.report["skipped_at_collection"] == ([] if arguments else ["test_other.py"])
     assert stale.recorded == [ELSEWHERE, KEPT, IN_ANOTHER_FILE]
 
 
@@ -185,10 +186,8 @@ def test_under_xdist_the_controller_needs_no_torch(stale, corstone):
         def pytest_terminal_summary(terminalreporter):
             terminalreporter.line(f"torch imported: {'torch' in sys.modules}")
     """)
-    result = stale.pytester.runpytest_subprocess(
-        *("-n1", "--dist=loadgroup", "--hil-target=corstone-300", "--hil-launcher=qemu"),
-        *(f"--hil-cache={stale.cache_dir}", "--hil-no-cross-check", "--hil-report=out"),
-        *("--hil-baseline=baseline.yaml", "--hil-update-baseline"),
+    result = stale.run_apart(
+        "-n1", "--dist=loadgroup", "--hil-baseline=baseline.yaml", "--hil-update-baseline"
     )
     result.assert_outcomes(passed=1)
     assert "torch imported: False" in result.outlines

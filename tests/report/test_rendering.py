@@ -46,6 +46,7 @@ def eventful(text, copies=1):
     found = [FloatOperator(operator=text, origin=text, reason=text)]
     mismatch = Mismatch(output=text, sample=0, shape=[1, 4], off=1, error_map=[[0, 0, 1, 30]])
     worse = check(cost=999_999, cost_by_operator={text: 5}, float_ops=1, float_operators=found)
+    worse.drift, worse.warnings = text, [text]
     wrong = check(outcome="failed", stage="device", mismatches=[mismatch], board=text)
     entries = []
     for number in range(copies):
@@ -57,7 +58,8 @@ def eventful(text, copies=1):
         failed.message, failed.board = f"{text}\n```\n{text}", text
         entries += [slower, new, failed]
     use = BaselineUse(name=text, vanished=[text] * copies)
-    return report(*entries, baseline=use, boards_set_aside={text: text}, versions={text: text})
+    about = {"boards_set_aside": {text: text}, "versions": {text: text}, "unused": [text]}
+    return report(*entries, baseline=use, **about)
 
 
 @every_rendering
@@ -126,13 +128,21 @@ def test_a_test_that_compared_nothing_does_not_look_checked(render):
 
 
 @every_rendering
+def test_drift_is_listed_with_its_check(render):
+    shown = render(report(entry(check(), check(drift="The outputs drift up to 3 steps."))))
+    assert "Beyond one step, with no operator at fault" in shown
+    assert "test_kws[corstone-300] #2: The outputs drift up to 3 steps." in shown
+    assert "Beyond one step" not in render(report(entry()))
+
+
+@every_rendering
 def test_an_empty_report_renders(render):
     assert "no tests" in render(report(baseline=BaselineUse(name="baseline.yaml")))
 
 
 def test_the_terminal_stays_short_and_the_markdown_fits_a_comment():
     large = eventful("語`" * 300, copies=170)
-    assert len(render_summary(large)) <= 40
+    assert len(render_summary(large)) <= 50
     text = markdown.render_markdown(large)
     assert len(text.encode()) < 65_536
     assert all(heading in text for heading in ("Failures", "Vanished", "more in report.html"))

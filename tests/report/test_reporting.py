@@ -73,7 +73,7 @@ def test_a_mismatch_leaves_an_error_map_and_a_line_that_repeats_it(project, monk
         def test_wrong(hil):
             hil.check(nn.Tanh(), (torch.linspace(0, 2, 8).reshape(2, 4),), flow=Wrong())
     """)
-    result = project.run(target="mine.yaml")
+    result = project.run("--hil-timeout=90", target="mine.yaml")
     (mismatch,) = project.entries["test_wrong"]["checks"][0]["mismatches"]
     assert [[used > 1 for used in row] for row in mismatch["error_map"]] == [
         [False, True, True, True],
@@ -81,6 +81,7 @@ def test_a_mismatch_leaves_an_error_map_and_a_line_that_repeats_it(project, monk
     ]
     assert 'aria-label="Error map"' in project.read("out/report.html")
     (line,) = (line for line in result.outlines if line.startswith("et-hil replay"))
+    assert "--hil-timeout=90" in line
     monkeypatch.setenv("HIL_CACHE", str(project.cache_dir))
     capsys.readouterr()
     assert main(shlex.split(line)[1:]) == 1
@@ -96,11 +97,13 @@ def test_without_a_report_the_summary_is_shown_and_nothing_is_written(project):
     result = project.run("--hil-report=", cross_check=True)
     result.stdout.fnmatch_lines(
         [
+            "     to run ExecuTorch's here, give --executorch-sdk for a cortex-m55",
             "*= hil =*",
             "corstone-300 (qemu, bundled): 1 failed, 1 passed",
             "  qemu: QEMU mps3-an547*",
             "  bundled: *not ExecuTorch's*",
             "  host cross-check: passed for 1 check, did not run for 1 check",
+            "  ExecuTorch's own kernels ran ? of * calls, in the cross-check on the host.",
             "test_float* instructions",
             "Float operators left in quantized programs:",
             "*aten::exp.out* from module '1' (Softplus): *no annotation",
@@ -154,8 +157,7 @@ def test_a_report_folder_that_is_a_file_is_refused_before_any_test(project):
 
 
 def test_a_report_that_cannot_be_written_fails_the_run(project):
-    project.write("def test_nothing(hil): pass")
-    (project.pytester.path / "out/report.json").mkdir(parents=True)
+    project.write("import os\ndef test_it(hil): os.makedirs('out/report.json')")
     result = project.run()
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     result.stderr.fnmatch_lines(["ERROR: cannot write *report.json*"])

@@ -1,8 +1,10 @@
 """`et-hil inspect`, `et-hil run` and `et-hil replay`: working with a .pte and no model code."""
 
 import argparse
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +22,15 @@ from ..firmware.select import select_runtime
 from ..frontend import recompute_instruction
 from ..pte.compatibility import require_compatible
 from ..pte.method import Method, TensorSpec
-from ..pte.outputs import returned_outputs
+from ..pte.outputs import returned_outputs, with_text
 from ..pte.program import Program
 from ..pte.values import Array, portable
 from ..report.bundle import read_bundle
 from ..report.failure import exception_for
+from ..report.replay import replay
 from ..verify.case import Case
 from ..verify.stages import verify
-from ..verify.verdict import DeviceRun
+from ..verify.verdict import DeviceRun, Verdict
 from .common import Commands, add_options, print_table, settings_from
 
 _DEFAULT_TARGET = "corstone-300"
@@ -110,9 +113,9 @@ def run_program(arguments: argparse.Namespace) -> int:
     arrays = map(_load_npy, arguments.inputs)
     sample: list[Any] = [next(arrays) if one in tensors else one for one in method.inputs]
     case = Case(program, [sample], returned_outputs(method), method.name)
-    run = _judge(case, arguments.target, settings_from(arguments))
+    run = _judge(partial(verify, case), arguments.target, settings_from(arguments))
     print(f"Ran on {run.where}. Nothing was compared.")
-    for position, output in enumerate(run.outputs[0] if run.outputs else ()):
+    for position, output in enumerate(with_text(method, run.outputs[0]) if run.outputs else ()):
         print(f"output {position}: {output}")
         if arguments.out and isinstance(output, np.ndarray):
             with replacing(arguments.out / f"output_{position}.npy") as stream:
@@ -132,21 +135,18 @@ def replay_bundle(arguments: argparse.Namespace) -> int:
             )
         # Another runtime has other kernels, so its pass would say nothing about this failure.
         settings = replace(settings, runtime=settings.runtime or bundle.runtime)
-    run = _judge(bundle.case, arguments.target or bundle.target, settings)
+    run = _judge(partial(replay, bundle), arguments.target or bundle.target, settings)
     outcome = "the outputs match" if run.comparisons else "nothing was compared"
     if not all(comparison.passed for comparison in run.comparisons):
         outcome = "every instruction is right. The outputs drift, which takes the model to judge"
     print(f"Ran on {run.where}: {outcome}.")
-    if bundle.stage in ("quantize", "audit"):
-        print(f"The stage '{bundle.stage}' needs the model, and was not repeated: it still stands.")
-        return 1
     return 0
 
 
-def _judge(case: Case, target: str, settings: Settings) -> DeviceRun:
+def _judge(judge: Callable[[Device], Verdict], target: str, settings: Settings) -> DeviceRun:
     device = Device(load_target(target), settings)
     with closing(device.launcher):
-        verdict = verify(case, device)
+        verdict = judge(device)
     if error := exception_for(verdict):
         raise error
     assert verdict.on_target

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..report.baseline_file import load_baseline
 from ..report.combine import changed_outcomes, compare_reports, merge_reports
-from ..report.folder import copy_bundles, read_report, report_file, write_report
+from ..report.folder import copy_bundles, read_report, remove_report, report_file, write_report
 from ..report.terminal import render_comparison, render_summary
 from ..report.thresholds import Thresholds
 from .common import Commands
@@ -28,21 +28,23 @@ def add_commands(commands: Commands) -> None:
 
 
 def compare(arguments: argparse.Namespace) -> int:
+    _withdraw_last_report(arguments.out, [arguments.old, arguments.new])
     old, new = read_report(arguments.old), read_report(arguments.new)
     thresholds = Thresholds()
     if arguments.thresholds:
         thresholds = load_baseline(arguments.thresholds).thresholds
     compared = compare_reports(old, new, str(arguments.old), thresholds)
-    news = changed_outcomes(old, compared)
-    print(*render_comparison(compared, [line for _, line in news]), sep="\n")
+    news = list(changed_outcomes(old, compared))
+    print(*render_comparison(compared, [one.line for one in news]), sep="\n")
     if arguments.out:
         copy_bundles(compared, report_file(arguments.new).parent, arguments.out)
         write_report(compared, arguments.out)
     fails_gate = any(entry.gate and entry.gate.fails for entry in compared.tests)
-    return int(fails_gate or not new.complete or any(entry.has_failed for entry, _ in news))
+    return int(fails_gate or not new.complete or any(one.is_worse for one in news))
 
 
 def merge(arguments: argparse.Namespace) -> int:
+    _withdraw_last_report(arguments.out, arguments.reports)
     reports = {report_file(place): read_report(place) for place in arguments.reports}
     merged = merge_reports(reports)
     for path, report in reports.items():
@@ -50,3 +52,9 @@ def merge(arguments: argparse.Namespace) -> int:
     write_report(merged, arguments.out)
     print(*render_summary(merged), sep="\n")
     return 0
+
+
+def _withdraw_last_report(out: Path | None, inputs: list[Path]) -> None:
+    """So that a command which fails leaves no earlier verdict behind."""
+    if out and report_file(out).resolve() not in [report_file(one).resolve() for one in inputs]:
+        remove_report(out)

@@ -145,6 +145,12 @@ class PytestSettings(Settings):
     targets: tuple[str, ...] = _option(
         (), "--hil-target", "NAME", "a target's name or YAML file", repeatable=True
     )
+    other_targets: tuple[str, ...] = _option(
+        (), "--hil-other-target", "NAME", "a target of yours that markers name", repeatable=True
+    )
+    strict: bool = _option(
+        False, "--hil-strict", None, "fail weak or unrun checks, and an unused SDK, FVP or boards"
+    )
     cache_limit: int = _option(
         DEFAULT_CACHE_LIMIT, "--hil-cache-limit", "SIZE", "its size limit (default: 2G)", parse_size
     )

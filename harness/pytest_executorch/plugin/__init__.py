@@ -42,6 +42,9 @@ def hil(request: pytest.FixtureRequest) -> "Iterator[Harness]":
     """Checks, compiles and runs models on the target chosen with --target."""
     plugin = request.config.pluginmanager.get_plugin(_PLUGIN_NAME)
     if plugin is None:
-        pytest.skip("no target is chosen: run pytest with --target=corstone-300, or another")
+        reason = "no target is chosen: run pytest with --target=corstone-300, or another"
+        if request.config.getoption("hil_strict") or request.config.getini("hil_strict"):
+            pytest.fail(f"--hil-strict: {reason}", pytrace=False)
+        pytest.skip(reason)
     with plugin.harness_for(request) as harness:
         yield harness

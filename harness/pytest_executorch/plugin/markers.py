@@ -1,6 +1,7 @@
 """The markers: limiting a test to some targets, and expecting it to fail at a stage."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -8,8 +9,11 @@ import pytest
 
 from ..errors import FAILURE_STAGES
 
+MISSPELT = pytest.StashKey[list[str]]()
+
 _TARGETS = "hil_targets"
 _XFAIL = "hil_xfail"
+_NEAR_MISS = 0.7  # Of difflib's likeness, which is 0.75 for "hots" and "host".
 
 
 class ExpectedFailure(NamedTuple):
@@ -28,11 +32,37 @@ def declare(config: pytest.Config) -> None:
 def exclusion(item: pytest.Item, target: str) -> str | None:
     """Why the test is not for this target, if it is not."""
     for marker in item.iter_markers(_TARGETS):
-        if not marker.args or marker.kwargs:
-            raise pytest.UsageError(f"{item.nodeid}: write {_TARGETS}('corstone-300', ...)")
         if not _matches(target, marker.args):
             return f"only for {', '.join(marker.args)}"
     return None
+
+
+def misspellings(item: pytest.Item, known: Collection[str]) -> list[str]:
+    """A name that is like no known one passes for a target of the user's, in another run."""
+    return [
+        f"{marker} names '{pattern}', which matches no known target. Did you mean "
+        f"'{nearest}'? If it is a target of your own, give its name with --hil-other-target."
+        for marker, pattern in _patterns(item)
+        if not any(_matches(name, pattern) for name in known)
+        for nearest in get_close_matches(pattern.lower(), known, n=1, cutoff=_NEAR_MISS)
+    ]
+
+
+def _patterns(item: pytest.Item) -> Iterator[tuple[str, str]]:
+    """Each target that a marker names, after the marker's own name."""
+    for marker in item.iter_markers(_TARGETS):
+        if not marker.args or marker.kwargs or not _are_names(marker.args):
+            raise pytest.UsageError(f"{item.nodeid}: write {_TARGETS}('corstone-300', ...)")
+        yield from ((_TARGETS, pattern) for pattern in marker.args)
+    for marker in item.iter_markers(_XFAIL):
+        given = marker.kwargs.get("targets") or ()
+        if not _are_names(listed := [given] if isinstance(given, str) else given):
+            raise pytest.UsageError(f"{item.nodeid}: {_XFAIL}: targets takes a list of names")
+        yield from ((_XFAIL, pattern) for pattern in listed)
+
+
+def _are_names(given: object) -> bool:
+    return isinstance(given, Collection) and all(isinstance(name, str) for name in given)
 
 
 def expected_failure(item: pytest.Item, target: str, runtime: str) -> ExpectedFailure | None:

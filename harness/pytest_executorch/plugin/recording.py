@@ -136,6 +136,8 @@ class Recorder:
     def _replay_options(self, verdict: Verdict) -> Iterator[str]:
         """What the bundle does not record about the bench."""
         settings, where = self._settings, verdict.where
+        if settings.timeout:
+            yield f"--hil-timeout={settings.timeout:g}"
         if verdict.on_host:
             return
         for given in settings.targets:

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from ..device.device import Overview
 from ..errors import ConfigError
 from ..report.baseline import FORMAT, Baseline
 from ..report.baseline_file import load_baseline, update_baseline
-from ..report.folder import write_report
+from ..report.folder import remove_report, write_report
 from ..report.model import BaselineUse, Report
 from ..report.terminal import render_summary
 from ..versions import versions
@@ -23,6 +23,10 @@ from .collection import WORKER_OUTPUT, CollectionWatcher
 from .outcomes import Outcomes
 from .recording import Recorder
 
+_ONLY_LISTING = (
+    *("collectonly", "setuponly", "setupplan", "markers", "cacheshow"),
+    *("showfixtures", "show_fixtures_per_test"),
+)
 _RAN_TO_AN_END = (
     pytest.ExitCode.OK,
     pytest.ExitCode.TESTS_FAILED,
@@ -30,19 +34,29 @@ _RAN_TO_AN_END = (
 )
 
 
-def register_reporting(
-    config: pytest.Config, settings: PytestSettings, overviews: list[Overview]
-) -> None:
-    baseline = _baseline(settings)
+def withdraw_last_report(config: pytest.Config, settings: PytestSettings) -> None:
+    """First of all, so that a run which is killed or refused leaves no earlier verdict behind."""
     if settings.report:
         _require_writable("--hil-report", settings.report)
+        if _writes_reports(config):
+            remove_report(settings.report)
+
+
+def register_reporting(
+    config: pytest.Config, settings: PytestSettings, overviews: list[Overview], unused: list[str]
+) -> None:
+    baseline = _baseline(settings)
     config.pluginmanager.register(Recorder(settings, overviews, baseline))
     watcher = CollectionWatcher(baseline, {one.target for one in overviews}) if baseline else None
     if watcher:
         config.pluginmanager.register(watcher)
-    runs_nothing = config.getoption("collectonly") or config.getoption("setuponly", False)
-    if not hasattr(config, "workerinput") and not runs_nothing:
-        config.pluginmanager.register(Reporter(settings, watcher))
+    if _writes_reports(config):
+        config.pluginmanager.register(Reporter(settings, watcher, unused))
+
+
+def _writes_reports(config: pytest.Config) -> bool:
+    runs_nothing = any(config.getoption(name, False) for name in _ONLY_LISTING)
+    return not hasattr(config, "workerinput") and not runs_nothing
 
 
 def _baseline(settings: PytestSettings) -> Baseline | None:
@@ -71,36 +85,57 @@ def _require_writable(flag: str, folder: Path) -> None:
 
 
 class Reporter:
-    def __init__(self, settings: PytestSettings, watcher: CollectionWatcher | None) -> None:
+    def __init__(
+        self, settings: PytestSettings, watcher: CollectionWatcher | None, unused: list[str]
+    ) -> None:
+        self._unused = unused
         self._settings = settings
         self._watcher = watcher
         self._started = time.time()
         self._outcomes = Outcomes()
         self._was_cut_short = False
+        self._planned: set[str] = set()
+        self._finished: set[str] = set()
+        self._skipped_at_collection: set[str] = set()
         self._lines: list[str] = []
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._was_cut_short |= report.failed
+        if report.skipped:
+            self._skipped_at_collection.add(report.nodeid)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._planned.update(item.nodeid for item in session.items)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self._planned.update(ids)
 
     def pytest_keyboard_interrupt(self) -> None:
         self._was_cut_short = True  # Also by pytest.exit, which may choose any exit status.
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._outcomes.add(report)
+        if report.when == "teardown":
+            self._finished.add(report.nodeid)
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: object) -> None:
+    def pytest_testnodedown(self, node: object, error: object) -> None:
+        self._was_cut_short |= error is not None
         collected = getattr(node, "workeroutput", {}).get(WORKER_OUTPUT)
         if collected and self._watcher:
             self._watcher.collected = collected
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         settings = self._settings
+        self._was_cut_short |= len(self._finished) < len(self._planned)
         was_cut_short = session.shouldfail or session.shouldstop or self._was_cut_short
         report = Report(
             complete=exitstatus in _RAN_TO_AN_END and not was_cut_short,
             versions=versions(),
             boards_set_aside=self._set_aside(),
+            unused=self._unused,
+            skipped_at_collection=sorted(self._skipped_at_collection),
             tests=self._outcomes.entries(),
         )
         closing = []
@@ -123,7 +158,7 @@ class Reporter:
             with _failing_the_run(session):
                 write_report(report, settings.report)
                 closing += ["", f"Reports: {settings.report / 'report.html'}, .md and .json"]
-        if report.tests or report.baseline:
+        if report.tests or report.baseline or report.unused:
             self._lines = [*render_summary(report, session.config.get_verbosity() > 0), *closing]
 
     # Outermost, so that the table comes after pytest's own list of failures.

@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 import pytest
 
@@ -15,13 +15,15 @@ from ..api import Harness
 from ..cache import Cache
 from ..config.settings import PytestSettings
 from ..config.target import Target
-from ..config.target_files import load_target
+from ..config.target_files import load_target, shipped_targets
+from ..device.unused import unused_settings
 from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError, failure_stage
 from ..verify.verdict import Verdict
 from ..versions import installed
 from . import markers
 from .recording import TARGET, VERDICTS
-from .reporting import register_reporting
+from .reporting import register_reporting, withdraw_last_report
+from .strict import Strictness
 
 _FIXTURE = "hil"
 _MAY_BE_IN_USE_SECONDS = 600
@@ -33,6 +35,7 @@ class TargetsPlugin:
         self._settings = settings
         self._modules_exempted = 0
         try:
+            withdraw_last_report(config, settings)
             self._harnesses = {
                 name: Harness(target, **settings.harness_keywords)
                 for name, target in _load_targets(settings.targets).items()
@@ -42,11 +45,18 @@ class TargetsPlugin:
         self._overviews = [harness.device.overview for harness in self._harnesses.values()]
         for harness in self._harnesses.values():
             config.add_cleanup(harness.close)
+        devices = [harness.device for harness in self._harnesses.values()]
+        self._unused = list(unused_settings(settings, devices))
+        self._strictness = Strictness(self._unused) if settings.strict else None
+        if self._strictness:
+            config.pluginmanager.register(self._strictness)
         _show_progress(config)
-        register_reporting(config, settings, self._overviews)
+        register_reporting(config, settings, self._overviews, self._unused)
 
     def pytest_report_header(self) -> list[str]:
-        lines = [f"hil: executorch {installed('executorch')}, seed {self._settings.seed}"]
+        settings = self._settings
+        strict = ", strict" if settings.strict else ""
+        lines = [f"hil: executorch {installed('executorch')}, seed {settings.seed}{strict}"]
         for one in self._overviews:
             lines += [
                 f"hil: target {one.target} ({one.cpu}), launcher {one.launcher}, "
@@ -54,7 +64,11 @@ class TargetsPlugin:
                 f"     {one.launcher}: {one.launcher_description}",
                 f"     {one.runtime}: {one.runtime_description}",
             ]
-        return lines
+            if one.runtime == "bundled" and settings.runtime is None:
+                lines.append(
+                    f"     to run ExecuTorch's here, give --executorch-sdk for a {one.cpu}"
+                )
+        return [*lines, *(f"hil: {line}" for line in self._unused)]
 
     @pytest.hookimpl(trylast=True)
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
@@ -62,14 +76,22 @@ class TargetsPlugin:
             metafunc.parametrize(_FIXTURE, list(self._harnesses), indirect=True)
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        others = (name.lower() for name in self._settings.other_targets)
+        known = {*shipped_targets(), *self._harnesses, *others}
         for item in items:
             target = getattr(getattr(item, "callspec", None), "params", {}).get(_FIXTURE)
             if target is None:
                 continue
             item.stash[TARGET] = target
+            item.stash[markers.MISSPELT] = misspelt = markers.misspellings(item, known)
             self._expected_failure(item)  # A malformed marker stops the run here.
-            if reason := markers.exclusion(item, target):
+            if (reason := markers.exclusion(item, target)) and not (misspelt and self._strictness):
                 item.add_marker(pytest.mark.skip(reason=reason))
+
+    @pytest.hookimpl(tryfirst=True)  # Before the test is skipped.
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        for message in () if self._strictness else item.stash.get(markers.MISSPELT, []):
+            item.warn(pytest.PytestWarning(message))
 
     @contextmanager
     def harness_for(self, request: pytest.FixtureRequest) -> Iterator[Harness]:
@@ -79,16 +101,22 @@ class TargetsPlugin:
         if name is None:
             raise ConfigError("name `hil` as an argument, so that the test runs once a target")
         gathered: list[Verdict] = []
+        item, strict = request.node, self._strictness
 
         def observe(verdict: Verdict) -> None:
             gathered.append(verdict)
+            if strict:
+                strict.judge(item, verdict)
             if isinstance(verdict.error, CannotRun):
                 raise pytest.skip.Exception(str(verdict.error), _use_item_location=True)
 
-        request.node.stash[VERDICTS] = gathered
+        item.stash[VERDICTS] = gathered
         harness = self._harnesses[name].observed_by(observe)
         try:
-            with seeded(self._settings.seed):
+            with (
+                seeded(self._settings.seed),
+                strict.raising_weak_checks(item) if strict else nullcontext(),
+            ):
                 yield harness
         finally:
             gathered.clear()  # Items live as long as the run, and verdicts hold arrays.

@@ -16,6 +16,8 @@ def check_inputs(program: Program, method: Method, sample: Sample) -> Sample:
     dynamic_dims = program.compiled.dynamic_dims if program.compiled else {}
     texts = program.compiled.text_inputs if program.compiled else {}
     for position, (expected, given) in enumerate(zip(method.inputs, sample, strict=True)):
+        if program.compiled is None and expected is None and isinstance(given, str):
+            continue  # Text is fixed at export, and a bare .pte holds None in its place.
         _check(
             f"input {position}", texts.get(position, expected), given, dynamic_dims.get(position)
         )

@@ -2,13 +2,14 @@
 
 import io
 import json
+import lzma
 import zipfile
 import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from ..errors import ConfigError, failure_stage
+from ..errors import ConfigError, Stage, WeakCheckWarning, failure_stage
 from ..files import replacing
 from ..pte.outputs import Output, returned_outputs
 from ..pte.program import Program
@@ -24,6 +25,8 @@ FORMAT = 1
 MAX_MEMBER_BYTES = 1 << 30
 
 _MANIFEST = "bundle.json"
+_EXPECTED = "expected.npz"
+_OTHER_MEMBERS = (_MANIFEST, "program.pte", "inputs.npz", "actual.npz", "log.txt", "runner.elf")
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Bundle:
 def write_bundle(verdict: Verdict, path: Path) -> bool:
     """Writes a zip file, whole or not at all. False if the failure left no case to repeat."""
     case, run, error = verdict.case, verdict.deciding_run, exception_for(verdict)
-    if case is None:
+    if case is None or isinstance(error, WeakCheckWarning):  # A weak check has nothing wrong.
         return False
     where, job = (run.where, run.job) if run else (verdict.where, None)
     manifest = {
@@ -52,6 +55,7 @@ def write_bundle(verdict: Verdict, path: Path) -> bool:
         "cpu": case.program.cpu,
         "origins": case.program.origins,
         "outputs": [{"name": output.name, "step": output.step} for output in case.outputs],
+        "reference": None if case.expected is None else case.reference,
         "tolerance": _replay_tolerance(case, verdict),
     }
     actual = run.outputs if run else None
@@ -75,7 +79,7 @@ def _replay_tolerance(case: Case, verdict: Verdict) -> dict[str, float | None]:
     """A replay has no model, so it can clear only a kernel. Otherwise the outputs must match."""
     tolerance = case.tolerance
     blames_model = any(one.instruction is None or one.operator for one in verdict.findings[-1:])
-    if blames_model or case.reference == "float":
+    if blames_model:
         tolerance = Tolerance(tolerance.steps, tolerance.absolute, tolerance.relative)
     return {k: None if limit is None else float(limit) for k, limit in asdict(tolerance).items()}
 
@@ -87,7 +91,7 @@ def read_bundle(path: Path, recompute: Recompute) -> Bundle:
             return _read(archive, path, recompute)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror or error}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
         raise ConfigError(f"{path} is not a failure bundle, or is truncated: {error}") from None
     except (KeyError, ValueError, TypeError, AttributeError) as error:
         raise ConfigError(f"{path} is not a failure bundle, or is damaged: {error}") from None
@@ -109,20 +113,35 @@ def _read(archive: zipfile.ZipFile, path: Path, recompute: Recompute) -> Bundle:
         cpu=manifest["cpu"],
         origins={int(index): str(origin) for index, origin in manifest["origins"].items()},
     )
-    method, has_expected = str(manifest["method"]), "expected.npz" in archive.namelist()
+    method, inputs = str(manifest["method"]), load_samples(io.BytesIO(archive.read("inputs.npz")))
+    expected = None
+    if _had_expected(archive, manifest):
+        expected = load_samples(io.BytesIO(archive.read(_EXPECTED)))
+    if not inputs or (expected is not None and len(expected) != len(inputs)):
+        raise ValueError("it lacks some of its samples")
     outputs = [
         Output(str(output["name"]), output["step"] and float(output["step"]))
         for output in manifest["outputs"]
     ]
     case = Case(
         program,
-        load_samples(io.BytesIO(archive.read("inputs.npz"))),
+        inputs,
         outputs or returned_outputs(program.method(method)),
         method,
-        expected=load_samples(io.BytesIO(archive.read("expected.npz"))) if has_expected else None,
+        expected=expected,
+        reference=str(manifest.get("reference") or "expected"),
         tolerance=Tolerance(**manifest["tolerance"]),
         mismatch_stage="lower" if manifest["stage"] == "lower" else "device",
         recompute=recompute,
     )
     recorded = (str(manifest[key]) for key in ("message", "target", "launcher", "runtime"))
     return Bundle(case, manifest["stage"], *recorded)
+
+
+def _had_expected(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> bool:
+    """No checksum covers a member's name, so its absence does not show that there was none."""
+    if "reference" in manifest:
+        return manifest["reference"] is not None
+    # An older manifest does not say. Only a check has a stage or graphs.
+    is_check = manifest["stage"] in get_args(Stage)
+    return is_check or not set(archive.namelist()) <= set(_OTHER_MEMBERS)

@@ -2,6 +2,7 @@
 
 from ..errors import CannotRun, failure_stage
 from ..verify.compare import MAPPED_FAILURES
+from ..verify.kernels import kernel_owners
 from ..verify.metrics import measure
 from ..verify.verdict import Verdict
 from .failure import describe_drift, exception_for
@@ -34,7 +35,9 @@ def _describe(verdict: Verdict) -> Check:
         flow=case.program.compiled.flow if case and case.program.compiled else None,
         cross_check=verdict.on_host and ("failed" if error else "passed"),
         drift=None if verdict.findings or not verdict.drift else describe_drift(verdict.drift),
+        warnings=list(verdict.warnings),
         calls=case.method.calls if case else {},
+        kernels=kernel_owners(verdict),
         board=job.board if job else None,
         flashed=job.flashed if job else None,
         metrics=measure(verdict),

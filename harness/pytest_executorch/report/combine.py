@@ -1,7 +1,8 @@
 """Compares two reports, and merges the reports of sharded jobs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -10,6 +11,7 @@ from .baseline import FORMAT, Baseline
 from .gate import judge
 from .model import GATE_STAGE, BaselineUse, Bench, Entry, Report, in_order
 from .summary import failure_place, verdict
+from .text import counted
 from .thresholds import Thresholds
 
 
@@ -43,20 +45,41 @@ def _gated_again(entry: Entry, baseline: Baseline) -> Entry:
     )
 
 
-def changed_outcomes(old: Report, compared: Report) -> list[tuple[Entry, str]]:
+class OutcomeChange(NamedTuple):
+    line: str
+    is_worse: bool
+
+
+def changed_outcomes(old: Report, compared: Report) -> Iterator[OutcomeChange]:
     """The tests whose result changed in a way that the gate does not describe."""
-    before = {
-        (entry.nodeid, entry.bench): "passed" if _is_measured(entry) else entry.outcome
-        for entry in old.tests
-    }
-    news = []
+    before = {(entry.nodeid, entry.bench): entry for entry in old.tests}
+    present = {(entry.nodeid, entry.bench) for entry in compared.tests}
+    # A pass is also lost if the test has moved to another bench, and does not pass there.
+    left = {e.nodeid: e for key, e in before.items() if key not in present and _is_measured(e)}
     for entry in compared.tests:
-        was = before.get((entry.nodeid, entry.bench))
-        is_now = "passed" if _is_measured(entry) else entry.outcome
-        if was != is_now and (was or is_now != "passed"):
+        earlier = before.get((entry.nodeid, entry.bench)) or left.get(entry.nodeid)
+        was, is_now = _outcome(earlier) if earlier else "absent", _outcome(entry)
+        if earlier and was == is_now == "passed":
+            had, has = _passed_checks(earlier), _passed_checks(entry)
+            if has < had:
+                line = f"{entry.nodeid}: {counted(had, 'passed check')} -> {has}"
+                yield OutcomeChange(line, is_worse=True)
+        elif was != is_now and (earlier or is_now != "passed"):
             now = failure_place(entry) if entry.has_failed else verdict(entry)
-            news.append((entry, f"{entry.nodeid}: {was or 'absent'} -> {now}"))
-    return news
+            is_worse = entry.has_failed or was == "passed"
+            yield OutcomeChange(f"{entry.nodeid}: {was} -> {now}", is_worse)
+    skipped = tuple(f"{one}{end}" for one in compared.skipped_at_collection for end in ("::", "/"))
+    for nodeid in sorted(left.keys() - {entry.nodeid for entry in compared.tests}):
+        if nodeid.startswith(skipped):
+            yield OutcomeChange(f"{nodeid}: passed -> skipped with its file", is_worse=True)
+
+
+def _outcome(entry: Entry) -> str:
+    return "passed" if _is_measured(entry) else entry.outcome
+
+
+def _passed_checks(entry: Entry) -> int:
+    return sum(check.kind == "check" and check.outcome == "passed" for check in entry.checks)
 
 
 def merge_reports(reports: Mapping[Path, Report]) -> Report:
@@ -79,6 +102,8 @@ def merge_reports(reports: Mapping[Path, Report]) -> Report:
         versions={name: ", ".join(sorted(found)) for name, found in versions.items()},
         baseline=_merged_use(parts, {nodeid for nodeid, _ in sources}),
         boards_set_aside={k: v for part in parts for k, v in part.boards_set_aside.items()},
+        unused=sorted({line for part in parts for line in part.unused}),
+        skipped_at_collection=sorted({one for part in parts for one in part.skipped_at_collection}),
         tests=in_order([entry for part in parts for entry in part.tests]),
     )
 

@@ -17,19 +17,28 @@ from .text import printable
 
 MAX_BYTES = 256 << 20
 
-_JSON = "report.json"
+_JSON, _MARKDOWN, _PAGE = "report.json", "report.md", "report.html"
 
 
 def write_report(report: Report, folder: Path) -> None:
     write_atomically(folder / _JSON, json.dumps(report.model_dump(), indent=1) + "\n")
-    write_atomically(folder / "report.md", render_markdown(report))
-    write_atomically(folder / "report.html", render_page(report))
+    write_atomically(folder / _MARKDOWN, render_markdown(report))
+    write_atomically(folder / _PAGE, render_page(report))
     wanted = {check.bundle for entry in report.tests for check in entry.checks}
     for path in folder.glob("bundles/*.zip"):  # Of earlier runs, and of attempts that were rerun.
         name = f"bundles/{path.name}"
         if re.fullmatch(BUNDLE_PATTERN, name) and name not in wanted:
             with suppress(OSError):
                 path.unlink()
+
+
+def remove_report(folder: Path) -> None:
+    """The bundles stay until the next report is written, since a test may be replaying one."""
+    for name in (_JSON, _MARKDOWN, _PAGE):
+        try:
+            (folder / name).resolve().unlink(missing_ok=True)
+        except OSError as error:
+            raise ConfigError(f"cannot write {folder / name}: {error.strerror}") from None
 
 
 def report_file(place: Path) -> Path:

@@ -47,7 +47,7 @@ def judge(entry: Entry, baseline: Baseline) -> Gate | None:
     status: GateStatus = "held"
     if "regressed" in verdicts:
         status = "regressed"
-    elif "unlike" in verdicts:
+    elif "unlike" in verdicts or len(now.checks) < len(before.checks):
         status = "unlike"
     elif len(now.checks) > len(before.checks):
         status = "new"

@@ -7,9 +7,9 @@ from . import summary
 from .model import GATE_STAGE, Report
 from .text import printable, printable_lines, shorten
 
-# GitHub refuses a comment of more than 65,536 characters. Each of the nine sections has its own
+# GitHub refuses a comment of more than 65,536 characters. Each of the ten sections has its own
 # share of that, so that a long one cannot crowd out the rest.
-_SECTION_BYTES = 6500
+_SECTION_BYTES = 6000
 _LISTED = 15
 _LINE_WIDTH = 500
 _MESSAGE_WIDTH = 1200
@@ -29,6 +29,7 @@ def render_markdown(report: Report) -> str:
     aside = (f"{name}: {reason}" for name, reason in report.boards_set_aside.items())
     parts += [
         _section("Boards set aside", _bullets(aside)),
+        _section(summary.UNUSED_TITLE, _bullets(report.unused)),
         *_baseline(report),
         _section("Failures", _failures(report)),
         _section(

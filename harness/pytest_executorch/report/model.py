@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ..verify.kernels import KernelOwner
 from ..verify.metrics import Metrics
 
 FORMAT = 1
@@ -63,7 +64,9 @@ class Check(Part):
     flow: str | None = None
     cross_check: Literal["passed", "failed"] | None = None
     drift: str | None = None  # Of a check that passed although it is beyond one step.
+    warnings: list[str] = []  # Why it is weak.
     calls: dict[str, int] = {}
+    kernels: dict[str, KernelOwner] = {}  # Empty if the program did not run to its end.
     board: str | None = None
     flashed: bool | None = None
     metrics: Metrics = Field(default_factory=Metrics)
@@ -142,6 +145,8 @@ class Report(Part):
     versions: dict[str, str] = {}
     baseline: BaselineUse | None = None
     boards_set_aside: dict[str, str] = {}
+    unused: list[str] = []  # What was given for the run, and served no target.
+    skipped_at_collection: list[str] = []  # Files and folders, whose tests are therefore absent.
     tests: list[Entry]
 
 

@@ -8,6 +8,7 @@ from .text import counted, figure, first
 
 UNFINISHED = "The run did not finish, so tests may be missing."
 DRIFT_TITLE = "Beyond one step, with no operator at fault"
+UNUSED_TITLE = "Given, and not used"
 METRIC_HEADINGS = ("Steps off", "SQNR dB", "Float ops", ".pte", "Flash", "Peak memory", "Cost")
 GATE_LABELS: dict[GateStatus, str] = {
     "regressed": "regressed",
@@ -89,7 +90,26 @@ def _notes(entries: list[Entry]) -> list[str]:
             f"{words} for {counted(counts[key], 'check')}" for key, words in parts if counts[key]
         ]
         notes.append(f"host cross-check: {', '.join(said)}")
-    return notes
+    return [*notes, *_whose_kernels(entries)]
+
+
+def _whose_kernels(entries: list[Entry]) -> list[str]:
+    """One line for the entries of one bench, or none if no program ran."""
+    calls = Counter[str]()
+    for check in (check for entry in entries for check in entry.checks):
+        for name, owner in check.kernels.items():
+            calls[owner] += check.calls.get(name, 0)
+    if not calls.total():
+        return []
+    total = counted(calls.total(), "call")
+    if not calls["executorch"]:
+        return [
+            f"ExecuTorch's own kernels ran 0 of {total}. To run them, use the executorch runtime "
+            "on a Cortex-M target, with --executorch-sdk."
+        ]
+    is_second_run = entries[0].runtime == "bundled"
+    where = "in the cross-check on the host" if is_second_run else f"on {entries[0].target}"
+    return [f"ExecuTorch's own kernels ran {calls['executorch']:,} of {total}, {where}."]
 
 
 def measured(check: Check) -> dict[str, float | str]:

@@ -22,6 +22,7 @@ def render_summary(report: Report, verbose: bool = False) -> list[str]:
     lines += _baseline_lines(report)
     aside = [f"{name}: {reason}" for name, reason in report.boards_set_aside.items()]
     lines += _section("Boards set aside", aside, len(aside))
+    lines += _section(summary.UNUSED_TITLE, report.unused, len(report.unused))
     return [printable(line) for line in lines]
 
 
