@@ -41,7 +41,7 @@ def plain_nodeid(item: pytest.Item) -> str:
     return f"{item.parent.nodeid}::{item.name}" if item.parent else item.nodeid
 
 
-class Recorder:
+class EntryRecorder:
     def __init__(
         self, settings: PytestSettings, overviews: list[Overview], baseline: Baseline | None
     ) -> None:

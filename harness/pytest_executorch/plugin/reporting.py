@@ -21,7 +21,7 @@ from ..report.terminal import render_summary
 from ..versions import versions
 from .collection import WORKER_OUTPUT, CollectionWatcher
 from .outcomes import Outcomes
-from .recording import Recorder
+from .recording import EntryRecorder
 
 _ONLY_LISTING = (
     *("collectonly", "setuponly", "setupplan", "markers", "cacheshow"),
@@ -46,7 +46,7 @@ def register_reporting(
     config: pytest.Config, settings: PytestSettings, overviews: list[Overview], unused: list[str]
 ) -> None:
     baseline = _baseline(settings)
-    config.pluginmanager.register(Recorder(settings, overviews, baseline))
+    config.pluginmanager.register(EntryRecorder(settings, overviews, baseline))
     watcher = CollectionWatcher(baseline, {one.target for one in overviews}) if baseline else None
     if watcher:
         config.pluginmanager.register(watcher)
