@@ -126,6 +126,7 @@ def test_run_takes_and_writes_npy_files(et_hil, relu_program, tmp_path):
     status, output = et_hil("run", pte, array, "--out", tmp_path / "out")
     assert (status, "Nothing was compared" in output) == (0, True)
     assert torch.equal(torch.from_numpy(np.load(tmp_path / "out/output_0.npy")), x.relu())
+    assert "went unused" in et_hil("run", pte, array, "--target=host", f"--hil-fvp={pte}")[1]
     assert "takes 1 .npy files (float32[12])" in et_hil("run", pte)[1]
     assert "as a .npy array" in et_hil("run", pte, pte)[1]
 

@@ -66,7 +66,7 @@ def test_a_check_in_a_fixtures_teardown_is_gated(project):
             yield
             check(hil, {size})
 
-        def test_late(afterwards): pass
+        def test_late(hil, afterwards): check(hil)
     """
     project.write(source.format(size=4))
     project.update().assert_outcomes(passed=1)
@@ -74,6 +74,9 @@ def test_a_check_in_a_fixtures_teardown_is_gated(project):
     project.write(source.format(size=8))
     project.gate().assert_outcomes(passed=1, errors=1)
     assert project.entries["test_late"]["stage"] == "baseline"
+    project.write("def test_late(hil): check(hil)")
+    project.gate().assert_outcomes(passed=1, errors=1)
+    assert "check 2 has vanished" in project.entries["test_late"]["message"]
 
 
 def test_another_toolchain_does_not_pass_as_if_gated(project):

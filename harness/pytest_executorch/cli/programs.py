@@ -1,6 +1,7 @@
 """`et-hil inspect`, `et-hil run` and `et-hil replay`: working with a .pte and no model code."""
 
 import argparse
+import sys
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
@@ -14,6 +15,7 @@ from ..cache import Cache
 from ..config.settings import Settings
 from ..config.target_files import load_target, shipped_targets
 from ..device.device import Device
+from ..device.unused import unused_settings
 from ..errors import ConfigError, HarnessError
 from ..files import replacing
 from ..firmware.builder import Builder
@@ -145,6 +147,8 @@ def replay_bundle(arguments: argparse.Namespace) -> int:
 
 def _judge(judge: Callable[[Device], Verdict], target: str, settings: Settings) -> DeviceRun:
     device = Device(load_target(target), settings)
+    for line in unused_settings(settings, [device]):
+        print(f"et-hil: {line}", file=sys.stderr)
     with closing(device.launcher):
         verdict = judge(device)
     if error := exception_for(verdict):

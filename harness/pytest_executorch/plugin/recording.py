@@ -65,7 +65,7 @@ class EntryRecorder:
         if TARGET in item.stash:
             attempt = self._attempt(item)
             if attempt.entry.checks:
-                self._gate(attempt.entry)
+                self._gate(attempt.entry, more_may_follow=True)
             attempt.is_passing = True
         return result
 
@@ -100,10 +100,10 @@ class EntryRecorder:
             add_check(attempt.entry, verdict)
         return attempt
 
-    def _gate(self, entry: Entry) -> None:
+    def _gate(self, entry: Entry, more_may_follow: bool = False) -> None:
         if self._baseline is None:
             return
-        entry.gate = gate = judge(entry, self._baseline)
+        entry.gate = gate = judge(entry, self._baseline, more_may_follow)
         if gate and gate.fails and not self._settings.update_baseline:
             entry.stage = entry.stage or GATE_STAGE
             pytest.fail(render_gate_failure(entry, gate), pytrace=False)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import ConfigError
 from .method import Method, is_primitive
-from .outputs import Output
+from .outputs import Output, returned_outputs
 from .reader import read_methods
 
 
@@ -63,6 +63,13 @@ class Program:
     def backends(self) -> list[str]:
         methods = self.methods.values()
         return sorted({delegate.backend for method in methods for delegate in method.delegates})
+
+    def outputs(self, method: Method) -> list[Output]:
+        """What a run returns. A training method gives more than the model that it came from."""
+        is_for_training = f"__et_training_gradients_index_{method.name}" in self.methods
+        if self.compiled and not is_for_training:
+            return self.compiled.outputs
+        return returned_outputs(method)
 
     def method(self, name: str = "forward") -> Method:
         if name not in self.methods:

@@ -13,7 +13,7 @@ _OPERATORS_SHOWN = 6
 _UNITS = {"error_steps": "steps", "sqnr_db": "dB", "npu_cycles": "cycles"}
 
 
-def judge(entry: Entry, baseline: Baseline) -> Gate | None:
+def judge(entry: Entry, baseline: Baseline, more_may_follow: bool = False) -> Gate | None:
     """None if there is nothing to compare, on either side."""
     records = baseline.tests.get(entry.nodeid)
     if not records:
@@ -47,7 +47,7 @@ def judge(entry: Entry, baseline: Baseline) -> Gate | None:
     status: GateStatus = "held"
     if "regressed" in verdicts:
         status = "regressed"
-    elif "unlike" in verdicts or len(now.checks) < len(before.checks):
+    elif "unlike" in verdicts or (len(now.checks) < len(before.checks) and not more_may_follow):
         status = "unlike"
     elif len(now.checks) > len(before.checks):
         status = "new"
