@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define HIL_PROTOCOL_VERSION 1
+#define HIL_PROTOCOL_VERSION 2
 #define HIL_MAX_PAYLOAD 1040
 
 typedef struct {

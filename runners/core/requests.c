@@ -5,12 +5,14 @@
 #include "hil/image.h"
 #include "hil/log.h"
 #include "hil/port.h"
+#include "job.h"
 
 #define PROGRAM_IN_FLASH UINT32_MAX
 #define MAX_METHOD_NAME 127
+#define job hil_current_job
 
 // WRITE and READ name a hil_table, or one of these.
-enum { SPACE_PROGRAM = 3, SPACE_COSTS = 4 };
+enum { SPACE_PROGRAM = 3, SPACE_COSTS = 4, SPACE_RESULTS = 5 };
 
 typedef struct {
   uint8_t kind, dtype, rank, unused;
@@ -18,14 +20,6 @@ typedef struct {
   int32_t sizes[HIL_MAX_RANK];
   uint8_t dim_order[HIL_MAX_RANK];
 } description;
-
-volatile uint32_t hil_running_instruction = HIL_NO_INSTRUCTION;
-
-static struct {
-  hil_memory memory;
-  hil_span costs; // One uint64_t an instruction.
-  bool loaded;
-} job;
 
 static void take(hil_frame *request, void *field, size_t size) {
   HIL_REQUIRE(request->size >= size, "request %u is too short", request->type);
@@ -66,7 +60,8 @@ static hil_span take_buffer(hil_frame *request, bool writing) {
     HIL_REQUIRE(job.memory.program.data != hil_image_program.start, "the program is not in RAM");
     return job.memory.program;
   }
-  HIL_REQUIRE(!writing || space == HIL_INPUTS, "only the program and its inputs are writable");
+  if (space == SPACE_RESULTS) return job.results;
+  HIL_REQUIRE(!writing || space == HIL_INPUTS, "space %u is not writable", (unsigned)space);
   if (space == SPACE_COSTS) return job.costs;
   const hil_value *value = value_at(space, index);
   if (value->kind != HIL_KIND_TENSOR || !value->tensor->data) return (hil_span){0};
@@ -74,32 +69,42 @@ static hil_span take_buffer(hil_frame *request, bool writing) {
 }
 
 static size_t hello(hil_frame *request, uint8_t *reply) {
-  memset(&job, 0, sizeof job);
+  hil_job_forget();
   uint32_t calibration = hil_counter_select((hil_counter)take_word(request));
   size_t size = give(reply, hil_image_identity, HIL_IDENTITY_BYTES);
   return size + give(reply + size, &calibration, sizeof calibration);
 }
 
-static hil_span take_reservation(hil_frame *request, bool rest) {
+static hil_span reserve_guarded(hil_area area, uint32_t pool, uint32_t size) {
+  bool rest = area == HIL_AREA_WORK;
+  if (!size && !rest) return (hil_span){0};
+  HIL_REQUIRE(size <= UINT32_MAX - HIL_GUARDED(1), "no pool holds %u bytes", (unsigned)size);
+  hil_span room = hil_pool_reserve(pool, HIL_GUARDED(size), rest);
+  hil_span buffer = {room.data + HIL_GUARD_BYTES, rest ? room.size - HIL_GUARDED(0) : size};
+  hil_guard(area, buffer.data, buffer.size);
+  return buffer;
+}
+
+static hil_span take_reservation(hil_frame *request, hil_area area) {
   uint32_t pool = take_word(request), size = take_word(request);
-  return hil_pool_reserve(pool, size, rest);
+  // Its size includes the zones, since the runtime guards each arena.
+  if (area == HIL_AREA_PLANNED) return hil_pool_reserve(pool, size, false);
+  if (area != HIL_AREA_PROGRAM || pool != PROGRAM_IN_FLASH)
+    return reserve_guarded(area, pool, size);
+  hil_span flash = {hil_image_program.start, hil_image_program.end - hil_image_program.start};
+  HIL_REQUIRE(flash.size == size, "the image holds another program");
+  return flash;
 }
 
 static void reserve(hil_frame *request) {
-  memset(&job, 0, sizeof job);
+  hil_job_forget();
   hil_pools_release();
-  uint32_t pool = take_word(request), size = take_word(request);
-  if (pool == PROGRAM_IN_FLASH) {
-    hil_span flash = {hil_image_program.start, hil_image_program.end - hil_image_program.start};
-    HIL_REQUIRE(flash.size == size, "the image holds another program");
-    job.memory.program = flash;
-  } else {
-    job.memory.program = hil_pool_reserve(pool, size, false);
-  }
-  job.memory.planned = take_reservation(request, false);
-  job.memory.scratch = take_reservation(request, false);
-  job.costs = take_reservation(request, false);
-  job.memory.work = take_reservation(request, true);
+  job.memory.program = take_reservation(request, HIL_AREA_PROGRAM);
+  job.memory.planned = take_reservation(request, HIL_AREA_PLANNED);
+  job.memory.scratch = take_reservation(request, HIL_AREA_SCRATCH);
+  job.costs = take_reservation(request, HIL_AREA_COSTS);
+  job.results = take_reservation(request, HIL_AREA_RESULTS);
+  job.memory.work = take_reservation(request, HIL_AREA_WORK);
 }
 
 static void write_bytes(hil_frame *request) {
@@ -128,16 +133,12 @@ static void load(hil_frame *request) {
   HIL_REQUIRE(request->size <= MAX_METHOD_NAME, "the method's name is too long");
   HIL_REQUIRE(job.memory.work.data, "no memory is reserved");
   take(request, method, request->size);
-  job.loaded = false;
-  hil_stack_paint();
-  hil_runtime_load(&job.memory, method);
-  job.loaded = true;
+  hil_job_load(method);
 }
 
-static void rewind_method(void) {
+static void rewind_method(hil_frame *request) {
   require_method();
-  hil_runtime_rewind();
-  if (job.costs.size) memset(job.costs.data, 0, job.costs.size);
+  hil_job_rewind((uint8_t)take_word(request));
 }
 
 static void set_input(hil_frame *request) {
@@ -173,37 +174,40 @@ static size_t describe(hil_frame *request, uint8_t *reply) {
   return give(reply, &found, sizeof found);
 }
 
-static void run_instruction(uint32_t instruction) {
-  uint64_t *cost = (uint64_t *)within(job.costs, instruction * sizeof *cost, sizeof *cost);
-  hil_running_instruction = instruction;
-  hil_counter_start();
-  hil_runtime_step();
-  *cost += hil_counter_stop();
-  HIL_REQUIRE(!hil_stack_overflowed(), "the stack overflowed: raise the target's layout.stack");
-  hil_running_instruction = HIL_NO_INSTRUCTION;
-}
-
+// Replies with the number of steps, and then a step, an instruction and a value for each result
+// that held only poison afterwards, as far as they fit.
 static size_t run(hil_frame *request, uint8_t *reply) {
   require_method();
-  bool announce = take_word(request);
+  bool thorough = take_word(request);
   uint32_t steps = 0;
+  size_t size = sizeof steps;
   for (uint32_t next; (next = hil_runtime_next_instruction()) != HIL_NO_INSTRUCTION; steps++) {
     // So that a hang can be pinned on its instruction.
-    if (announce) hil_frame_send(HIL_PROGRESS, request->number, &next, sizeof next);
-    run_instruction(next);
+    hil_frame_send(HIL_PROGRESS, request->number, &next, sizeof next);
+    const hil_result *untouched = hil_job_step(next);
+    if (thorough) hil_job_require_intact(HIL_CHECK_ALL);
+    hil_running_instruction = HIL_NO_INSTRUCTION;
+    if (untouched && size + sizeof steps + sizeof *untouched <= HIL_MAX_PAYLOAD) {
+      size += give(reply + size, &steps, sizeof steps);
+      size += give(reply + size, untouched, sizeof *untouched);
+    }
   }
-  return give(reply, &steps, sizeof steps);
+  hil_job_require_intact(HIL_CHECK_COSTS);
+  give(reply, &steps, sizeof steps);
+  return size;
 }
 
 static size_t step(uint8_t *reply) {
   require_method();
   uint32_t next = hil_runtime_next_instruction();
-  if (next != HIL_NO_INSTRUCTION) run_instruction(next);
+  if (next != HIL_NO_INSTRUCTION) hil_job_step(next);
+  hil_running_instruction = HIL_NO_INSTRUCTION;
   return give(reply, &next, sizeof next);
 }
 
 static size_t usage(uint8_t *reply) {
   require_method();
+  hil_job_require_intact(HIL_CHECK_ALL);
   hil_usage used = hil_runtime_usage();
   uint64_t fields[] = {hil_stack_used(), used.work_bytes, used.scratch_bytes, used.npu_cycles};
   return give(reply, fields, sizeof fields);
@@ -218,7 +222,7 @@ size_t hil_handle(const hil_frame *frame, uint8_t *reply) {
   case HIL_WRITE: write_bytes(&request); return 0;
   case HIL_FILL: fill(&request); return 0;
   case HIL_LOAD: load(&request); return 0;
-  case HIL_REWIND: rewind_method(); return 0;
+  case HIL_REWIND: rewind_method(&request); return 0;
   case HIL_SET_INPUT: set_input(&request); return 0;
   case HIL_RUN: return run(&request, reply);
   case HIL_STEP: return step(reply);

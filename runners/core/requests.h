@@ -27,6 +27,3 @@ enum {
 
 // Carries out one request and returns the size of its reply, which is at most HIL_MAX_PAYLOAD.
 size_t hil_handle(const hil_frame *request, uint8_t *reply);
-
-// The instruction being run, or HIL_NO_INSTRUCTION.
-extern volatile uint32_t hil_running_instruction;

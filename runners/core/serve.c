@@ -4,6 +4,7 @@
 
 #include "hil/log.h"
 #include "hil/port.h"
+#include "job.h"
 #include "requests.h"
 
 #define MAX_LOG_LINE 256
@@ -20,11 +21,14 @@ static struct {
   uint8_t payload[HIL_MAX_PAYLOAD];
 } reply;
 
-static void begin_reply_with_instruction(uint8_t type) {
+// Damaged memory is the likelier cause of any failure, so each one reports it.
+static void begin_failure(uint8_t type) {
   uint32_t instruction = hil_running_instruction;
+  hil_breach breach = hil_job_inspect(HIL_CHECK_ALL);
   memcpy(reply.payload, &instruction, sizeof instruction);
+  memcpy(reply.payload + sizeof instruction, &breach, sizeof breach);
   reply.type = type;
-  reply.size = sizeof instruction;
+  reply.size = sizeof instruction + sizeof breach;
 }
 
 // After a fault nothing can be trusted, so every request gets the report until a new job starts.
@@ -41,14 +45,14 @@ __attribute__((noreturn)) static void repeat_reply_until_restart(void) {
 }
 
 void hil_report_fault(const hil_fault *fault) {
-  begin_reply_with_instruction(HIL_FAULT);
+  begin_failure(HIL_FAULT);
   memcpy(reply.payload + reply.size, fault, sizeof *fault);
   reply.size += sizeof *fault;
   repeat_reply_until_restart();
 }
 
 void hil_fail(const char *format, ...) {
-  begin_reply_with_instruction(HIL_ERROR);
+  begin_failure(HIL_ERROR);
   va_list args;
   va_start(args, format);
   reply.size +=

@@ -7,11 +7,11 @@ RELU = "aten::relu.out"
 ENDLESS = "for (volatile int spin = 0;; spin = 0) (void)spin;"
 
 
-def sabotaged(folder, operator, body, extends="corstone-300"):
+def sabotaged(folder, operator, body, extends="corstone-300", headers=()):
     """A target on which `body` runs in place of a kernel. It may call `real(call)`."""
     symbol = f"hil_op_{c_name(operator)}"
     (folder / "sabotage.c").write_text(
-        '#include "hil/kernel.h"\n'
+        "".join(f'#include "{name}"\n' for name in headers) + '#include "hil/kernel.h"\n'
         '#include "hil/log.h"\n'
         '#include "hil/port.h"\n'
         f"#define real __real_{symbol}\n"

@@ -100,8 +100,8 @@ def is_refused(function, *arguments):
     ("kind", "is_whole"),
     [
         (Reply.DONE, lambda size: size == 20),  # The handshake's.
-        (Reply.ERROR, lambda size: size >= 4),
-        (Reply.FAULT, lambda size: size == 40),
+        (Reply.ERROR, lambda size: size >= 16),
+        (Reply.FAULT, lambda size: size == 52),
         (Reply.LOG, lambda size: True),
         (Reply.PROGRESS, lambda size: size == 4),
         (Reply.NO_SESSION, lambda size: False),

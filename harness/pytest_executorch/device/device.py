@@ -102,7 +102,7 @@ def describe_runtime(target: Target, settings: Settings, cache: Cache) -> tuple[
     runtime = select_runtime(target, settings, cache)
     if runtime.name != "bundled":
         return runtime.name, runtime.description
-    opinion = "ExecuTorch's also run, on the host"
+    opinion = "the host cross-check has ExecuTorch's, but not for cortex_m:: operators"
     if not settings.cross_check:
         opinion = "the host cross-check is off"
     elif obstacle := host_obstacle():

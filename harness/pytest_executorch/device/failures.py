@@ -5,7 +5,7 @@ import signal
 from ..errors import FirmwareError
 from ..firmware.image import Image
 from ..firmware.toolchain import Toolchain
-from ..protocol.messages import Fault, Refusal, Request
+from ..protocol.messages import Area, Breach, Fault, Refusal, Request
 from ..protocol.transcript import Transcript
 from ..pte.explain import describe_instruction
 from ..pte.method import Method
@@ -30,6 +30,17 @@ _CFSR_CAUSES = {
     25: "division by zero",
 }
 _MMFAR_VALID, _BFAR_VALID = 1 << 7, 1 << 15
+_AREAS = {
+    Area.PROGRAM: "the .pte",
+    Area.SCRATCH: "the NPU's scratch",
+    Area.COSTS: "the runner's table of costs",
+    Area.RESULTS: "the runner's table of results",
+    Area.WORK: "the work memory",
+    Area.PLANNED: "the planned memory",
+    Area.UNPLANNED: "an input or output that is not planned",
+    Area.FAST_SCRATCH: "the NPU's fast scratch",
+    Area.TEMPORARY: "a kernel's temporary memory",
+}
 _ACTIVITIES = {
     Request.HELLO: "starting",
     Request.LOAD: "loading the method",
@@ -47,7 +58,11 @@ def firmware_error(
     toolchain: Toolchain,
 ) -> FirmwareError:
     failure = transcript.failure
-    if isinstance(failure, Refusal):
+    if failure and failure.breach:
+        lines = [_describe_breach(failure.breach, where)]
+        if isinstance(failure, Fault):
+            lines += _describe_fault(failure, where, image, toolchain)[1:]
+    elif isinstance(failure, Refusal):
         lines = [f"the runner refused on {where}: {failure.message}"]
     elif isinstance(failure, Fault):
         lines = _describe_fault(failure, where, image, toolchain)
@@ -58,12 +73,25 @@ def firmware_error(
     index = failure.instruction if failure else transcript.instruction
     if index < len(method.instructions):
         lines += ["In " + "\n".join(describe_instruction(program, method, index))]
-    elif transcript.unanswered:
+    elif transcript.unanswered and not (failure and failure.breach and failure.breach.is_inside):
         request = Request(transcript.unanswered.type)
         lines.append(f"It was {_ACTIVITIES.get(request, f'answering a {request.name} request')}.")
     if transcript.logs:
         lines += ["Its log:", *(f"  {line}" for line in transcript.logs[-_SHOWN_LOG_LINES:])]
     return FirmwareError("\n".join([*lines, f"Image: {image.elf}"]))
+
+
+def _describe_breach(breach: Breach, where: str) -> str:
+    if breach.area == Area.STACK:
+        return (
+            f"stack overflow on {where}: the runner needs more than its {breach.size:,} bytes of "
+            "stack. Raise the target's layout.stack."
+        )
+    area = f"{_AREAS[breach.area]} ({breach.size:,} bytes)"
+    if breach.is_inside:
+        return f"a stray write on {where} changed {area}"
+    side = "past the end" if breach.offset > 0 else "before the start"
+    return f"a stray write on {where} reached byte {abs(breach.offset)} {side} of {area}"
 
 
 def _describe_fault(fault: Fault, where: str, image: Image, toolchain: Toolchain) -> list[str]:

@@ -2,10 +2,12 @@
 
 import struct
 from dataclasses import dataclass, replace
+from functools import partial
 
+from ..errors import FirmwareError
 from ..firmware.toolchain import Toolchain
 from ..protocol import script
-from ..protocol.messages import CALIBRATION_INSTRUCTIONS, Counter, Usage, word
+from ..protocol.messages import CALIBRATION_INSTRUCTIONS, POISON, Counter, Run, Usage
 from ..protocol.transcript import Script, Transcript
 from ..pte.values import Samples
 from .failures import firmware_error
@@ -25,6 +27,7 @@ class Execution:
     lengths: list[int]  # Instructions executed, by sample.
     usage: Usage
     cost: Cost | None
+    unwritten: int | None = None  # The first instruction that never wrote one of its results.
 
 
 class Session:
@@ -40,10 +43,10 @@ class Session:
         """Runs the samples in order on one load of the method."""
         method, positions = self._method, range(len(self._method.outputs))
 
-        def requests() -> script.Messages:
+        def requests(thorough: bool = False) -> script.Messages:
             for number, sample in enumerate(samples):
                 yield from script.begin(method, sample)
-                yield script.run(("length", number))
+                yield script.run(("run", number), thorough)
                 for position in positions:
                     yield from script.read_output(method, position, (number, position))
                 if number == 0:
@@ -51,13 +54,23 @@ class Session:
                     yield script.read_usage("first usage")
             yield script.read_usage("usage")
 
-        transcript, numbers = self.send(requests, len(samples)), range(len(samples))
+        try:
+            transcript = self.send(requests, len(samples))
+        except FirmwareError:
+            failure = self.last_result.transcript.failure if self.last_result else None
+            if failure and failure.breach and failure.breach.is_inside:
+                # Only guard zones are checked after every instruction, so the cause may be earlier.
+                self.send(partial(requests, thorough=True), len(samples))
+            raise
+        numbers = range(len(samples))
+        runs = [Run.parse(bytes(transcript.results["run", number])) for number in numbers]
         first, last = (Usage.parse(bytes(transcript.results[k])) for k in ("first usage", "usage"))
         return Execution(
             outputs=[[script.take_value(transcript, (n, p)) for p in positions] for n in numbers],
-            lengths=[word(bytes(transcript.results["length", number])) for number in numbers],
+            lengths=[run.steps for run in runs],
             usage=last._replace(npu_cycles=first.npu_cycles),
             cost=_cost(transcript),
+            unwritten=self._first_unwritten(samples, runs),
         )
 
     def send(self, requests: Script, samples: int) -> Transcript:
@@ -71,6 +84,28 @@ class Session:
                 result.transcript, where, job.program, job.method, image, self._toolchain
             )
         return result.transcript
+
+    def _first_unwritten(self, samples: Samples, runs: list[Run]) -> int | None:
+        """A right result can look like the poison, so each suspect is run again on another."""
+        suspects = [number for number, run in enumerate(runs) if run.untouched]
+        if not suspects:
+            return None
+        numbers = range(suspects[-1] + 1)  # What a sample finds, those before it may have left.
+
+        def requests() -> script.Messages:
+            for number in numbers:
+                yield from script.begin(self._method, samples[number], POISON ^ 0xFF)
+                yield script.run(number)
+
+        first_result = self.last_result
+        replies = self.send(requests, len(numbers)).results
+        self.last_result = first_result
+        for number in suspects:
+            again = Run.parse(bytes(replies[number])).untouched
+            if both := set(again) & set(runs[number].untouched):
+                _, instruction, _ = min(both)
+                return instruction
+        return None
 
 
 def _cost(transcript: Transcript) -> Cost | None:

@@ -4,8 +4,9 @@ from itertools import product
 
 from ..config.target import Target
 from ..errors import BuildError
-from ..protocol.messages import COST_BYTES, Buffer, Placement
-from ..pte.method import Method, aligned
+from ..protocol.messages import COST_BYTES, RESULT_BYTES, Buffer, Placement, guarded
+from ..protocol.results import fresh_results
+from ..pte.method import Method, TensorSpec
 from .image import Image
 
 
@@ -21,32 +22,42 @@ def place(
     if image.program_in_flash:
         program_pools = [None]
 
+    work_bytes += guarded(0) * sum(
+        isinstance(value, TensorSpec) and not value.is_planned and value.stored is None
+        for value in method.values
+    )
+
     # Earlier buffers get the first pick of the pools, which are listed fastest first.
     needs = {
-        "planned": (method.planned_bytes, anywhere),
+        "planned": (sum(map(guarded, method.arena_sizes)), anywhere),
         "scratch": (method.scratch_bytes, scratch_pools),
         "program": (program_bytes, program_pools),
         "costs": (COST_BYTES * len(method.instructions), anywhere),
+        "results": (RESULT_BYTES * len(fresh_results(method)), anywhere),
     }
+    rooms = {name: size and guarded(size) for name, (size, _) in needs.items()}
+    rooms["planned"] = needs["planned"][0]
+    if image.program_in_flash:
+        rooms["program"] = 0
     for choice in product(*(allowed for _, allowed in needs.values())):
         buffers = {
             name: Buffer(pool, size)
             for (name, (size, _)), pool in zip(needs.items(), choice, strict=True)
         }
         left = list(image.pools.values())
-        for buffer in buffers.values():
+        for name, buffer in buffers.items():
             if buffer.pool is not None:
-                left[buffer.pool] -= aligned(buffer.size)
+                left[buffer.pool] -= rooms[name]
         # Work memory runs to its pool's end and also serves temporaries, so it gets the roomiest.
-        if min(left) >= 0 and max(left) >= work_bytes:
+        if min(left) >= 0 and max(left) >= guarded(work_bytes):
             return Placement(**buffers, work=Buffer(left.index(max(left)), work_bytes))
 
     sizes = {
         "planned memory": method.planned_bytes,
         "NPU scratch": method.scratch_bytes,
         "the .pte": 0 if image.program_in_flash else program_bytes,
-        "the runtime": work_bytes + needs["costs"][0],
     }
+    sizes["the runtime"] = sum(rooms.values()) + guarded(work_bytes) - sum(sizes.values())
     needed = ", ".join(f"{size:,} for {name}" for name, size in sizes.items() if size)
     available = ", ".join(f"{size:,} in {name}" for name, size in image.pools.items())
     reach = ""

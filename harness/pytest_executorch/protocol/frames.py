@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cobs import cobs
 
-VERSION = 1
+VERSION = 2
 MAX_PAYLOAD = 1040
 
 _HEADER = struct.Struct("<BBI")

@@ -5,10 +5,12 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from ..errors import ConfigError, FirmwareError
-from ..pte.method import DTYPES, TensorSpec
+from ..pte.method import DTYPES, TensorSpec, aligned
 
 CHUNK_BYTES = 1024
 COST_BYTES = 8
+RESULT_BYTES = 8
+GUARD_BYTES = 64  # On each side of a buffer.
 MAX_RANK = 8
 NO_INSTRUCTION = PROGRAM_IN_FLASH = 0xFFFFFFFF
 CALIBRATION_INSTRUCTIONS = 100_000
@@ -48,6 +50,22 @@ class Space(IntEnum):
     VALUES = 2
     PROGRAM = 3
     COSTS = 4
+    RESULTS = 5
+
+
+class Area(IntEnum):
+    """A kind of guarded memory."""
+
+    STACK = 1
+    PROGRAM = 2
+    SCRATCH = 3
+    COSTS = 4
+    RESULTS = 5
+    WORK = 6
+    PLANNED = 7
+    UNPLANNED = 8
+    FAST_SCRATCH = 9
+    TEMPORARY = 10
 
 
 class Counter(IntEnum):
@@ -76,9 +94,10 @@ class Placement(NamedTuple):
     """In the order in which the firmware reserves them."""
 
     program: Buffer
-    planned: Buffer
+    planned: Buffer  # With each arena's guard zones. The firmware adds those of the others.
     scratch: Buffer
     costs: Buffer
+    results: Buffer
     work: Buffer
 
 
@@ -103,17 +122,47 @@ class Usage(NamedTuple):
         return cls(*_unpack("<4Q", payload))
 
 
+class Run(NamedTuple):
+    steps: int
+    # A step, its instruction and a value, for each result that then held nothing but poison.
+    untouched: tuple[tuple[int, int, int], ...]
+
+    @classmethod
+    def parse(cls, payload: bytes) -> "Run":
+        steps, *rest = _unpack(f"<{1 + len(payload) // 12 * 3}I", payload)
+        return cls(steps, tuple(zip(rest[::3], rest[1::3], rest[2::3], strict=True)))
+
+
+class Breach(NamedTuple):
+    """Memory that was written to and should not have been."""
+
+    area: Area
+    offset: int  # -1 is just before the buffer, 1 just after, and 0 somewhere inside.
+    size: int
+
+    @classmethod
+    def parse(cls, payload: bytes) -> "Breach | None":
+        area, offset, size = _unpack("<IiI", payload)
+        return cls(Area(area), offset, size) if area in list(Area) else None
+
+    @property
+    def is_inside(self) -> bool:
+        return self.offset == 0
+
+
 class Refusal(NamedTuple):
     instruction: int
+    breach: Breach | None
     message: str
 
     @classmethod
     def parse(cls, payload: bytes) -> "Refusal":
-        return cls(word(payload[:4]), payload[4:].decode(errors="replace"))
+        return cls(*_failure_head(payload), payload[16:].decode(errors="replace"))
 
 
 class Fault(NamedTuple):
     instruction: int
+    breach: Breach | None
     exception: int
     pc: int
     lr: int
@@ -126,7 +175,16 @@ class Fault(NamedTuple):
 
     @classmethod
     def parse(cls, payload: bytes) -> "Fault":
-        return cls(*_unpack("<10I", payload))
+        return cls(*_failure_head(payload), *_unpack("<9I", payload[16:]))
+
+
+def _failure_head(payload: bytes) -> tuple[int, Breach | None]:
+    return word(payload[:4]), Breach.parse(payload[4:16])
+
+
+def guarded(size: int) -> int:
+    """The room that a buffer takes with its guard zones."""
+    return aligned(size) + 2 * GUARD_BYTES
 
 
 def words(*numbers: int) -> bytes:

@@ -2,15 +2,17 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from itertools import accumulate, chain
 
 import numpy as np
 
 from ..errors import FirmwareError
-from ..pte.method import Method, TensorSpec
+from ..pte.method import Method, TensorSpec, aligned
 from ..pte.values import HostValue, Sample, pack, unpack
 from .messages import (
     CHUNK_BYTES,
     COST_BYTES,
+    GUARD_BYTES,
     POISON,
     PROGRAM_IN_FLASH,
     Placement,
@@ -20,6 +22,7 @@ from .messages import (
     parse_description,
     words,
 )
+from .results import fresh_results
 from .transcript import Message, Transcript
 
 Messages = Iterator[Message]
@@ -34,19 +37,20 @@ def load(pte: bytes, method: Method, placement: Placement) -> Messages:
     yield Message(Request.RESERVE, words(*reservations))
     if placement.program.pool is not None:
         yield from _write(Space.PROGRAM, 0, pte)
-    yield Message(Request.FILL, words(0, method.planned_bytes, POISON))
+    yield from _write(Space.RESULTS, 0, words(*chain(*fresh_results(method))))
+    yield Message(Request.FILL, words(0, placement.planned.size, POISON))
     # State with no stored value starts as zeros, as in a runner whose arenas are static.
     for spec in method.state.values():
-        yield from _fill(spec, 0)
+        yield from _fill(method, spec, 0)
     yield Message(Request.LOAD, method.name.encode())
 
 
-def begin(method: Method, sample: Sample) -> Messages:
+def begin(method: Method, sample: Sample, poison: int = POISON) -> Messages:
     """Goes to the first instruction with new inputs."""
-    yield Message(Request.REWIND)
+    yield Message(Request.REWIND, words(poison))
     for output in method.outputs:
         if isinstance(output, TensorSpec) and not _holds_state(method, output):
-            yield from _fill(output, POISON)
+            yield from _fill(method, output, poison)
     for position, (spec, value) in enumerate(zip(method.inputs, sample, strict=True)):
         if isinstance(value, np.ndarray):
             assert isinstance(spec, TensorSpec)
@@ -58,9 +62,9 @@ def begin(method: Method, sample: Sample) -> Messages:
             yield Message(Request.SET_INPUT, words(position) + described)
 
 
-def run(key: Hashable = None) -> Message:
-    """The reply is the number of instructions executed. Each is announced before it runs."""
-    return Message(Request.RUN, words(True), key)
+def run(key: Hashable = None, thorough: bool = False) -> Message:
+    """The reply is a `Run`. `thorough` checks the .pte and the tables after every instruction."""
+    return Message(Request.RUN, words(thorough), key)
 
 
 def run_one_instruction(key: Hashable = None) -> Message:
@@ -104,9 +108,12 @@ def _holds_state(method: Method, tensor: TensorSpec) -> bool:
     )
 
 
-def _fill(tensor: TensorSpec, byte: int) -> Messages:
-    if tensor.planned_offset is not None:
-        yield Message(Request.FILL, words(tensor.planned_offset, tensor.nbytes, byte))
+def _fill(method: Method, tensor: TensorSpec, byte: int) -> Messages:
+    if tensor.planned_offset is not None and tensor.nbytes:
+        ends = accumulate(map(aligned, method.arena_sizes))
+        zones = 1 + 2 * sum(end <= tensor.planned_offset for end in ends)
+        offset = tensor.planned_offset + zones * GUARD_BYTES
+        yield Message(Request.FILL, words(offset, tensor.nbytes, byte))
 
 
 def _write(space: Space, index: int, data: bytes) -> Messages:

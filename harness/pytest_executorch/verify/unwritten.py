@@ -7,9 +7,13 @@ import numpy as np
 
 from ..errors import FirmwareError
 from ..protocol.messages import POISON
+from ..pte.explain import describe_instruction, origin_of
 from ..pte.outputs import Output
 from ..pte.values import HostValue, Samples
+from .case import Case
 from .compare import Comparison
+from .finding import Finding
+from .verdict import DeviceRun, Verdict
 
 
 def unwritten_elements(value: HostValue) -> int:
@@ -18,6 +22,24 @@ def unwritten_elements(value: HostValue) -> int:
         return 0
     elements = np.frombuffer(value.tobytes(), np.uint8).reshape(-1, value.itemsize)
     return int((elements == POISON).all(axis=1).sum())
+
+
+def judge_unwritten(case: Case, verdict: Verdict, run: DeviceRun) -> Verdict:
+    """Fails a result that was never written, even if no output shows it."""
+    assert run.execution
+    assert run.outputs is not None
+    index = run.execution.unwritten
+    if index is not None and not verdict.findings:
+        cause = f"the firmware on {run.where} never wrote a result"
+        if case.expected is None:
+            described = describe_instruction(case.program, case.method, index)
+            raise FirmwareError(f"{cause}: " + "\n".join(described))
+        origin = origin_of(case.program, case.method, index)
+        finding = Finding(case.mismatch_stage, cause, index, origin=origin)
+        return replace(verdict, findings=[finding], drift=None)
+    if case.expected is None:
+        require_written(case.outputs, run.outputs, run.where)
+    return verdict
 
 
 def require_written(outputs: Sequence[Output], actual: Samples, where: object) -> None:

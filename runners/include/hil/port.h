@@ -32,9 +32,13 @@ typedef enum { HIL_COUNTER_NONE = 0, HIL_COUNTER_SYSTICK = 1, HIL_COUNTER_DWT = 
 uint32_t hil_counter_select(hil_counter counter);
 void hil_counter_start(void);
 uint64_t hil_counter_stop(void);
+// Leaves the runner's own work out of a count. Pausing returns what resuming takes.
+bool hil_counter_pause(void);
+void hil_counter_resume(bool was_running);
 
 void hil_stack_paint(void);
 uint32_t hil_stack_used(void); // Since the last paint; 0 where it cannot be measured.
+uint32_t hil_stack_size(void);
 bool hil_stack_overflowed(void);
 
 // Routes and enables an external interrupt. One is enough for an NPU.

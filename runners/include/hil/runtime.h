@@ -17,13 +17,14 @@ typedef struct {
 
 typedef struct {
   hil_span program; // The .pte, which may lie in flash.
-  // The method's arenas, in order, each aligned. The host has filled them: do not clear them.
+  // The method's arenas, in order, each in a room of HIL_GUARDED() bytes. The runtime guards them.
+  // The host has filled them: do not clear them.
   hil_span planned;
   hil_span work;    // Bookkeeping, temporaries, and inputs and outputs that are not planned.
   hil_span scratch; // For an NPU, in memory that it reaches. Empty for other programs.
 } hil_memory;
 
-// High-water marks since the load, and the NPU's cycles in the last run.
+// High-water marks since the load, less guard zones, and the NPU's cycles in the last run.
 typedef struct {
   uint32_t work_bytes;
   uint32_t scratch_bytes;

@@ -47,6 +47,20 @@ uint64_t hil_counter_stop(void) {
   return total;
 }
 
+bool hil_counter_pause(void) {
+  if (!(SYST_CSR & SYSTICK_RUN_AND_INTERRUPT)) return false;
+  SYST_CSR = SYSTICK_CORE_CLOCK;
+  hil_barrier();
+  if (selected == HIL_COUNTER_DWT) add_cycles();
+  return true;
+}
+
+void hil_counter_resume(bool was_running) {
+  if (!was_running) return;
+  if (selected == HIL_COUNTER_DWT) last_cycles = DWT_CYCCNT;
+  SYST_CSR = SYSTICK_CORE_CLOCK | SYSTICK_RUN_AND_INTERRUPT;
+}
+
 __attribute__((noinline)) static uint32_t count_loop(uint32_t rounds) {
   hil_counter_start();
   __asm__ volatile(".syntax unified\n 1: subs %0, #1\n bne 1b" : "+l"(rounds)::"cc");

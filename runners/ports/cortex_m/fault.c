@@ -21,6 +21,7 @@ __attribute__((used, noreturn)) static void report(const uint32_t *stacked, uint
     fault.pc = stacked[STACKED_PC];
     fault.xpsr = stacked[STACKED_XPSR];
   }
+  if (stacked < hil_stack_bottom || fault.cfsr & CFSR_STACKING_FAILED) hil_stack_note_overflow();
   hil_report_fault(&fault);
 }
 

@@ -32,7 +32,7 @@ static inline __attribute__((always_inline)) uint32_t *stack_pointer(void) {
 
 // Asks anew for each word: the compiler may put this function's own pushes after the first answer.
 void hil_stack_paint(void) {
-  for (volatile uint32_t *word = hil_stack_bottom; word < stack_pointer(); word++)
+  for (volatile uint32_t *word = hil_stack_guard; word < stack_pointer(); word++)
     *word = STACK_PAINT;
 }
 
@@ -42,4 +42,12 @@ uint32_t hil_stack_used(void) {
   return (uint32_t)(hil_stack_top - word) * sizeof *word;
 }
 
-bool hil_stack_overflowed(void) { return hil_stack_bottom[0] != STACK_PAINT; }
+uint32_t hil_stack_size(void) { return (hil_stack_top - hil_stack_bottom) * sizeof(uint32_t); }
+
+void hil_stack_note_overflow(void) { hil_stack_guard[0] = ~STACK_PAINT; }
+
+bool hil_stack_overflowed(void) {
+  for (const uint32_t *word = hil_stack_guard; word < hil_stack_bottom; word++)
+    if (*word != STACK_PAINT) return true;
+  return stack_pointer() < hil_stack_bottom;
+}

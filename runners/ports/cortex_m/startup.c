@@ -36,6 +36,7 @@ __attribute__((noinline, noreturn)) static void start(void) {
   hil_board_init();
   memcpy(hil_data_start, hil_data_load, hil_data_end - hil_data_start);
   memset(hil_bss_start, 0, hil_bss_end - hil_bss_start);
+  hil_stack_paint();
   hil_link_open();
   for (handler *constructor = hil_init_array_start; constructor < hil_init_array_end; constructor++)
     (*constructor)();

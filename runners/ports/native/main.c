@@ -30,8 +30,11 @@ hil_span hil_pool_reserve(uint32_t pool, size_t size, bool rest) {
 uint32_t hil_counter_select(hil_counter counter) { return (void)counter, 0; }
 void hil_counter_start(void) {}
 uint64_t hil_counter_stop(void) { return 0; }
+bool hil_counter_pause(void) { return false; }
+void hil_counter_resume(bool was_running) { (void)was_running; }
 void hil_stack_paint(void) {}
 uint32_t hil_stack_used(void) { return 0; }
+uint32_t hil_stack_size(void) { return 0; }
 bool hil_stack_overflowed(void) { return false; }
 
 // The address sanitizer's own handlers say more than these could.

@@ -1,7 +1,8 @@
 // Allocators that know how much of their memory was ever in use.
 #pragma once
 
-#include "hil/runtime.h"
+#include "hil/guard.h"
+#include "hil/port.h"
 
 #include <executorch/runtime/core/memory_allocator.h>
 
@@ -24,14 +25,41 @@ public:
     return grant(block);
   }
 
-  void *take_temporary(size_t size, size_t alignment) {
-    const size_t padding = (high_ - size) & (alignment - 1);
-    if (size > free() || padding > free() - size) return refuse(size);
-    high_ -= size + padding;
-    return grant(high_);
+  // For a tensor, whose bytes kernels are given.
+  void *take_guarded(size_t size) {
+    if (!size) return take_lasting(0, HIL_ALIGNMENT);
+    if (size > free()) return refuse(size);
+    lasting_zones_ += kZones;
+    auto *room = static_cast<uint8_t *>(take_lasting(size + kZones, HIL_ALIGNMENT));
+    if (!room) return nullptr;
+    hil_guard(HIL_AREA_UNPLANNED, room + HIL_GUARD_BYTES, size);
+    return room + HIL_GUARD_BYTES;
   }
 
-  void drop_temporaries() { high_ = end_; }
+  // A block that leaves no room for zones of its own lies close to the arena's.
+  void *take_temporary(size_t size, size_t alignment) {
+    if (size > free()) return refuse(size);
+    const bool was_counting = hil_counter_pause();
+    if (high_ == end_) hil_guards_release(HIL_AREA_TEMPORARY);
+    const bool guarded = guards_temporaries_ && free() - size >= kZones + alignment;
+    const size_t zone = guarded ? HIL_GUARD_BYTES : 0;
+    const size_t padding = (high_ - zone - size) & (alignment - 1);
+    const uintptr_t block = high_ - zone - size - padding;
+    if (guarded) hil_guard(HIL_AREA_TEMPORARY, reinterpret_cast<uint8_t *>(block), size);
+    hil_counter_resume(was_counting);
+    if (padding > free() - size) return refuse(size);
+    high_ = block - zone;
+    temporary_zones_ += 2 * zone;
+    return grant(block);
+  }
+
+  // Not during a load, in which lasting blocks may grow over a temporary's old place.
+  void guard_temporaries() { guards_temporaries_ = true; }
+
+  void drop_temporaries() {
+    high_ = end_;
+    temporary_zones_ = 0;
+  }
 
   bool holds(const void *block) const {
     return reinterpret_cast<uintptr_t>(block) - start_ < size();
@@ -42,8 +70,11 @@ public:
   size_t peak() const { return peak_; }
 
 private:
+  static constexpr size_t kZones = HIL_GUARDED(0);
+
   void *grant(uintptr_t block) {
-    if (size() - free() > peak_) peak_ = size() - free();
+    const size_t used = size() - free() - lasting_zones_ - temporary_zones_;
+    if (used > peak_) peak_ = used;
     return reinterpret_cast<void *>(block);
   }
 
@@ -55,7 +86,8 @@ private:
 
   const char *name_ = "work";
   uintptr_t start_ = 0, end_ = 0, low_ = 0, high_ = 0;
-  size_t peak_ = 0;
+  size_t peak_ = 0, lasting_zones_ = 0, temporary_zones_ = 0;
+  bool guards_temporaries_ = false;
 };
 
 // One end of an arena, in the form that ExecuTorch takes.
@@ -69,6 +101,7 @@ public:
   void move_to(Arena &arena) {
     reset();
     arena_ = &arena;
+    arena.guard_temporaries();
   }
 
   void *allocate(size_t size, size_t alignment) override {

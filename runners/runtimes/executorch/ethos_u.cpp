@@ -1,5 +1,6 @@
 // Brings up the Ethos-U core driver, which ExecuTorch's delegate takes for granted. The HIL_NPU_*
 // values come from the target. Link with --wrap=fprintf.
+#include "hil/guard.h"
 #include "hil/log.h"
 #include "hil/port.h"
 #include "npu.h"
@@ -11,8 +12,9 @@
 
 // Only the Dedicated_Sram modes have fast scratch. These replace the delegate's weak, empty ones.
 #if HIL_NPU_FAST_SCRATCH_BYTES
-alignas(HIL_ALIGNMENT) static unsigned char fast_scratch[HIL_NPU_FAST_SCRATCH_BYTES]
+alignas(HIL_ALIGNMENT) static unsigned char room[HIL_GUARDED(HIL_NPU_FAST_SCRATCH_BYTES)]
     __attribute__((section(".npu_fast_scratch")));
+static constexpr unsigned char *fast_scratch = room + HIL_GUARD_BYTES;
 #else
 static constexpr unsigned char *fast_scratch = nullptr;
 #endif
@@ -43,6 +45,8 @@ void hil::npu_start() {
     hil_irq_attach(HIL_NPU_IRQ, on_interrupt);
     started = true;
   }
+  if (ethosu_fast_scratch)
+    hil_guard(HIL_AREA_FAST_SCRATCH, ethosu_fast_scratch, ethosu_fast_scratch_size);
   ethosu_hw_info hardware;
   ethosu_get_hw_info(&driver, &hardware);
   const unsigned macs = 1u << hardware.cfg.macs_per_cc;

@@ -47,14 +47,13 @@ Method &method() {
   return *loaded.method;
 }
 
-void *take(size_t size, size_t alignment) {
-  void *block = hil::work.take_lasting(size, alignment);
+void *granted(void *block) {
   if (!block) hil::require_ok(Error::MemoryAllocationFailed, "load the method");
   return block;
 }
 
 template <typename T> T *take_array(size_t count) {
-  return static_cast<T *>(take(count * sizeof(T), alignof(T)));
+  return static_cast<T *>(granted(hil::work.take_lasting(count * sizeof(T), alignof(T))));
 }
 
 template <typename T, typename... Args> T *make(Args &&...args) {
@@ -79,10 +78,14 @@ HierarchicalAllocator *split_planned(hil_span planned, const MethodMeta &meta) {
   size_t offset = 0;
   for (size_t i = 0; i < count; ++i) {
     const int64_t size = unwrap(meta.memory_planned_buffer_size(i), "read the memory plan");
-    HIL_REQUIRE(offset <= planned.size && static_cast<uint64_t>(size) <= planned.size - offset,
+    const size_t zones_end = offset + HIL_GUARDED(0);
+    HIL_REQUIRE(zones_end <= planned.size &&
+                    static_cast<uint64_t>(size) <= planned.size - zones_end,
                 "the memory plan needs more than the %zu bytes given", planned.size);
-    new (&arenas[i]) Span<uint8_t>(planned.data + offset, static_cast<size_t>(size));
-    offset += HIL_ALIGN(static_cast<size_t>(size));
+    uint8_t *data = planned.data + offset + HIL_GUARD_BYTES;
+    new (&arenas[i]) Span<uint8_t>(data, static_cast<size_t>(size));
+    hil_guard(HIL_AREA_PLANNED, data, static_cast<size_t>(size));
+    offset += HIL_GUARDED(static_cast<size_t>(size));
   }
   return make<HierarchicalAllocator>(Span<Span<uint8_t>>(arenas, count));
 }
@@ -96,7 +99,7 @@ void place_unplanned(Method &method, const MethodMeta &meta) {
     if (!input.isTensor()) continue;
     const TensorInfo info = unwrap(meta.input_tensor_meta(i), "describe an input");
     if (info.is_memory_planned()) continue;
-    loaded.input_buffers[i] = take(info.nbytes(), HIL_ALIGNMENT);
+    loaded.input_buffers[i] = granted(hil::work.take_guarded(info.nbytes()));
     input.toTensor().unsafeGetTensorImpl()->set_data(loaded.input_buffers[i]);
   }
   for (size_t i = 0; i < meta.num_outputs(); ++i) {
@@ -105,7 +108,7 @@ void place_unplanned(Method &method, const MethodMeta &meta) {
     if (!output.isTensor() || output.toTensor().const_data_ptr()) continue;
     const TensorInfo info = unwrap(meta.output_tensor_meta(i), "describe an output");
     if (info.is_memory_planned()) continue;
-    void *buffer = take(info.nbytes(), HIL_ALIGNMENT);
+    void *buffer = granted(hil::work.take_guarded(info.nbytes()));
     hil::require_ok(method.set_output_data_ptr(buffer, info.nbytes(), i), "place an output");
   }
 }

@@ -63,7 +63,7 @@ def job_of(request, payload=b""):
     [
         lambda request: b"",
         lambda request: done(request)[:-5],
-        lambda request: done(request).replace(b"\x01", b"\x03"),
+        lambda request: done(request).replace(b"\x80", b"\x81"),
         lambda request: done(Frame(request.type, request.number - 2)),
         lambda request: b"U-Boot 2024.01\r\n" * 100,
     ],

@@ -1,5 +1,6 @@
 // Plays the driver and the port around the firmware's Ethos-U file, and prints what it sees.
 // Arguments: the exponent of the NPU's MAC count, and the status that ethosu_init() returns.
+#include "hil/guard.h"
 #include "hil/log.h"
 #include "hil/port.h"
 #include "npu.h"
@@ -40,6 +41,10 @@ void ETHOSU_PMU_CYCCNT_Reset(ethosu_driver *) { counter = 0; }
 void ETHOSU_PMU_CNTR_Enable(ethosu_driver *, uint32_t mask) { counter_on = mask >> 31; }
 void ETHOSU_PMU_CNTR_Disable(ethosu_driver *, uint32_t) { counter_on = false; }
 uint64_t ETHOSU_PMU_Get_CCNTR(ethosu_driver *) { return counter; }
+
+void hil_guard(hil_area, uint8_t *data, size_t size) {
+  if (data != ethosu_fast_scratch || size != ethosu_fast_scratch_size) hil_fail("bad guard");
+}
 
 void hil_irq_attach(uint32_t irq, void (*handler)(void)) {
   printf("irq %u\n", irq);

@@ -6,6 +6,8 @@ import pytest
 import torch
 from executorch.exir import schema
 
+from pytest_executorch.protocol.messages import GUARD_BYTES
+
 from .pte import Writer
 from .sandbox import RefusedError
 
@@ -32,10 +34,10 @@ def test_each_arena_starts_aligned_after_the_last(driver):
     writer = adder()
     writer.plan.non_const_buffer_sizes = [0, 24, 24]
     writer[1].allocation_info = schema.AllocationDetails(2, 0, 0)
-    driver.load(writer.serialize(), planned=32 + 24)
+    driver.load(writer.serialize(), planned=32 + 24 + 4 * GUARD_BYTES)
     assert torch.equal(driver.run(X)[0], X * 2)
-    with pytest.raises(RefusedError, match="arenas need more than 55 bytes"):
-        driver.load(writer.serialize(), planned=32 + 23)
+    with pytest.raises(RefusedError, match="arenas need more than 311 bytes"):
+        driver.load(writer.serialize(), planned=32 + 23 + 4 * GUARD_BYTES)
 
 
 def test_a_method_is_chosen_by_its_whole_name(driver):
@@ -131,8 +133,9 @@ def test_a_loop_stacks_its_results(driver):
 
 def test_working_memory_is_exactly_what_the_runtime_reports(driver):
     pte = adder(planned=False).serialize()
-    used = driver.load(pte)
-    assert driver.load(pte, work=used) == used
+    reported = driver.load(pte)
+    used = reported + 4 * GUARD_BYTES  # Round the input and the output.
+    assert driver.load(pte, work=used) == reported
     assert torch.equal(driver.run(X)[0], X * 2)
     with pytest.raises(RefusedError, match=f"more than its {used - 1} bytes of working memory"):
         driver.load(pte, work=used - 1)

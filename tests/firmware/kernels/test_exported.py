@@ -9,6 +9,10 @@ from torch._higher_order_ops.map import map as map_rows
 from torch._higher_order_ops.scan import scan
 from torch.utils._pytree import tree_leaves
 
+from pytest_executorch.frontend.tensors import to_torch
+from pytest_executorch.pte.program import Program
+from tests.firmware.executorch_runtime.programs import execute
+
 
 class Lists(torch.nn.Module):
     def forward(self, x):
@@ -60,7 +64,7 @@ MODELS = {
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_an_exported_model_agrees_with_torch_over_several_runs(driver, model):
+def test_an_exported_model_agrees_with_torch_over_several_runs(driver, corstone, model):
     x = torch.randn(3, 4, generator=torch.Generator().manual_seed(0))
     dynamic = model is Reshape
     shapes = ({0: torch.export.Dim("rows", max=3)},) if dynamic else None
@@ -68,8 +72,11 @@ def test_an_exported_model_agrees_with_torch_over_several_runs(driver, model):
     program = to_edge(exported).to_executorch(ExecutorchBackendConfig(**MODELS[model]))
     outputs = len(program.executorch_program.execution_plan[0].outputs)
     driver.load(program.buffer)
-    eager = model()
-    for sample in (x, -x[:2] if dynamic else -x, x * 2):
-        expected = tree_leaves(eager(sample))
-        # Mutated buffers may come first.
-        torch.testing.assert_close(driver.run(sample, outputs=outputs)[-len(expected) :], expected)
+    eager, samples = model(), [(x,), (-x[:2] if dynamic else -x,), (x * 2,)]
+    # The runner also poisons results, which must disturb no view, loop or state.
+    execution = execute(corstone.device, Program.load(program.buffer), *samples)
+    assert execution.unwritten is None
+    for sample, in_runner in zip(samples, execution.outputs, strict=True):
+        expected = tree_leaves(eager(*sample))
+        for actual in (driver.run(*sample, outputs=outputs), list(map(to_torch, in_runner))):
+            torch.testing.assert_close(actual[-len(expected) :], expected)  # Buffers come first.

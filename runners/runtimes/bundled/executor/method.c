@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "hil/guard.h"
+
 static void *allocate(method *m, uint64_t size, size_t alignment) {
   size_t start = (m->work_used + alignment - 1) & ~(alignment - 1);
   HIL_REQUIRE(start + size <= m->memory.work.size,
@@ -12,6 +14,14 @@ static void *allocate(method *m, uint64_t size, size_t alignment) {
 
 #define ALLOCATE(m, type, count)                                                                   \
   (type *)allocate(m, (uint64_t)(count) * sizeof(type), _Alignof(type))
+
+static void *allocate_guarded(method *m, size_t size) {
+  if (!size) return allocate(m, 0, HIL_ALIGNMENT);
+  uint8_t *room = allocate(m, (uint64_t)size + HIL_GUARDED(0), HIL_ALIGNMENT);
+  m->guard_bytes += HIL_GUARDED(0);
+  hil_guard(HIL_AREA_UNPLANNED, room + HIL_GUARD_BYTES, size);
+  return room + HIL_GUARD_BYTES;
+}
 
 hil_value *method_value(const method *m, uint64_t index) {
   HIL_REQUIRE(index < m->value_count, "damaged program: it names value %llu of %u",
@@ -45,21 +55,34 @@ static uint8_t *constant_data(const method *m, uint32_t buffer, size_t size) {
   return fb_bytes(storage.start, size);
 }
 
-static uint8_t *planned_data(const method *m, fb_table allocation, size_t size) {
-  fb_vector arenas = fb_items(m->plan, PLAN_ARENA_SIZES, 8);
-  uint32_t arena = (uint32_t)fb_scalar(allocation, ALLOCATION_ARENA, 4);
-  HIL_REQUIRE(arena > 0, "damaged program: a tensor lies in the reserved arena 0");
-  uint64_t start = 0, room = 0;
+// Arenas count from 1.
+static hil_span find_arena(const method *m, uint32_t arena) {
+  fb_vector sizes = fb_items(m->plan, PLAN_ARENA_SIZES, 8);
+  uint64_t start = 0, size = 0, room = m->memory.planned.size;
   for (uint32_t index = 1; index <= arena; index++) {
-    start += HIL_ALIGN((size_t)room);
-    room = fb_scalar_at(arenas, index);
-    HIL_REQUIRE(fits(start, room, m->memory.planned.size),
+    if (index > 1) start += HIL_GUARDED((size_t)size);
+    size = fb_scalar_at(sizes, index);
+    HIL_REQUIRE(fits(start + HIL_GUARDED(0), size, room),
                 "the method's arenas need more than %zu bytes", m->memory.planned.size);
   }
+  return (hil_span){m->memory.planned.data + start + HIL_GUARD_BYTES, (size_t)size};
+}
+
+static void guard_arenas(const method *m) {
+  for (uint32_t index = 1; index < fb_items(m->plan, PLAN_ARENA_SIZES, 8).count; index++) {
+    hil_span arena = find_arena(m, index);
+    hil_guard(HIL_AREA_PLANNED, arena.data, arena.size);
+  }
+}
+
+static uint8_t *planned_data(const method *m, fb_table allocation, size_t size) {
+  uint32_t index = (uint32_t)fb_scalar(allocation, ALLOCATION_ARENA, 4);
+  HIL_REQUIRE(index > 0, "damaged program: a tensor lies in the reserved arena 0");
+  hil_span arena = find_arena(m, index);
   uint64_t offset = fb_scalar(allocation, ALLOCATION_OFFSET_HIGH, 4) << 32 |
                     fb_scalar(allocation, ALLOCATION_OFFSET_LOW, 4);
-  HIL_REQUIRE(fits(offset, size, room), "damaged program: a tensor lies outside its arena");
-  return m->memory.planned.data + start + offset;
+  HIL_REQUIRE(fits(offset, size, arena.size), "damaged program: a tensor lies outside its arena");
+  return arena.data + offset;
 }
 
 static void read_layout(hil_tensor *tensor, fb_table table) {
@@ -166,7 +189,7 @@ static void load_values(method *m) {
   for (uint32_t index = 0; index < values.count; index++) {
     if (m->values[index].kind != HIL_KIND_TENSOR) continue;
     hil_tensor *tensor = m->values[index].tensor;
-    if (!tensor->data) tensor->data = allocate(m, tensor->capacity, HIL_ALIGNMENT);
+    if (!tensor->data) tensor->data = allocate_guarded(m, tensor->capacity);
   }
 }
 
@@ -237,6 +260,7 @@ void method_load(method *m, const hil_memory *memory, const char *name) {
   *m = (method){.memory = *memory, .program = fb_open(file)};
   protect_memory(file.data, file.size);
   m->plan = find_plan(m->program, name);
+  guard_arenas(m);
   load_instructions(m);
   load_values(m);
 }

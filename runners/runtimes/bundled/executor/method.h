@@ -7,7 +7,7 @@
 
 typedef struct {
   hil_memory memory;
-  size_t work_used;
+  size_t work_used, guard_bytes; // The first includes the second.
   fb_table program, plan;
   fb_vector instructions;
   hil_value *values;

@@ -62,7 +62,9 @@ uint32_t hil_runtime_next_instruction(void) {
 
 void hil_runtime_rewind(void) { next = 0; }
 
-hil_usage hil_runtime_usage(void) { return (hil_usage){.work_bytes = (uint32_t)current.work_used}; }
+hil_usage hil_runtime_usage(void) {
+  return (hil_usage){.work_bytes = (uint32_t)(current.work_used - current.guard_bytes)};
+}
 
 static hil_value *named_value(fb_table call, int field) {
   return method_value(&current, fb_scalar(call, field, 4));

@@ -1,5 +1,6 @@
 #include "sandbox.h"
 
+#include "hil/guard.h"
 #include "hil/log.h"
 #include "loops/view.h"
 
@@ -83,6 +84,8 @@ void sandbox_run(void) {
 
 void sandbox_close(void) {
   assert(!program.size || !memcmp(program.data, original.data, program.size));
+  assert(!hil_guards_inspect().area);
+  hil_guards_release(HIL_AREA_NONE);
   program.size = 0;
   while (block_count) free(blocks[--block_count]);
 }
