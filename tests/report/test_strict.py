@@ -88,10 +88,11 @@ def test_a_weak_check_fails_unless_its_own_test_accepts_it(project):
         def test_also_wrong(hil): weak(hil, ops={{"aten::relu": 2}})
     """)
     project.run("-Wignore").assert_outcomes(passed=3, xfailed=1)
-    project.run("-Wignore", "--hil-strict").assert_outcomes(failed=1, passed=2, xfailed=1)
+    result = project.run("-Wignore", "--hil-strict", cross_check=True)
+    result.assert_outcomes(failed=1, passed=2, xfailed=1)
     failed = project.entries["test_weak"]
     assert failed["message"].startswith("--hil-strict: the check is weak: the reference for")
-    assert failed["checks"][0]["bundle"] is None
+    assert (failed["checks"][0]["cross_check"], failed["checks"][0]["bundle"]) == ("passed", None)
     (warning,) = project.entries["test_accepted"]["checks"][0]["warnings"]
     assert f"Weak: {warning}" in project.read("out/report.html")
 

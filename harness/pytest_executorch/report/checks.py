@@ -1,6 +1,6 @@
 """Turns a verdict into a report's plain data, which holds no arrays."""
 
-from ..errors import CannotRun, failure_stage
+from ..errors import CannotRun, WeakCheckWarning, failure_stage
 from ..verify.compare import MAPPED_FAILURES
 from ..verify.kernels import kernel_owners
 from ..verify.metrics import measure
@@ -28,12 +28,13 @@ def _describe(verdict: Verdict) -> Check:
     case, error = verdict.case, exception_for(verdict)
     job = verdict.on_target.job if verdict.on_target else None
     failed = [one for one in verdict.comparisons if verdict.findings and not one.passed]
+    is_wrong = error is not None and not isinstance(error, WeakCheckWarning)
     return Check(
         kind="run" if case and case.expected is None else "check",
         outcome="skipped" if isinstance(error, CannotRun) else "failed" if error else "passed",
         stage=failure_stage(error),
         flow=case.program.compiled.flow if case and case.program.compiled else None,
-        cross_check=verdict.on_host and ("failed" if error else "passed"),
+        cross_check=verdict.on_host and ("failed" if is_wrong else "passed"),
         drift=None if verdict.findings or not verdict.drift else describe_drift(verdict.drift),
         warnings=list(verdict.warnings),
         calls=case.method.calls if case else {},
