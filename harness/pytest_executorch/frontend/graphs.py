@@ -22,6 +22,7 @@ from ..verify.finding import Finding, Inspection
 from .compiler import Compilation, samples_key
 from .counterparts import Pairs, Recorder, pair_outputs, pair_with_device, pair_with_model
 from .guided import Coverage, Disagreement, GuidedRun, operator_of
+from .integer_kernels import exact_convolutions
 from .model import preserved_state
 from .phases import phase, summarize
 from .provenance import is_quantize, root_name, source_locations
@@ -42,7 +43,8 @@ class ModelGraphs:
 
     def lowered_outputs(self) -> Samples | str:
         try:
-            return self.compilation.lowered_outputs(self.samples)
+            with exact_convolutions():
+                return self.compilation.lowered_outputs(self.samples)
         except CompileError as error:
             return f"cannot run on the host: {summarize(causes_of(error)[-1]).splitlines()[0]:.90}"
 
@@ -128,7 +130,7 @@ class ModelGraphs:
 
     def _run(self, interpreter: Interpreter, number: int) -> Any:
         inputs = self.compilation.model.inputs_of(self.samples[number])
-        with torch.no_grad():
+        with torch.no_grad(), exact_convolutions():
             flat = tree_leaves((inputs.args, inputs.kwargs))
             return interpreter.run(*flat, enable_io_processing=False)
 

@@ -74,8 +74,8 @@ class GuidedRun(Interpreter):
                     self._coverage.unjudged.add(operator_of(node))
                     return _like(value, wanted)
                 suspect = suspect or Disagreement(node, comparison)
-                in_order = (np.sort(one, axis=None) for one in (wanted, actual))
-                if _is_output(node) or not self._judge.compare(*in_order, may_round=True).passed:  # type: ignore[call-arg]
+                wanted, actual = np.sort(wanted, axis=None), np.sort(actual, axis=None)
+                if _is_output(node) or not self._judge.compare(wanted, actual, True).passed:
                     raise suspect
             if "::quantized_" in operator_of(node):
                 rounded_by.add(root_name(node))

@@ -8,6 +8,7 @@ import torch
 from ..pte.method import DTYPES, Instruction, Method, TensorSpec, ValueList
 from ..pte.values import HostValue, unpack
 from . import upstream  # noqa: F401  (registers the cortex_m operators)
+from .integer_kernels import exact_convolutions
 from .phases import quiet
 from .tensors import to_numpy, to_torch
 
@@ -43,7 +44,7 @@ def recompute(
         else:
             positional.append(value)
 
-    with quiet(), torch.no_grad():
+    with quiet(), torch.no_grad(), exact_convolutions():
         if namespace == "aten" and not name.startswith("max_pool2d"):
             results = operator(*positional, **keywords, **outs)
             results = list(outs.values()) if results is None else results

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, zip_longest
 from numbers import Real
 from typing import Any
 
@@ -99,8 +100,8 @@ def compare(
     if isinstance(expected, float) and isinstance(actual, float):
         expected, actual = np.array(expected), np.array(actual)
     if not isinstance(expected, np.ndarray) or not isinstance(actual, np.ndarray):
-        is_same = type(expected) is type(actual) and expected == actual
-        problem = None if is_same else f"it is {actual!r:.60}, not {expected!r:.60}"
+        is_equal = type(expected) is type(actual) and expected == actual
+        problem = None if is_equal else f"it is {actual!r:.60}, not {expected!r:.60}"
         return Comparison(output, sample, problem=problem)
     if type_of(expected) != type_of(actual):
         problem = f"it is {type_of(actual)}, not {type_of(expected)}"
@@ -138,8 +139,8 @@ def _errors(
         error = np.where(is_off, np.maximum(abs(got - wanted), 1), 0)
         return error, np.where(is_off, math.inf, 0.0), is_off
 
-    is_same = (wanted == got) | (np.isnan(wanted) & np.isnan(got))
-    error = np.where(is_same, 0, np.nan_to_num(abs(got - wanted), nan=math.inf, posinf=math.inf))
+    is_equal = (wanted == got) | (np.isnan(wanted) & np.isnan(got))
+    error = np.where(is_equal, 0, np.nan_to_num(abs(got - wanted), nan=math.inf, posinf=math.inf))
     magnitude = np.nan_to_num(abs(wanted), posinf=0)
     allowed = tolerance.allowed_at(magnitude)
     if step:
@@ -157,6 +158,18 @@ def _error_map(grid: Array) -> list[list[float]]:
         grid = np.maximum.reduceat(grid, np.arange(cells) * size // cells, axis)
     rows: list[list[float]] = grid.clip(max=1e6).round(2).tolist()
     return rows
+
+
+def is_same(one: HostValue, other: HostValue) -> bool:
+    """To the bit, so that NaN equals itself."""
+    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
+        return one.shape == other.shape and one.tobytes() == other.tobytes()
+    return repr(one) == repr(other)
+
+
+def are_same(ones: Samples, others: Samples) -> bool:
+    pairs = zip_longest(chain.from_iterable(ones), chain.from_iterable(others))
+    return all(is_same(*pair) for pair in pairs)
 
 
 def sqnr_db(expected: Sample, actual: Sample) -> float | None:

@@ -12,7 +12,7 @@ from ..pte.explain import origin_of
 from ..pte.method import Instruction, Method, is_primitive
 from ..pte.values import HostValue, Samples, type_of
 from .case import Case
-from .compare import Comparison
+from .compare import Comparison, are_same, is_same
 from .finding import Finding, Inspection
 from .operators import OperatorJudge
 from .unwritten import unwritten_elements
@@ -37,7 +37,7 @@ def inspect_instructions(
     with following as follow:
         for trace in tracer.traces(numbers):
             fault = inspector.first_fault(trace)
-            if fault is None and not all(map(_is_same, trace.outputs, outputs[trace.sample])):
+            if fault is None and not are_same([trace.outputs], [outputs[trace.sample]]):
                 cause = f"Sample {trace.sample} gave other outputs when it was run again."
                 fault = Finding(case.mismatch_stage, cause)
             if fault is None and follow and (fault := follow(trace)):
@@ -78,7 +78,7 @@ class _Inspector:
             for index, value in traced.before.items():
                 if isinstance(value, np.ndarray) and index in held:
                     since, given = held[index]
-                    if not _is_same(value, given):
+                    if not is_same(value, given):
                         return self._stray_writer(trace, index, given, range(since, turn))
             if _may_write_through_a_view(instruction):
                 held.clear()
@@ -121,7 +121,7 @@ class _Inspector:
         (again,) = self._tracer.traces([trace.sample], watched=[index])
         what = type_of(np.asarray(given))
         for traced in again.instructions[turns.start : turns.stop]:
-            if not _is_same(traced.after[index], given):
+            if not is_same(traced.after[index], given):
                 cause = f"It wrote outside its own results, into a live {what} tensor"
                 return self._finding(cause, traced.index, None)
         cause = f"A {what} tensor changed between being written and being read by"
@@ -135,9 +135,3 @@ class _Inspector:
 def _may_write_through_a_view(instruction: Instruction) -> bool:
     is_loop_output = instruction.operator == "executorch_prim::et_copy_index"
     return instruction.in_place or instruction.kind in ("move", "delegate") or is_loop_output
-
-
-def _is_same(one: HostValue, other: HostValue) -> bool:
-    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
-        return one.shape == other.shape and one.tobytes() == other.tobytes()
-    return repr(one) == repr(other)  # By text, so that NaN equals itself.

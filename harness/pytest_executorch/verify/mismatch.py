@@ -7,7 +7,7 @@ from ..device.trace import Tracer
 from ..errors import FirmwareError, HarnessError, Stage
 from ..pte.values import Samples
 from .case import Case
-from .compare import Comparison, compare_samples
+from .compare import Comparison, are_same, compare_samples
 from .drift import Drift, closeness, excess_drift
 from .finding import Finding, Inspection
 from .instructions import inspect_instructions, state_hint
@@ -35,6 +35,8 @@ def judge_device(
 ) -> Verdict:
     assert run.execution
     assert run.outputs
+    if verdict.on_target and are_same(verdict.on_target.outputs or (), run.outputs):
+        return verdict  # The cross-check gave the very outputs that were found to be right.
     failed, lowering, hops = _failed(run.comparisons), Inspection(), []
     is_bound, numbers = _is_bound(case, failed), _samples_to_judge(case, failed)
     is_faithful = True  # Whether the device's outputs are the lowered graph's.
