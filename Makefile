@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 C_SOURCES = $(shell find runners tests -name '*.c' -o -name '*.cpp' -o -name '*.h')
 
-.PHONY: run test lint setup system-packages benchmark
+.PHONY: run test lint setup system-packages pretrained benchmark
 
 run: setup
 	$(BIN)/pytest models/test_networks.py --target=corstone-300
@@ -20,6 +20,10 @@ lint: setup
 	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
 
+pretrained: setup
+	$(BIN)/pip install -q -c constraints.txt -e '.[pretrained]'
+	$(BIN)/pytest models/test_pretrained.py --target=corstone-300 -rs
+
 benchmark: setup
 	$(BIN)/python -m benchmarks.runner_latency
 	$(BIN)/python -m benchmarks.against_upstream
@@ -27,6 +31,7 @@ benchmark: setup
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.many_samples
 	$(BIN)/python -m benchmarks.serial_payload
+	$(BIN)/python -m benchmarks.planted_faults
 
 setup: .venv/.ready .venv-labgrid/.ready
 

@@ -11,16 +11,10 @@ from .weights import conditioned
 
 @seeded()
 def encoder_layer() -> Example:
-    """Torch's own transformer layer: 8 tokens of 32 features, 4 heads.
-
-    The norms come first, since one after a sum magnifies a step of rounding to several.
-    """
-    layer = nn.TransformerEncoderLayer(32, 4, 64, dropout=0.0, batch_first=True, norm_first=True)
-    with torch.no_grad():
-        # Modest branches, and a last sum with a coarser step than the first, damp rounding.
-        layer.self_attn.out_proj.weight.mul_(0.3)
-        layer.linear2.weight.mul_(0.3)
-        layer.linear2.bias.uniform_(-3, 3)
+    """Torch's own transformer layer: 8 tokens of 32 features, 4 heads."""
+    layer = nn.TransformerEncoderLayer(32, 4, 64, dropout=0.0, batch_first=True)
+    for linear in (layer.self_attn.out_proj, layer.linear1, layer.linear2):
+        nn.init.kaiming_normal_(linear.weight, nonlinearity="relu")
     return layer.eval(), (signal(1, 8, 32),)
 
 

@@ -78,9 +78,6 @@ class InvertedResidual(nn.Module):
             *conv_norm(wide, outputs, 1),
         )
         self.has_shortcut = stride == 1 and inputs == outputs
-        if self.has_shortcut:
-            # At full strength, ten branches add up to more than a step of rounding noise.
-            nn.init.constant_(self.body[-1].weight, 0.3)
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.body(x) if self.has_shortcut else self.body(x)

@@ -58,9 +58,6 @@ def autoencoder() -> Example:
     """Anomaly detection: 5 frames of 128 mel bands. Batch norms are folded into the layers."""
     widths = 640, 128, 128, 128, 128, 8, 128, 128, 128, 128
     hidden = [nn.Sequential(nn.Linear(*sizes), nn.ReLU()) for sizes in pairwise(widths)]
-    for linear, _ in hidden:
-        # With half of the units off, a few inputs would give outputs far beyond the calibration.
-        nn.init.uniform_(linear.bias, 0.5, 1.5)
     return conditioned(nn.Sequential(*hidden, nn.Linear(128, 640)), 1, 640)
 
 
