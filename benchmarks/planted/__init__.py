@@ -1,0 +1,1 @@
+"""Faults that are planted in one layer of a network, to see whether the verdict finds them."""

@@ -1,0 +1,144 @@
+"""One network, in which faults are planted one at a time."""
+
+import re
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import torch
+from torch.fx import Interpreter, Node
+
+from models import networks
+from models.building import seeded
+from pytest_executorch import CheckFailed, FirmwareError, Harness
+from pytest_executorch.frontend.integer_kernels import exact_convolutions
+from pytest_executorch.verify.verdict import Verdict
+
+from .faults import FAULTS, Arguments
+from .places import FaultyFlow, argument_names, faulty_target, layers_of, stray_write, substitution
+
+KINDS = [(fault.__name__, stage) for fault in FAULTS for stage in ("lower", "device")]
+KINDS.append(("stray_write", "device"))
+
+_STRAY_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Outcome:
+    network: str
+    kind: str
+    stage: str  # Where it was planted.
+    instruction: int
+    codes: int  # How far it moves a layer's result, given the clean network's values.
+    caught_at: str | None
+    names_layer: bool
+    output_steps: float | None  # None if the firmware stopped before it gave outputs.
+
+
+class Subject:
+    def __init__(self, name: str, cache: Path, seed: int = 0, samples: int = 7) -> None:
+        with seeded(seed):
+            self._module, self._inputs = getattr(networks, name).__wrapped__()
+        self._name, self._cache, self._flow = name, cache, FaultyFlow()
+        self._options = {
+            "calibration": [self._inputs, *networks.inputs_like(self._inputs, 15)],
+            "samples": networks.inputs_like(self._inputs, samples, seed=2),
+            "explicit_layout": name == "speech_conv1d",
+        }
+
+    def check(self, target: str | Path = "corstone-300", flow: Any = "cortex-m") -> Verdict:
+        verdicts: list[Verdict] = []
+        with (
+            Harness(target, launcher="qemu", cache_dir=self._cache, cross_check=False) as harness,
+            suppress(CheckFailed, FirmwareError),
+        ):
+            observed = harness.observed_by(verdicts.append)
+            observed.check(self._module, self._inputs, flow=flow, **self._options)
+        return verdicts[0]
+
+    def prepare(self) -> None:
+        """Checks the clean network, and records what each of its layers is given."""
+        clean = self.check(flow=self._flow)
+        assert clean.passed, clean.error
+        self._program = clean.case.program
+        graph = self._flow.clean.exported_program().module(check_guards=False)
+        self._layers, recorder = layers_of(graph.graph), _Recorder(graph)
+        with exact_convolutions(), torch.no_grad():
+            for sample in (self._inputs, *self._options["samples"]):
+                recorder.run(*sample, enable_io_processing=False)
+        self._calls = recorder.calls
+        listed = enumerate(self._program.method().instructions)
+        self._indices = [i for i, one in listed if one.name.startswith("cortex_m::quantized_")]
+
+    def plant(self, kind: str, stage: str, random: Random) -> Outcome | None:
+        """None if no layer can have this fault."""
+        method, numbers = self._program.method(), range(len(self._layers))
+        for number in random.sample(numbers, len(numbers)):
+            layer, index = self._layers[number], self._indices[number]
+            if kind == "stray_write":
+                body, codes = self._stray_write(index, random)
+                break
+            fault = next(fault for fault in FAULTS if fault.__name__ == kind)
+            if changes := fault(self._calls[layer][0][0], random):
+                positions = {argument_names(layer).index(k): v for k, v in changes.items()}
+                body, codes = substitution(method, index, positions), self._effect(layer, changes)
+                break
+        else:
+            return None
+        if stage == "lower":
+            self._flow.layer, self._flow.changes = number, changes
+            verdict = self.check(flow=self._flow)
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                verdict = self.check(faulty_target(Path(folder), method, index, body))
+        caught_at = None if verdict.passed else getattr(verdict.error, "stage", "device")
+        named = self._names(verdict, index)
+        return Outcome(self._name, kind, stage, index, codes, caught_at, named, steps_off(verdict))
+
+    def _effect(self, layer: Node, changes: Arguments) -> int:
+        with exact_convolutions():
+            return max(
+                int((layer.target(*(given | changes).values()).int() - clean).abs().max())
+                for given, clean in self._calls[layer]
+            )
+
+    def _stray_write(self, index: int, random: Random) -> tuple[str, int]:
+        """Into a tensor that is still needed, or else just past the result."""
+        method = self._program.method()
+        (result,) = (method.values[one] for one in method.results(method.instructions[index]))
+        written = {one for step in method.instructions[:index] for one in method.results(step)}
+        needed = {one for step in method.instructions[index + 1 :] for one in method.operands(step)}
+        if not (live := sorted(written & needed)):
+            return stray_write(result.nbytes, _STRAY_BYTES), 0
+        victim = method.values[random.choice(live)]
+        start = victim.planned_offset + random.randrange(max(victim.nbytes - _STRAY_BYTES, 1))
+        return stray_write(start - result.planned_offset, _STRAY_BYTES), 64
+
+    def _names(self, verdict: Verdict, index: int) -> bool:
+        if not verdict.findings:
+            return bool(re.search(rf"instruction {index} of", str(verdict.error)))
+        reason = verdict.findings[-1]
+        if reason.instruction is not None:
+            return reason.instruction == index
+        operator = self._program.method().instructions[index].operator
+        return (reason.operator, reason.origin) == (operator, self._program.origins.get(index))
+
+
+def steps_off(verdict: Verdict) -> float | None:
+    return max((one.error for one in verdict.comparisons), default=None)
+
+
+class _Recorder(Interpreter):
+    def __init__(self, graph: torch.fx.GraphModule) -> None:
+        super().__init__(graph)
+        self.calls: dict[Node, list[Any]] = {layer: [] for layer in layers_of(graph.graph)}
+
+    def run_node(self, node: Node) -> Any:
+        value = super().run_node(node)
+        if node in self.calls:
+            given, _ = self.fetch_args_kwargs_from_env(node)
+            self.calls[node].append((dict(zip(argument_names(node), given, strict=True)), value))
+        return value
