@@ -183,7 +183,11 @@ def test_vacuous_references_warn(corstone):
 
 
 def test_wrong_call_counts_list_what_the_program_has(corstone):
-    ops = {"cortex_m::quantized_conv2d": 2, "cortex_m::quantised_conv2d": 1, "aten::convolution": 0}
+    ops = {
+        "cortex_m::quantized_conv2d": 2,
+        "cortex_m::quantized_conv2d_nhwc": 1,
+        "aten::convolution": 0,
+    }
     with pytest.raises(CheckFailed, match="quantized_conv2d: expected 2, found 1") as caught:
         corstone.check(*CASES["control_conv_relu"](), ops=ops)
     assert caught.value.stage == "audit"

@@ -9,6 +9,8 @@ from ..config.target import Target
 from ..errors import BuildError
 from ..pte.method import Method, TensorSpec, ValueList
 from ..resources import RUNNERS
+from ..versions import installed
+from .executorch.wheel import installed_wheel
 from .runtime import Parts, Source
 from .templates import c_name
 
@@ -30,11 +32,23 @@ def kernel_sources(kernels: Sequence[str]) -> tuple[Source, ...]:
     """The files that hold these kernels, and the loops that they share."""
     if missing := [name for name in kernels if c_name(name) not in kernel_files()]:
         raise BuildError(
-            f"the bundled runtime has no kernel for {', '.join(missing)}. If ExecuTorch has one, "
-            "use --target=host or --executorch-sdk; otherwise decompose or quantize the operator."
+            f"the bundled runtime has no kernel for {', '.join(missing)}. {_elsewhere(missing)}"
         )
     files = {kernel_files()[c_name(name)] for name in kernels}
     return tuple(Source(path) for path in sorted({*files, *FOLDER.glob("loops/*.c")}))
+
+
+def _elsewhere(missing: Sequence[str]) -> str:
+    """Raises the wheel's own BuildError if ExecuTorch lacks one of them too."""
+    if not installed("executorch"):
+        return "To learn whether ExecuTorch has one, run this where its package is installed."
+    from .executorch.host import host_obstacle  # It imports this module.
+
+    wheel = installed_wheel()
+    # The host borrows its cortex_m:: kernels from this runtime.
+    runs_on_host = "cortex_m" not in wheel.kernel_sets(missing).values() and not host_obstacle()
+    host = ", or use --target=host" if runs_on_host else ""
+    return f"ExecuTorch {wheel.version} has one: give its libraries with --executorch-sdk{host}."
 
 
 class BundledRuntime:

@@ -24,13 +24,13 @@ from ..pte.program import Compiled, Program
 from ..pte.reader import read_methods
 from ..pte.samples import load_samples, save_samples
 from ..pte.values import Sample, Samples
-from . import provenance
+from . import dataflow, provenance
 from .fingerprint import Unknowable, fingerprint, graph_fingerprint
 from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow, resolve_flow
 from .installation import installation_fingerprint
 from .model import ExportedModel, Model, preserved_state
 from .options import CompileOptions
-from .phases import phase
+from .screening import refuse_oversized, refuse_random
 from .structure import Inputs, InputsLike, as_inputs, each_inputs, output_names, unflatten
 
 
@@ -44,19 +44,27 @@ class Compiler:
     settings: Settings
     cache: Cache
 
-    def compile(self, model: Model, inputs: InputsLike, options: CompileOptions) -> "Compilation":
+    def compile(
+        self, model: Model, inputs: InputsLike, options: CompileOptions, for_check: bool = False
+    ) -> "Compilation":
         insisted = self.settings.flow
         flow = resolve_flow(options.flow or insisted or "cortex-m")
         if insisted and flow.name != insisted:
             raise CannotRun(f"the test is for the {flow.name} flow, but {insisted} was insisted on")
-        return Compilation(self, model, as_inputs(inputs), flow, options)
+        return Compilation(self, model, as_inputs(inputs), flow, options, for_check)
 
 
 class Compilation:
     """One model, compiled. Whatever the cache lacks is computed when it is first needed."""
 
     def __init__(
-        self, compiler: Compiler, model: Model, inputs: Inputs, flow: Flow, options: CompileOptions
+        self,
+        compiler: Compiler,
+        model: Model,
+        inputs: Inputs,
+        flow: Flow,
+        options: CompileOptions,
+        for_check: bool = False,
     ) -> None:
         if options.vela_ini is not None and not Path(options.vela_ini).is_file():
             raise ConfigError(f"vela_ini: there is no file {options.vela_ini}")
@@ -65,6 +73,9 @@ class Compilation:
         self._options = options
         self.flow = flow
         self.model = ExportedModel(model, inputs, options)
+        if for_check:
+            refuse_oversized(self.model, self._target, flow, options)
+            refuse_random(self.model)
         self.calibration = [self.model.example]
         self.has_own_calibration = options.calibration is not None
         if self.has_own_calibration:
@@ -76,7 +87,9 @@ class Compilation:
             )
         self.key = self._key()
         with self.stored("programs", "", self._write_program) as folder:
-            self.program = self._read_program(folder)
+            facts = json.loads((folder / "facts.json").read_bytes())
+            self.program = self._read_program((folder / "program.pte").read_bytes(), facts)
+            self.frozen_state: list[str] = facts["frozen_state"]
 
     def quantized_outputs(self, samples: Samples) -> Samples:
         return self.outputs_of("quantized reference", lambda: self.quantized, samples)
@@ -85,19 +98,33 @@ class Compilation:
         """Raises CompileError if the lowered graph cannot run in Python."""
         return self.outputs_of("lowered reference", lambda: self.lowered, samples)
 
+    def scores(self, samples: Samples, position: int) -> tuple[Samples, Samples] | None:
+        """What decides an integer or bool output, in the float and the quantized model."""
+        graph = self.model.graph()
+        names = dataflow.deciding_nodes(graph.graph, position)
+
+        def operands(name: str, source: Callable[[], Any]) -> Samples:
+            watched = lambda: dataflow.FloatOperands(source(), names)  # noqa: E731
+            return self.outputs_of(f"{name} scores of output {position}", watched, samples)
+
+        floats = operands("float", lambda: graph)
+        quantized = operands("quantized", lambda: self.quantized)
+        return (floats, quantized) if len(floats[0]) == len(quantized[0]) > 0 else None
+
     @cached_property
     def quantized(self) -> torch.fx.GraphModule | None:
         """None in a flow that leaves the model in float."""
-        with phase("quantize"):
+        with self.model.phase("quantize"):
             quantizer = self.flow.quantizer(self._target, self._options)
             if quantizer is None:
                 return None
             from . import upstream
 
             graph = self.model.graph()
+            self._state_readers = dataflow.state_readers(graph.graph)
             with preserved_state(graph):
                 prepared = upstream.quantize_pt2e.prepare_pt2e(graph, quantizer)
-                with phase("calibrate"), torch.no_grad():
+                with self.model.phase("calibrate"), torch.no_grad():
                     for sample in self.calibration:
                         inputs = unflatten(sample, self.model.input_structure)
                         prepared(*inputs.args, **inputs.kwargs)
@@ -107,7 +134,7 @@ class Compilation:
     @cached_property
     def lowered(self) -> Callable[..., Any]:
         exported = self._export_for_lowering()
-        with phase("lower"):
+        with self.model.phase("lower"):
             return self.flow.host_graph(exported, self._target, self._options)
 
     def graph_texts(self) -> dict[str, str]:
@@ -125,9 +152,9 @@ class Compilation:
     def _export_for_lowering(self) -> ExportedProgram:
         """It shares nothing with a reference, which a pass could otherwise make wrong as well."""
         if self.quantized is None:
-            with phase("lower"):
+            with self.model.phase("lower"):
                 return copy.deepcopy(self.model.exported)
-        with phase("export the quantized model"):
+        with self.model.phase("export the quantized model"):
             exported = self.model.export_again(self.quantized)
             for tensors in (exported.state_dict, exported.constants):
                 tensors.update(copy.deepcopy(tensors))
@@ -138,39 +165,40 @@ class Compilation:
             from . import upstream
 
             exported = self._export_for_lowering()
-            with phase("lower"), upstream.partitioner_rejections() as rejections:
+            with self.model.phase("lower"), upstream.partitioner_rejections() as rejections:
                 edge = self.flow.lower(exported, self._target, self._options)
-            with phase("serialize"):
+            with self.model.phase("serialize"):
                 # Passes gather state as they run, which would change the next test's key.
                 config = self._options.backend_config
                 pte, graph = upstream.serialize(edge, copy.deepcopy(config) if self.key else config)
 
         reasons: dict[str, str] = {}
+        frozen_state: list[str] = []
         outputs: list[provenance.Grid | None] = [None] * self.model.output_structure.num_leaves
         if self.quantized is not None:
             is_default_layout = (
                 isinstance(self.flow, CortexMFlow) and not self._options.explicit_layout
             )
             reasons = provenance.quantizer_reasons(self.quantized.graph, is_default_layout)
+            frozen_state = dataflow.frozen_state(self._state_readers, self.quantized.graph)
             outputs = provenance.output_quantization(self.quantized.graph)
         for node, reason in reversed(rejections):
             if "quantize_per_" not in str(node.target):
                 reasons[provenance.root_name(node)] = f"the partitioner rejected it: {reason}"
+        count = len(read_methods(pte)["forward"].instructions)
+        nodes = provenance.control_flow_nodes(graph, count) | provenance.instruction_nodes(graph)
         facts = {
             "is_quantized": self.quantized is not None,
             "outputs": outputs,
-            "roots": {
-                index: provenance.root_name(node)
-                for index, node in provenance.instruction_nodes(graph).items()
-            },
+            "roots": {index: provenance.root_name(node) for index, node in nodes.items()},
             "reasons": reasons,
+            "frozen_state": frozen_state,
         }
         (folder / "program.pte").write_bytes(pte)
         (folder / "facts.json").write_text(json.dumps(facts))
 
-    def _read_program(self, folder: Path) -> Program:
-        pte, facts = (folder / "program.pte").read_bytes(), (folder / "facts.json").read_bytes()
-        model, known = self.model, json.loads(facts)
+    def _read_program(self, pte: bytes, known: dict[str, Any]) -> Program:
+        model = self.model
         roots = {int(index): root for index, root in known["roots"].items()}
         names, reasons = output_names(model.output_structure), known["reasons"]
         compiled = Compiled(
@@ -194,7 +222,7 @@ class Compilation:
     def outputs_of(self, name: str, graph: Callable[[], Any], samples: Samples) -> Samples:
         def write(folder: Path) -> None:
             reference = graph()
-            with phase(name):
+            with self.model.phase(name):
                 outputs = self.model.run(reference, samples)
             with (folder / "outputs.npz").open("wb") as stream:
                 save_samples(outputs, stream)

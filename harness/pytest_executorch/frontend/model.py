@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ from torch.utils import _pytree as pytree
 
 from ..errors import ConfigError
 from ..pte.values import Sample, Samples
+from .culprit import describe_culprit
 from .options import CompileOptions
+from .passes import Rewrite, apply_pass, pass_name
 from .phases import phase, quiet, summarize
 from .structure import Inputs, flatten, unflatten
 from .tensors import TorchValue, copied, to_sample, to_torch
@@ -32,7 +34,7 @@ class ExportedModel:
                 )
             self.exported = self._original
         else:
-            with phase("export"):
+            with self.phase("export"):
                 self.exported = torch.export.export(
                     self._original,
                     inputs.args,
@@ -42,12 +44,27 @@ class ExportedModel:
         self.input_structure: pytree.TreeSpec = self.exported.call_spec.in_spec
         self.output_structure: pytree.TreeSpec = self.exported.call_spec.out_spec
         self.example = self.flat(inputs, "the inputs")
+        self.rewrites: list[Rewrite] = []
+        self._before_passes = self.exported
         if passes := options.before_quantize:
-            with phase("before_quantize"):
-                graph = self.graph()
-                for transform in passes if isinstance(passes, Sequence) else [passes]:
-                    graph = _apply(transform, graph)
+            graph = self.graph()
+            for transform in passes if isinstance(passes, Sequence) else [passes]:
+                with self.phase("before_quantize", pass_name(transform)):
+                    graph = apply_pass(transform, copy.deepcopy(graph) if self.rewrites else graph)
+                for owner, name, tensor in _tensors(graph):
+                    if not tensor.is_leaf:  # Folded from a parameter, it could not be copied.
+                        setattr(owner, name, tensor.detach())
+                self.rewrites.append(Rewrite(transform, graph))
+            with self.phase("before_quantize"):
                 self.exported = self.export_again(graph)
+
+    def phase(self, name: str, in_pass: str = "") -> AbstractContextManager[None]:
+        """A phase whose errors name the module and line."""
+
+        def culprit(error: BaseException) -> list[str]:
+            return describe_culprit(error, self._original, getattr(self, "exported", None), name)
+
+        return phase(name, culprit, in_pass)
 
     def flat(self, inputs: Inputs, what: str) -> list[TorchValue]:
         """Flat, and laid out in memory as the graph was traced."""
@@ -103,8 +120,24 @@ class ExportedModel:
         return {position: value for position, value in traced if isinstance(value, str)}
 
     def float_outputs(self, samples: Iterable[Sample]) -> Samples:
+        """After the last pass that is meant to change them."""
+        intended = [rewrite for rewrite in self.rewrites if rewrite.is_intended]
+        if not intended:
+            return self.original_outputs(samples)
+        return self.outputs_after(intended[-1], samples)
+
+    def outputs_after(self, rewrite: Rewrite, samples: Iterable[Sample]) -> Samples:
+        with self.phase("before_quantize", pass_name(rewrite.transform)):
+            return self.run(rewrite.graph, samples)
+
+    def exported_outputs(self, samples: Iterable[Sample]) -> Samples:
+        """Of the graph that the first pass is given."""
+        with self.phase("float reference"):
+            return self.run(self._before_passes.module(check_guards=False), samples)
+
+    def original_outputs(self, samples: Iterable[Sample]) -> Samples:
         """From the user's own module where there is one, so that export is checked too."""
-        with phase("float reference"):
+        with self.phase("float reference"):
             if isinstance(self._original, ExportedProgram):
                 return self.run(self._original.module(check_guards=False), samples)
             return self.run(self._original, samples)
@@ -226,17 +259,3 @@ def _conform(name: str, value: TorchValue, traced: Any) -> TorchValue:
     # The stride of a single element moves nothing, but torch reads the layout from it.
     choices = zip(value.shape, strides, dense.stride(), strict=True)
     return dense.as_strided(value.shape, [old if size == 1 else new for size, old, new in choices])
-
-
-def _apply(transform: Callable[..., Any], graph: torch.fx.GraphModule) -> torch.fx.GraphModule:
-    result = (transform() if isinstance(transform, type) else transform)(graph)
-    if isinstance(result, ExportedProgram):
-        return result.module(check_guards=False)
-    changed = graph if result is None else getattr(result, "graph_module", result)
-    if not isinstance(changed, torch.fx.GraphModule):
-        raise ConfigError(
-            f"{transform!r} in before_quantize returned a {type(result).__name__}; "
-            "it must return a graph module, a pass result or None"
-        )
-    changed.recompile()
-    return changed

@@ -1,6 +1,5 @@
 """The options of `compile` and `check`."""
 
-import difflib
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -9,10 +8,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import torch
-
 from ..errors import ConfigError, suggestion
-from ..firmware.bundled import kernel_files
 from .structure import InputsLike
 
 if TYPE_CHECKING:
@@ -63,9 +59,6 @@ class CheckOptions:
                     f"{name!r} is not an operator's name, such as 'aten::convolution' or "
                     "'aten::add.out', nor a delegate's, such as 'EthosUBackend'"
                 )
-        for name, count in (self.ops or {}).items():
-            if count == 0:
-                _require_real_operator(name)
 
     @property
     def allowed_float_ops(self) -> Collection[str] | None:
@@ -73,32 +66,6 @@ class CheckOptions:
         if isinstance(self.float_ops, str):
             return None if self.float_ops == "report" else ()
         return self.float_ops
-
-
-def _require_real_operator(name: str) -> None:
-    """A misspelt name that is expected 0 times would pass for ever."""
-    operator, _, overload = name.partition(".")
-    namespace, _, base = operator.partition("::")
-    if namespace == "cortex_m":
-        names = (kernel for kernel in kernel_files() if kernel.startswith("cortex_m__"))
-        known = {kernel.removesuffix("_out").replace("__", "::") for kernel in names}
-        overloads = ["out"]
-    elif namespace == "aten" and not hasattr(torch.ops.aten, base):
-        known = {full.partition(".")[0] for full in torch._C._dispatch_get_all_op_names()}
-        overloads = []
-    elif namespace == "aten":
-        known, packet = {operator}, getattr(torch.ops.aten, base)
-        # A .pte calls the forms that write to a given tensor, where an operator has any.
-        writing = [one for one in packet.overloads() if getattr(packet, one)._schema.is_mutable]
-        overloads = writing or packet.overloads()
-    else:
-        return
-    if operator not in known:
-        nearest = difflib.get_close_matches(operator, known, n=1)
-        hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
-        raise ConfigError(f"ops: there is no operator '{operator}'.{hint}")
-    if overload and overload not in overloads:
-        raise ConfigError(f"ops: no .pte calls '{name}'. Write '{operator}' to count every form.")
 
 
 def _is_count(value: object) -> bool:

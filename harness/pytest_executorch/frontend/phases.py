@@ -5,10 +5,9 @@ import logging
 import os
 import re
 import sys
-import textwrap
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
@@ -17,8 +16,11 @@ import torch
 from ..errors import CompileError, HarnessError, causes_of
 
 _NAMED_PASS = re.compile(r"running the '(\w+)' pass")
+# ExecuTorch prints an operator with its whole schema, which buries the rest of the sentence.
+_SCHEMA = re.compile(r"<\w+Overload: ([\w.]+)>: schema = .*? -> (?:\(.*?\)(?!\))|\S+)")
+_NODE_DUMP = re.compile(r"^While executing %.*", re.MULTILINE | re.DOTALL)
 _SHOWN_LINES = 6
-_SHOWN_COLUMNS = 300
+_SHOWN_COLUMNS = 400
 
 
 @contextmanager
@@ -58,25 +60,35 @@ def native_output_dropped() -> Iterator[None]:
 
 
 @contextmanager
-def phase(name: str) -> Iterator[None]:
+def phase(
+    name: str, culprit: Callable[[BaseException], list[str]] = lambda error: [], in_pass: str = ""
+) -> Iterator[None]:
+    """`culprit` gives the lines that lead from an error to the user's model."""
     with quiet() as printed:
         try:
             yield
         except HarnessError:
             raise
         except (Exception, SystemExit) as error:  # Vela exits on a bad argument.
-            raise CompileError(_explain(name, error, printed.getvalue())) from error
+            lines = _explain(name, error, printed.getvalue(), in_pass)
+            raise CompileError("\n".join([*lines, *culprit(error)])) from error
 
 
 def summarize(error: BaseException) -> str:
-    lines = [line for line in str(error).splitlines() if line.strip() and "tlparse" not in line]
-    lines = [textwrap.shorten(line, _SHOWN_COLUMNS, placeholder=" ...") for line in lines]
+    text = _NODE_DUMP.sub("", _SCHEMA.sub(r"\1", str(error)))
+    lines = [_shorten(line) for line in text.splitlines() if line.strip() and "tlparse" not in line]
     return "\n    ".join([f"{type(error).__name__}: {''.join(lines[:1])}", *lines[1:_SHOWN_LINES]])
 
 
-def _explain(name: str, error: BaseException, printed: str) -> str:
+def _shorten(line: str) -> str:
+    """In the middle, since the reason often comes last."""
+    line, half = " ".join(line.split()), _SHOWN_COLUMNS // 2
+    return line if len(line) <= _SHOWN_COLUMNS else f"{line[:half]} ... {line[-half:]}"
+
+
+def _explain(name: str, error: BaseException, printed: str, known_pass: str) -> list[str]:
     root = causes_of(error)[-1]
-    failing_pass = _failing_pass(error)
+    failing_pass = known_pass or _failing_pass(error)
     in_pass = f", in the pass {failing_pass}" if failing_pass else ""
     lines = [f"compilation failed at step '{name}'{in_pass}", f"  cause: {summarize(root)}"]
     for frame in traceback.extract_tb(root.__traceback__)[-1:]:
@@ -84,7 +96,7 @@ def _explain(name: str, error: BaseException, printed: str) -> str:
         if frame.line and not frame.line.startswith("raise "):
             lines.append(f"    {frame.line}")
     complaints = [line for line in printed.splitlines() if "error" in line.lower()]
-    return "\n".join([*lines, *(f"  printed: {line}" for line in complaints[-_SHOWN_LINES:])])
+    return [*lines, *(f"  printed: {line}" for line in complaints[-_SHOWN_LINES:])]
 
 
 def _failing_pass(error: BaseException) -> str | None:

@@ -30,20 +30,28 @@ def root_name(node: Node) -> str:
 
 
 def source_locations(graph: Graph) -> dict[str, str]:
-    """By root name, as in "block.conv (Conv2d), model.py:12"."""
-    locations = {}
-    for node in graph.nodes:
-        parts = []
-        if modules := node.meta.get("nn_module_stack"):
-            path, kind = list(modules.values())[-1]
-            kind = getattr(kind, "__name__", str(kind)).rpartition(".")[2]
-            parts.append(f"module '{path}' ({kind})" if path else f"{kind}.forward")
-        frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-        own = [(file, line) for file, line in frames if not _LIBRARIES.search(file)]
-        parts += [f"{Path(file).name}:{line}" for file, line in own[-1:]]
-        if parts and node.op == "call_function":
-            locations[root_name(node)] = ", ".join(parts)
-    return locations
+    """By root name."""
+    return {
+        root_name(node): location
+        for node in graph.nodes
+        if node.op == "call_function" and (location := location_of(node))
+    }
+
+
+def location_of(node: Node) -> str:
+    """As in "module 'block.conv' (Conv2d), model.py:12". Empty if the node does not say."""
+    parts = []
+    if modules := node.meta.get("nn_module_stack"):
+        path, kind = list(modules.values())[-1]
+        kind = getattr(kind, "__name__", str(kind)).rpartition(".")[2]
+        parts.append(f"module '{path}' ({kind})" if path else f"{kind}.forward")
+    frames = _FRAME.findall(node.meta.get("stack_trace") or "")
+    own = [f"{Path(file).name}:{line}" for file, line in frames if is_own_file(file)]
+    return ", ".join([*parts, *own[-1:]])
+
+
+def is_own_file(file: str) -> bool:
+    return not _LIBRARIES.search(file)
 
 
 def instruction_nodes(serialized: Graph) -> dict[int, Node]:
@@ -53,6 +61,21 @@ def instruction_nodes(serialized: Graph) -> dict[int, Node]:
         for node in serialized.nodes
         if hasattr(node.target, "_schema") and isinstance(node.meta.get("debug_handle"), int)
     }
+
+
+def control_flow_nodes(serialized: Graph, instructions: int) -> dict[int, Node]:
+    """For each instruction of a branch or loop, the `cond` or `map` that holds it."""
+    indices = {node: index for index, node in instruction_nodes(serialized).items()}
+    indices[serialized.output_node()] = instructions
+    found, holders, start = dict[int, Node](), list[Node](), 0
+    for node in serialized.nodes:
+        if isinstance(node.target, torch._ops.HigherOrderOperator):
+            holders.append(node)
+        elif node in indices:
+            if len(holders) == 1:  # Of two in a row, nothing says where the second starts.
+                found |= dict.fromkeys(range(start, indices[node]), holders[0])
+            holders, start = [], indices[node] + 1
+    return found
 
 
 def is_quantize(node: Any) -> bool:

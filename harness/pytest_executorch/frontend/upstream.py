@@ -27,6 +27,7 @@ with phase("import ExecuTorch"):
     from executorch.backends.cortex_m.passes.replace_quant_nodes_pass import ReplaceQuantNodesPass
     from executorch.backends.cortex_m.quantizer.quantizer import CortexMQuantizer
     from executorch.backends.cortex_m.target_config import CortexMTargetConfig
+    from executorch.exir.backend.backend_details import BackendDetails
     from executorch.exir.backend.utils import WhyNoPartitionReporter
     from torchao.quantization.pt2e import quantize_pt2e as quantize_pt2e
 
@@ -39,6 +40,11 @@ def serialize(edge: Any, config: Any) -> tuple[bytes, torch.fx.Graph]:
     """The .pte, and the graph whose nodes have their instruction's index as `debug_handle`."""
     program = edge.to_executorch(config)
     return bytes(program.buffer), program.exported_program().graph
+
+
+def backend_names() -> list[str]:
+    """Of the delegates that have been imported, the user's own among them."""
+    return [backend.__name__ for backend in BackendDetails.__subclasses__()]
 
 
 def cortex_m_quantizer(explicit_layout: bool) -> Any:

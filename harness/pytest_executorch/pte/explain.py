@@ -1,12 +1,47 @@
 """An instruction in words: its operator, its arguments and where it came from."""
 
+import re
+
 from .method import Method, TensorSpec, ValueList
 from .program import Program
+
+# The Cortex-M flow keeps these whole for its int8 kernels. The portable flow decomposes them.
+KEPT_FOR_INT8 = ("aten::linear", "aten::hardsigmoid", "aten::hardswish", "aten::silu")
+
+_SHOWN_ORIGINS = 3
 
 
 def origin_of(program: Program, method: Method, index: int) -> str | None:
     """The user's module and source line, for a program that was compiled here."""
     return program.origins.get(index) if method.name == "forward" else None
+
+
+def build_error_context(message: str, program: Program, method: Method) -> list[str]:
+    """Lines that lead from a build error to the model. The builder knows only operators' names."""
+    words = {word.rstrip(".:") for word in re.findall(r"[\w:.]+", message)}
+    named, lines = [name for name in method.operators if name in words], []
+    for name in named:
+        calls = (index for index, one in enumerate(method.instructions) if one.name == name)
+        origins = dict.fromkeys(filter(None, (origin_of(program, method, at) for at in calls)))
+        lines += [f"  {name} is from {origin}" for origin in list(origins)[:_SHOWN_ORIGINS]]
+    is_cortex_m = program.compiled is not None and program.compiled.flow == "cortex-m"
+    if is_cortex_m and named and all(name.partition(".")[0] in KEPT_FOR_INT8 for name in named):
+        lines.append(
+            "The cortex-m flow kept it whole for an int8 kernel, and then could not use one here. "
+            'flow="portable" decomposes it, and runs the model in float.'
+        )
+    return [*lines, *(_largest_result(program, method) if "planned memory" in message else ())]
+
+
+def _largest_result(program: Program, method: Method) -> list[str]:
+    results = [
+        (value.nbytes, f"  its largest result is {value}, from {origin}")
+        for index, instruction in enumerate(method.instructions)
+        if (origin := origin_of(program, method, index))
+        for value in (method.values[result] for result in method.results(instruction))
+        if isinstance(value, TensorSpec)
+    ]
+    return [max(results)[1]] if results else []
 
 
 def describe_value(method: Method, index: int) -> str:

@@ -16,6 +16,9 @@ from .finding import Finding, Inspection
 
 # An instruction's results, from the values that the device held before it.
 Recompute = Callable[[Method, Instruction, Mapping[int, HostValue]], list[Array]]
+# For an integer or bool output's position: the float tensors that decide it, such as an argmax's
+# operand, from the float and the quantized model. None if they are not known.
+Scores = Callable[[int], tuple[Samples, Samples] | None]
 
 
 class Graphs(Protocol):
@@ -52,7 +55,10 @@ class Case:
     # For a quantized model. They cover the first samples: those that are not perturbations.
     float_outputs: Samples = ()
     calibration: Samples | None = None  # None if the first sample served.
-    min_sqnr_db: float | None = None
+    min_sqnr_db: float | None = None  # None leaves quantization unjudged.
+    scores: Scores | None = None
+    frozen_state: Sequence[str] = ()  # Buffers that quantization made constants.
+    faulty_pass: Sequence[Finding] = ()  # About a pass of the user's that changed the outputs.
 
     ops: Mapping[str, int] = field(default_factory=dict)
     allowed_float_ops: Collection[str] | None = None  # None allows any.

@@ -6,6 +6,7 @@ from ..device.device import Device
 from ..device.trace import Tracer
 from ..errors import BuildError, CannotRun, FirmwareError, HarnessError
 from ..pte.audit import audit, find_float_ops
+from ..pte.explain import build_error_context
 from ..pte.inputs import check_inputs
 from .case import Case
 from .compare import compare_samples
@@ -57,6 +58,9 @@ def _run(case: Case, verdict: Verdict, device: Device) -> Verdict:
                 verdict = judge_device(case, verdict, run, tracer, hint)
     except HarnessError as error:
         run = replace(run, job=session.last_result if session else None)
+        if isinstance(error, BuildError):
+            context = build_error_context(str(error), case.program, case.method)
+            error.args = ("\n".join([str(error), *context]),)
         if verdict.on_target and isinstance(error, FirmwareError):
             error.args = (f"{error}\n{_passed_only_on_target(verdict)}",)
         verdict = replace(verdict, error=error)
@@ -70,9 +74,11 @@ def _not_run(case: Case, verdict: Verdict, obstacle: str) -> Verdict:
     verdict = judge_lowered(case, verdict)
     if verdict.findings:
         return verdict
-    checked = "quantize, audit and lower stages passed"
+    stages = ["quantize"] * (case.is_quantized and case.min_sqnr_db is not None) + ["audit"]
+    *others, last = stages if verdict.hops else [*stages, "lower"]
+    checked = f"{', '.join(others)} and {last} stages passed" if others else f"{last} stage passed"
     if verdict.hops:
-        checked = f"quantize and audit stages passed (the lowered graph {verdict.hops[0].error})"
+        checked += f" (the lowered graph {verdict.hops[0].error})"
     error = CannotRun(f"not run on a device, since {obstacle}. On the host, the {checked}.")
     return replace(verdict, error=error)
 

@@ -7,6 +7,7 @@ import numpy as np
 from ..pte.outputs import Output
 from ..pte.values import HostValue, Sample, is_float
 from .case import Case
+from .compare import Tolerance
 
 # Beyond the calibrated range by more than its own width.
 _FAR_OUTSIDE = 1.0
@@ -20,7 +21,7 @@ def weak_data(case: Case) -> list[str]:
     vacuous = [
         f"the reference for {output.name} is {state}, so the check is vacuous"
         for output, values in by_output
-        if (state := _vacuity(output, values))
+        if (state := _vacuity(output, values, case.tolerance))
     ]
     return [*vacuous, *(_outside_calibration(case) if case.is_quantized else ())]
 
@@ -66,14 +67,23 @@ def _outside_calibration(case: Case) -> Iterator[str]:
             )
 
 
-def _vacuity(output: Output, by_sample: Sample) -> str | None:
+def _vacuity(output: Output, by_sample: Sample, tolerance: Tolerance) -> str | None:
     arrays = [value.ravel() for value in by_sample if isinstance(value, np.ndarray)]
     values = np.concatenate(arrays) if arrays else np.empty(0)
-    if values.size < _ENOUGH_ELEMENTS:
-        return None
-    if (values == values[0]).all() or np.isnan(values).all():
+    is_enough = values.size >= _ENOUGH_ELEMENTS
+    if is_enough and ((values == values[0]).all() or np.isnan(values).all()):
         return f"constant ({values[0].item():.6g})"
-    if output.limits and output.step:
+    if is_enough and output.limits and output.step:
         low, high = output.limits[0] + output.step / 2, output.limits[1] - output.step / 2
         return "fully saturated" if ((values < low) | (values > high)).all() else None
+    if output.step or not is_float(values) or not values.any():
+        return None
+    low, high = value_range([values])
+    if 0 < (largest := max(-low, high)) <= tolerance.absolute:
+        return f"at most {largest:.3g}, where zeros would pass atol={tolerance.absolute:g}"
+    if is_enough and 0 < (high - low) / 2 <= tolerance.allowed_at(min(abs(low), abs(high))):
+        return (
+            f"between {low:.6g} and {high:.6g}, where a constant would pass "
+            f"atol={tolerance.absolute:g}, rtol={tolerance.relative:g}"
+        )
     return None
