@@ -34,7 +34,7 @@ USES = {
     "a row is written": (read_then_write(lambda state, x: state + x, write_row), True),
     "one of two reads": (read_then_write(lambda state, x: (state[:] + x, state.cumsum(0))), True),
     "accumulated": (lambda state, x: state.add_(x) * x, False),
-    "read in float": (read_then_write(lambda state, x: state.cumsum(0)), False),
+    "read in float": (read_then_write(lambda state, x: state.cumsum(0)), True),
     "only its shape": (read_then_write(lambda state, x: torch.ones_like(state) + x), False),
     "only written": (read_then_write(lambda state, x: x + x), False),
     "never written": (lambda state, x: state + x, False),

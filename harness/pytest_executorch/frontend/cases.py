@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from ..pte.inputs import check_inputs
-from ..pte.outputs import Output, returned_outputs
+from ..pte.outputs import Output
 from ..pte.program import Program
 from ..pte.samples import SpooledSamples
 from ..pte.values import Samples
@@ -96,5 +96,4 @@ def case_of_program(
     structure = input_structure(program, method)
     calls = chain([as_inputs(inputs)], each_inputs(samples, "samples"))
     spooled = SpooledSamples(to_sample(flatten(call, structure)) for call in calls)
-    outputs = program.compiled.outputs if program.compiled else returned_outputs(method)
-    return Case(program, spooled, outputs, name)
+    return Case(program, spooled, program.outputs(method), name)
