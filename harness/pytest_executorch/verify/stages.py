@@ -13,7 +13,7 @@ from .compare import compare_samples
 from .finding import Finding
 from .mismatch import judge_device, judge_lowered
 from .quantization import judge_quantization
-from .unwritten import require_written, with_unwritten_marked
+from .unwritten import judge_unwritten, with_unwritten_marked
 from .verdict import DeviceRun, Verdict
 from .weak_data import weak_data
 
@@ -47,15 +47,14 @@ def _run(case: Case, verdict: Verdict, device: Device) -> Verdict:
             execution = session.run(case.samples)
             outputs = [values[len(values) - len(case.outputs) :] for values in execution.outputs]
             run = DeviceRun(run.where, session.last_result, execution, outputs)
-            if case.expected is None:
-                require_written(case.outputs, outputs, run.where)
-            else:
+            if case.expected is not None:
                 found = compare_samples(case.outputs, case.expected, outputs, case.tolerance)
                 run = replace(run, comparisons=with_unwritten_marked(found, outputs))
             if not all(comparison.passed for comparison in run.comparisons):
                 tracer = Tracer(session, case.method, case.samples, execution.lengths)
                 hint = _passed_only_on_target(verdict) if verdict.on_target else None
                 verdict = judge_device(case, verdict, run, tracer, hint)
+            verdict = judge_unwritten(case, verdict, run)
     except HarnessError as error:
         run = replace(run, job=session.last_result if session else None)
         if isinstance(error, BuildError):
