@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .device.launcher import Launcher as Launcher
     from .errors import *  # noqa: F403
     from .frontend.flows import *  # noqa: F403
+    from .frontend.passes import changes_function as changes_function
     from .frontend.structure import Inputs as Inputs
     from .pte.program import Program as Program
 
@@ -26,6 +27,7 @@ _EXPORTS = {
         *("FirmwareError", "HarnessError", "WeakCheckWarning"),
     ),
     "frontend.flows": ("CortexMFlow", "EthosUFlow", "Flow", "PortableFlow"),
+    "frontend.passes": ("changes_function",),
     "frontend.structure": ("Inputs",),
     "pte.program": ("Program",),
 }
