@@ -52,6 +52,12 @@ def test_a_training_method_gives_its_gradients_and_parameters(harness, training_
     torch.testing.assert_close(outputs, by_executorch(training_pte, "forward", INPUTS))
 
 
+def test_so_does_one_that_the_harness_compiled(corstone, joint_graph):
+    program = corstone.compile(joint_graph, INPUTS, flow="portable")
+    expected = by_executorch(program.pte, "forward", INPUTS)
+    torch.testing.assert_close(corstone.run(program, INPUTS).outputs, expected)
+
+
 @pytest.mark.parametrize("method", ["__et_training_fqn_forward", *CONSTANTS])
 def test_constant_methods_give_their_text(corstone, training_pte, method):
     outputs = corstone.run(training_pte, method=method).outputs
