@@ -1,5 +1,6 @@
 """Each fault behind a public bug report gets its verdict, and a message that names its cause."""
 
+import re
 from importlib.resources import files
 
 import pytest
@@ -96,6 +97,7 @@ def test_a_compile_abort_names_the_step_the_pass_and_the_cause(corstone, name):
     with pytest.raises(CompileError, match="must move an int8 tensor") as caught:
         corstone.check(*CASES[name](), explicit_layout=True)
     assert "at step 'lower', in the pass ValidateCortexMExplicitLayoutPass" in str(caught.value)
+    assert re.search(r"\n  (from|next to) (module '|Formula.forward)", str(caught.value))
 
 
 @pytest.mark.parametrize("name", CONV1D_CASES)
@@ -226,8 +228,9 @@ def test_an_operator_with_no_kernel_is_refused_before_any_build(corstone, host, 
 def test_megabytes_of_activations(corstone, cache_dir):
     model, inputs = CASES["big_activations"]()
     assert corstone.check(model, inputs).metrics.planned_bytes > 2_400_000
-    with pytest.raises(BuildError, match=r"needs [\d,]+ bytes.*and [\d,]+ are available"):
+    with pytest.raises(BuildError, match=r"needs [\d,]+ bytes.*and [\d,]+ are available") as caught:
         Harness("nucleo-f446re", launcher="qemu", cache_dir=cache_dir).check(model, inputs)
+    assert "its largest result is int8[1, 64, 192, 192]" in str(caught.value)
 
 
 def test_integer_and_bool_outputs_are_exact_in_float(corstone):

@@ -10,7 +10,7 @@ from tests.support import ROOT
 
 PACKAGE = ROOT / "harness" / "pytest_executorch"
 ORDER = [
-    *("errors", "resources", "versions", "progress", "process", "files", "tables", "cache"),
+    *("errors", "resources", "versions", "progress", "files", "process", "tables", "cache"),
     *("config", "pte", "protocol", "firmware", "device", "verify", "report", "frontend"),
     *("api", "cli", "plugin", "__init__"),
 ]

@@ -38,6 +38,13 @@ def test_a_classifier_that_an_outlier_in_the_calibration_ruins(corstone, rows):
     assert f"of the {rows} elements of output change, and the scores that decide them" in message
 
 
+def test_answers_that_change_beyond_the_calibrated_example_only_warn(corstone):
+    x = randn(64, 16)
+    with pytest.warns(WeakCheckWarning) as caught:
+        corstone.check(classifier(), (x,), samples=[(x * 30,)])
+    assert any("of the 64 elements of output change" in str(one.message) for one in caught)
+
+
 def test_near_ties_may_fall_either_way(corstone):
     model, x = classifier(4), randn(64, 16)
     for parameter in model.parameters():
@@ -70,11 +77,12 @@ def test_state_that_becomes_a_constant_and_its_remedies(corstone):
 
 
 def test_probabilities_that_share_an_output_with_pixels(corstone):
-    def head(raw):
-        return torch.cat([raw[:, :4].sigmoid() * 640, raw[:, 4:].sigmoid()], dim=1)
+    def apart(raw):
+        return raw[:, :4].sigmoid() * 640, raw[:, 4:].sigmoid()
 
     with pytest.raises(WeakCheckWarning, match=r"leaves nothing of output\[:, 4:10\]"):
-        corstone.check(Function(head), (randn(8, 10),))
+        corstone.check(Function(lambda raw: torch.cat(apart(raw), dim=1)), (randn(8, 10),))
+    assert corstone.check(Function(apart), (randn(8, 10),)).metrics.sqnr_db > 30
 
 
 def test_outputs_so_small_that_zeros_would_pass(corstone):

@@ -146,6 +146,11 @@ def test_a_kernel_that_only_executorch_has(monkeypatch):
 @pytest.mark.parametrize(
     ("build", "shape", "part"),
     [
+        (
+            lambda: nn.Linear(4200, 4200, device="meta").to_empty(device="cpu"),
+            (4200,),
+            "its weights",
+        ),
         (nn.ReLU, (5_000_000,), "20,000,000 bytes or more for its inputs"),
         (lambda: Function(lambda x: x.repeat(10**8)), (1,), "its outputs"),
         (

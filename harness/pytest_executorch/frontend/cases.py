@@ -54,7 +54,7 @@ def case_of_model(
         float_outputs=floats if is_quantized else (),
         calibration=calibration if compilation.has_own_calibration else None,
         min_sqnr_db=options.min_sqnr_db,
-        scores=partial(compilation.scores, samples),
+        scores=partial(compilation.scores, samples, len(floats)),
         frozen_state=compilation.frozen_state,
         faulty_pass=_faulty_pass(model, samples, floats, tolerance),
         ops=options.ops or {},

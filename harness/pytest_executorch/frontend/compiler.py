@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from ..progress import announce
 from ..pte.outputs import Output
 from ..pte.program import Compiled, Program
 from ..pte.reader import read_methods
-from ..pte.samples import load_samples, save_samples
+from ..pte.samples import SpooledSamples, load_samples, save_samples
 from ..pte.values import Sample, Samples
 from . import dataflow, provenance
 from .fingerprint import Unknowable, fingerprint, graph_fingerprint
@@ -98,8 +99,9 @@ class Compilation:
         """Raises CompileError if the lowered graph cannot run in Python."""
         return self.outputs_of("lowered reference", lambda: self.lowered, samples)
 
-    def scores(self, samples: Samples, position: int) -> tuple[Samples, Samples] | None:
-        """What decides an integer or bool output, in the float and the quantized model."""
+    def scores(self, samples: Samples, count: int, position: int) -> tuple[Samples, Samples] | None:
+        """What decides an integer or bool output in the first samples, in float and quantized."""
+        samples = SpooledSamples(islice(samples, count))
         graph = self.model.graph()
         names = dataflow.deciding_nodes(graph.graph, position)
 

@@ -69,7 +69,7 @@ def _changed_answers(case: Case, numbers: Sequence[int], floor: float) -> Iterat
             before, after = (_column(samples, tensor, numbers) for samples in scores)
             if (ratio := damaged_scores(answers, before, after, floor)) is not None:
                 yield (
-                    f"{cause}, and the scores that decide them have an SQNR of {ratio:.1f} dB, "
+                    f"{cause}, and the scores that decide them have an SQNR of {ratio:z.1f} dB, "
                     f"below min_sqnr_db={floor:g}"
                 )
 
