@@ -4,8 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from pytest_executorch import CheckFailed, CompileError
-from pytest_executorch.frontend.passes import changes_function
+from pytest_executorch import CheckFailed, CompileError, changes_function
 from tests.support import Function, randn
 
 aten = torch.ops.aten
