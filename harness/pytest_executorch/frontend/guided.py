@@ -74,10 +74,12 @@ class GuidedRun(Interpreter):
                     self._coverage.unjudged.add(operator_of(node))
                     return _like(value, wanted)
                 suspect = suspect or Disagreement(node, comparison)
-                wanted, actual = np.sort(wanted, axis=None), np.sort(actual, axis=None)
-                if _is_output(node) or not self._judge.compare(wanted, actual, True).passed:
+                if _computes_codes(node) or _is_output(node):
                     raise suspect
-            if "::quantized_" in operator_of(node):
+                wanted, actual = np.sort(wanted, axis=None), np.sort(actual, axis=None)
+                if not self._judge.compare(wanted, actual, True).passed:
+                    raise suspect
+            if _computes_codes(node):
                 rounded_by.add(root_name(node))
         self._rounded_by[node] = rounded_by
         if suspect:  # Another layout, which a later operator undoes, is no fault.
@@ -93,7 +95,10 @@ class GuidedRun(Interpreter):
         ]
         if len(candidates) < 2:
             return candidates[0] if candidates else None
-        return min(candidates, key=lambda one: self._judge.compare(one, actual, True).off)
+        return min(
+            candidates,
+            key=lambda one: (self._judge.compare(one, actual, True).off, (one != actual).sum()),
+        )
 
 
 def _layouts(wanted: Array, shape: tuple[int, ...]) -> Iterator[Array]:
@@ -101,6 +106,10 @@ def _layouts(wanted: Array, shape: tuple[int, ...]) -> Iterator[Array]:
     for moved in (wanted, np.moveaxis(wanted, 1, -1)) if wanted.ndim > 2 else (wanted,):
         if moved.squeeze().shape == tuple(size for size in shape if size != 1):
             yield moved.reshape(shape)
+
+
+def _computes_codes(node: Node) -> bool:
+    return "::quantized_" in operator_of(node)
 
 
 def _is_output(node: Node) -> bool:

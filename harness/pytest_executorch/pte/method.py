@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -177,7 +178,28 @@ class Method:
     @cached_property
     def used_values(self) -> set[int]:
         read = {index for one in self.instructions for index in self.operands(one)}
-        return read | set(self.output_indices)
+        read |= set(self.output_indices)
+        return read | {source for view, source in self.views.items() if view in read}
+
+    @cached_property
+    def views(self) -> dict[int, int]:
+        """The source of each view that the compiler resolved: it is at the same planned place."""
+
+        def placed(indices: Iterable[int]) -> Iterator[tuple[object, int]]:
+            for index in indices:
+                if isinstance(spec := self.values[index], TensorSpec) and spec.is_planned:
+                    yield (spec.planned_offset, spec.nbytes, spec.scalar_type), index
+
+        latest, found = dict(placed(self.input_indices)), dict[int, int]()
+        written = set(self.input_indices)
+        steps = [(self.operands(one), self.results(one)) for one in self.instructions]
+        for operands, results in [*steps, (list(self.output_indices), [])]:
+            for place, index in placed(operands):
+                if index not in written and place in latest and not self._is_scratch(index):
+                    found.setdefault(index, latest[place])
+            written.update(results)
+            latest.update(placed(results))
+        return found
 
     @cached_property
     def computed_values(self) -> set[int]:
@@ -197,7 +219,7 @@ class Method:
     @cached_property
     def state(self) -> dict[int, TensorSpec]:
         """Mutable buffers: planned tensors that are read before anything has written them."""
-        written = set(self.input_indices)
+        written = {*self.input_indices, *self.views}
         found: dict[int, TensorSpec] = {}
         for instruction in self.instructions:
             for index in self.operands(instruction):

@@ -9,7 +9,7 @@ import numpy as np
 from ..device.trace import Trace, TracedInstruction, Tracer
 from ..errors import ConfigError
 from ..pte.explain import origin_of
-from ..pte.method import Instruction, Method, is_primitive
+from ..pte.method import Instruction, Method, TensorSpec, is_primitive
 from ..pte.values import HostValue, Samples, type_of
 from .case import Case
 from .compare import Comparison, are_same, is_same
@@ -76,10 +76,11 @@ class _Inspector:
         for turn, traced in enumerate(trace.instructions):
             instruction = method.instructions[traced.index]
             for index, value in traced.before.items():
-                if isinstance(value, np.ndarray) and index in held:
-                    since, given = held[index]
-                    if not is_same(value, given):
-                        return self._stray_writer(trace, index, given, range(since, turn))
+                source = _source_of(method, index)
+                if isinstance(value, np.ndarray) and source in held:
+                    since, given = held[source]
+                    if value.tobytes() != np.asarray(given).tobytes():
+                        return self._stray_writer(trace, source, given, range(since, turn))
             if _may_write_through_a_view(instruction):
                 held.clear()
             held |= {index: (turn + 1, value) for index, value in traced.after.items()}
@@ -130,6 +131,14 @@ class _Inspector:
     def _finding(self, cause: str, index: int, comparison: Comparison | None) -> Finding:
         origin = origin_of(self._case.program, self._method, index)
         return Finding(self._case.mismatch_stage, cause, index, None, origin, comparison)
+
+
+def _source_of(method: Method, index: int) -> int:
+    """The tensor that this one is a view of, if both hold their elements in the same order."""
+    source = method.views.get(index, index)
+    specs = (method.values[index], method.values[source])
+    orders = [spec.dim_order for spec in specs if isinstance(spec, TensorSpec)]
+    return source if all(list(order) == sorted(order) for order in orders) else index
 
 
 def _may_write_through_a_view(instruction: Instruction) -> bool:
