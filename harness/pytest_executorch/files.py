@@ -1,13 +1,58 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and naming a disk that is full."""
 
+import errno
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from .errors import ConfigError
+
+_NEARLY_FULL_BYTES = 1 << 20
+
+
+def require_room(what: str, size: int = _NEARLY_FULL_BYTES, output: Path | None = None) -> None:
+    """After a failure: blames the temporary folder's disk, or the output's, if it is that full."""
+    for folder, advice in (
+        (_temporary_folder(), ", or set TMPDIR to another folder"),
+        (output, ""),
+    ):
+        with suppress(OSError):
+            if folder and (free := _free_bytes(folder)) < size:
+                raise ConfigError(
+                    f"{what} failed, and the disk of {folder} has only {free:,} bytes free. "
+                    f"Free some space{advice}."
+                )
+
+
+def _temporary_folder() -> Path:
+    try:
+        return Path(tempfile.gettempdir())
+    except FileNotFoundError:  # None of the usual ones takes a file.
+        return Path(os.environ.get("TMPDIR", "/tmp"))
+
+
+def _free_bytes(folder: Path) -> int:
+    disk = os.statvfs(folder)
+    is_out_of_files = disk.f_files and not disk.f_favail
+    return 0 if is_out_of_files else disk.f_bavail * disk.f_frsize
+
+
+@contextmanager
+def naming_a_full_disk(what: str) -> Iterator[None]:
+    """For a block that writes in the temporary folder."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise ConfigError(
+            f"{what} failed, since the disk of {_temporary_folder()} is full. "
+            "Free some space, or set TMPDIR to another folder."
+        ) from None
 
 
 @contextmanager

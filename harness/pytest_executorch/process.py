@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from .errors import ConfigError
+from .files import naming_a_full_disk, require_room
 
 Command = Sequence[str | Path]
 
@@ -73,12 +74,14 @@ def run(
     env: Mapping[str, str] | None = None,
 ) -> Finished:
     """Runs a command to its end or to the deadline."""
-    with tempfile.TemporaryFile() as log:
+    with naming_a_full_disk(f"running {command[0]}"), tempfile.TemporaryFile() as log:
         with spawn(command, output=log, cwd=cwd, env=env) as child:
             # Popen.wait(timeout) polls with sleeps of up to 50 ms, which is as long as a link.
             waiter = threading.Thread(target=child.wait, daemon=True)
             waiter.start()
             waiter.join(timeout)
             status = child.returncode
+        if status:  # What it printed about a full disk would be lost.
+            require_room(f"running {command[0]}")
         log.seek(max(0, log.seek(0, os.SEEK_END) - _KEPT_OUTPUT_BYTES))
         return Finished(status, log.read().decode(errors="replace"))

@@ -133,7 +133,9 @@ def test_an_output_that_was_never_written_is_caught(
     assert "output: the firmware never wrote 6 of its elements" in lines
     assert f"First to disagree with the host: instruction 0 of 1, {operator}" in lines
     assert lines[-1] == "  differs   the result was never written"
-    with pytest.raises(FirmwareError, match=r"on sabotaged .* never wrote 6 elements of output$"):
+    with pytest.raises(
+        FirmwareError, match=f"never wrote a result: instruction 0 of 1, {operator}"
+    ):
         harness.run(program, inputs)
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from .. import process
 from ..errors import BenchError
+from ..files import naming_a_full_disk, require_room
 from ..firmware.image import Image
 from ..progress import announce
 from ..protocol.frames import Decoder
@@ -113,6 +114,8 @@ class FileLink(ExitStack):
 
     def _explain_silence(self, name: str) -> None:
         transcript = self._transcript
+        if not (transcript.timed_out and self._as_pipes):  # Pipes take no room.
+            require_room(f"running {name}")
         transcript.silence = f"{transcript.silence}{printed_by(name, self._folder)}"
         if transcript.hello is None:
             raise BenchError(f"the runner never answered: {name} {transcript.silence}")
@@ -129,11 +132,12 @@ def printed_by(name: str, folder: Path) -> str:
 @contextmanager
 def running(name: str, diagnose: Callable[[str], str | None] = lambda _: None) -> Iterator[None]:
     try:
-        with announce(f"running {name}"):
+        with announce(f"running {name}"), naming_a_full_disk(f"running {name}"):
             yield
     except OSError as error:
         raise BenchError(f"cannot run {name}: {error}") from None
     except BenchError as error:
+        require_room(f"running {name}")
         raise BenchError("\n".join(filter(None, (str(error), diagnose(str(error)))))) from None
 
 

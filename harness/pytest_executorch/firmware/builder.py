@@ -12,6 +12,7 @@ from ..progress import announce
 from ..pte.method import Method
 from ..pte.program import Program
 from ..resources import RUNNERS, TARGETS
+from . import dependencies
 from .image import Image, Link, measure
 from .objects import COMMON_FLAGS, ObjectStore, run_compiler, shipped_headers_digest
 from .placement import place
@@ -81,28 +82,27 @@ class Builder:
             [self._objects.key(source) for source in port_sources],
             self.firmware_version,
             (self.runtime.name, self.runtime.fingerprint, shipped_headers_digest()),
-            (self.toolchain.link_flags, target.ldflags, _named_files_digest(target.ldflags)),
-            (script, Path(__file__).read_bytes()),
+            (self.toolchain.link_flags, target.ldflags, dependencies.flags_digest(target.ldflags)),
+            (script, target.npu, Path(__file__).read_bytes()),
             pte,
         )
-        identity = digest(
-            family,
-            kernels,
-            [self._objects.key(source) for source in parts.sources],
-            parts.link_flags,
-        )
+        contents = (*map(self._objects.key, parts.sources), *parts.link_flags)
 
-        def produce(folder: Path) -> None:
+        def produce(identity: str, folder: Path) -> list[str]:
             with announce(f"building a runner for {target.name}"):
                 sources = [*port_sources, *parts.sources]
-                self._write_elf(folder, sources, parts, identity, script, pte)
+                read = self._write_elf(folder, sources, parts, identity, script, pte)
             (folder / "memory.json").write_text(json.dumps(measure(folder / "runner.elf", target)))
+            return read
 
-        folder = self._cache.get("runners", identity, produce)
+        key = digest(family, kernels, contents)
+        built = dependencies.build(self._cache, "runners", key, produce)
+        folder = built.folder
         return Image(
             elf=folder / "runner.elf",
-            identity=identity,
-            family=family,
+            identity=built.key,
+            family=digest(family, built.files),
+            contents=contents,
             kernels=tuple(kernels),
             program_in_flash=bool(pte),
             **json.loads((folder / "memory.json").read_bytes()),
@@ -116,7 +116,8 @@ class Builder:
         identity: str,
         script: str,
         pte: bytes,
-    ) -> None:
+    ) -> list[str]:
+        """Returns the files that the target's own flags made the linker read."""
         objects = self._objects.objects(sources)
         table = render(
             _IMAGE_TEMPLATE,
@@ -129,6 +130,7 @@ class Builder:
         (folder / "image.ld").write_text(script)
         (folder / "program.pte").write_bytes(pte)
         uses_cxx = any(source.path.suffix != ".c" for source in sources)
+        flags = (*self.target.cflags, *self.target.ldflags)
         command: list[str | Path] = [
             *self._objects.command(Source(folder / "image.c")),
             *objects,
@@ -136,12 +138,15 @@ class Builder:
             *(("-T", "image.ld") if script else ()),
             *(*self.toolchain.link_flags, *parts.link_flags, *self.target.ldflags),
             *(("-lstdc++", "-lm") if uses_cxx else ("-lm",)),
+            *(["-Wl,--dependency-file=runner.d"] if flags else []),
         ]
         try:
             run_compiler(command, f"linking a runner for {self.target.name}", cwd=folder)
         except BuildError as error:
             raise self._explain_overflow(error, len(pte)) from None
         (folder / "program.pte").unlink()
+        read = dependencies.read_by_linker(folder / "runner.d", flags) if flags else []
+        return sorted(set(read) - {*map(str, objects), *parts.link_flags})
 
     def _explain_overflow(self, error: BuildError, pte_bytes: int) -> BuildError:
         overflow = re.search(r"region `region_(\w+)' overflowed by (\d+) bytes", str(error))
@@ -174,9 +179,3 @@ def _uart_sources(target: Target) -> list[Source]:
 def _folder_digest(folder: Path) -> str:
     files = (path for path in sorted(folder.rglob("*.*")) if path.suffix in _SOURCE_SUFFIXES)
     return digest([file_digest(path) for path in files])
-
-
-def _named_files_digest(flags: tuple[str, ...]) -> str:
-    """A library that a target links by its path counts by its content."""
-    paths = [Path(flag) for flag in flags if not flag.startswith("-")]
-    return digest([file_digest(path) for path in paths if path.is_file()])

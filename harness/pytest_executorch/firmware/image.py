@@ -28,7 +28,7 @@ class Block:
 class Image:
     elf: Path
     identity: str  # What the firmware answers a handshake with, in hex.
-    # The same for images that differ only in their kernels, so one may serve for the other.
+    # The same for images that differ only in their `kernels` and `contents`.
     family: str
     kernels: tuple[str, ...]
     program_in_flash: bool
@@ -36,6 +36,12 @@ class Image:
     flash_bytes: int
     ram_bytes: int  # Static data, stack and heap.
     boot_vectors: str  # The first two words of the vector table, in hex.
+    contents: tuple[str, ...] = ()  # The runtime's objects and libraries, such as a delegate's.
+
+    def can_stand_in_for(self, exact: "Image") -> bool:
+        """Whether it holds all that the other does, built in the same way."""
+        has_all = {*exact.kernels, *exact.contents} <= {*self.kernels, *self.contents}
+        return has_all and self.family == exact.family
 
     @property
     def operators(self) -> list[str]:

@@ -1,16 +1,19 @@
 """Compiles each source once, keyed by content."""
 
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from .. import process
 from ..cache import Cache, digest, file_digest
 from ..config.target import Target
 from ..errors import BuildError
+from ..files import require_room
 from ..resources import RUNNERS
+from . import dependencies
 from .runtime import Source
 from .toolchain import Toolchain
 
@@ -22,6 +25,11 @@ COMMON_FLAGS = (
 )
 # Left out of the keys, so that a cache serves an installation in another folder.
 _PATH_FLAGS = (f"-I{RUNNERS / 'include'}", f"-ffile-prefix-map={RUNNERS}=runners")
+# Any other flag may bring in a header or more flags.
+_PLAIN_FLAG = re.compile(r"-[DUOfgmw].*|-W[^,]*|-std=.*")
+_ASSEMBLER_READS_FILES = re.compile(r"\.(incbin|include)\b", re.IGNORECASE)
+_DISK_FULL = re.compile("No space left|quota exceeded|Cannot create temporary")
+_ROOM_FOR_A_COMPILER = 32 << 20
 
 
 @cache
@@ -32,8 +40,10 @@ def shipped_headers_digest() -> str:
 _fixed_digest = cache(file_digest)  # For shipped and generated sources, which a run never edits.
 
 
-def run_compiler(command: process.Command, what: str, cwd: Path | None = None) -> str:
-    """Returns the compiler's output, or raises with its first errors."""
+def run_compiler(
+    command: process.Command, what: str, cwd: Path | None = None, output: Path | None = None
+) -> str:
+    """Returns what the compiler printed, or raises with its first errors."""
     environment = {**os.environ, "LC_ALL": "C"}
     finished = process.run(command, timeout=COMPILE_SECONDS, cwd=cwd, env=environment)
     if finished.status is None:
@@ -41,7 +51,10 @@ def run_compiler(command: process.Command, what: str, cwd: Path | None = None) -
     if finished.status != 0:
         signs = ("error", "undefined reference", "overflowed by", "No space", "multiple def")
         lines = finished.output.splitlines()
-        causes = [line for line in lines if any(sign in line for sign in signs)] or lines[-6:]
+        causes = [line for line in lines if any(sign in line for sign in signs)]
+        if not causes or _DISK_FULL.search(finished.output):  # A full disk loses the message too.
+            require_room(what, _ROOM_FOR_A_COMPILER, output or cwd)
+        causes = causes or lines[-6:]
         raise BuildError(f"{what} failed:\n" + "\n".join(f"  {line}" for line in causes[:6]))
     return finished.output
 
@@ -51,7 +64,7 @@ class ObjectStore:
         self._toolchain = toolchain
         self._cache = cache
         self._target_flags = target.cflags
-        self._has_foreign_headers = any(flag.startswith(("-I", "-i")) for flag in target.cflags)
+        self._has_foreign_headers = not all(map(_PLAIN_FLAG.fullmatch, target.cflags))
 
     def command(self, source: Source) -> list[str | Path]:
         is_c = source.path.suffix == ".c"
@@ -61,19 +74,21 @@ class ObjectStore:
     def key(self, source: Source) -> str:
         is_ours = source.path.is_relative_to(RUNNERS) or source.fingerprint
         if is_ours and not self._has_foreign_headers:
-            content = _fixed_digest(source.path)
-        else:
-            # A user's file may include anything, so its key is what the compiler would see.
-            preprocess = [*self.command(source), "-E", "-fno-working-directory", source.path]
-            content = run_compiler(preprocess, f"compiling {source.path}")
-        return digest(
-            source.path.name,
-            content,
-            shipped_headers_digest(),
-            source.fingerprint,
-            self._flags(source),
-            self._toolchain.version,
-        )
+            return self._key_of(source, _fixed_digest(source.path))
+        # A user's file may include anything, so its key is what the compiler would see.
+        preprocess = [*self.command(source), "-E", "-fno-working-directory", source.path]
+        text = run_compiler(preprocess, f"compiling {source.path}")
+        text = text or source.path.read_text(errors="replace")  # Plain assembly gives none.
+        key = self._key_of(source, text)
+        if not _ASSEMBLER_READS_FILES.search(text):
+            return key
+
+        def list_files(_: str, folder: Path) -> list[str]:
+            rules = folder / "object.d"
+            self._run(source, folder, "-Xassembler", "--MD", "-Xassembler", rules)
+            return dependencies.read_by_assembler(rules)
+
+        return dependencies.build(self._cache, "objects", key, list_files).key
 
     def objects(self, sources: Sequence[Source]) -> list[Path]:
         keys = [self.key(source) for source in sources]
@@ -83,12 +98,23 @@ class ObjectStore:
                 folders = list(pool.map(self._compile, sources, keys))
         return [folder / "object.o" for folder in folders if folder]
 
-    def _compile(self, source: Source, key: str) -> Path | None:
-        def produce(folder: Path) -> None:
-            command = [*self.command(source), "-c", source.path, "-o", folder / "object.o"]
-            run_compiler(command, f"compiling {source.path}")
+    def _key_of(self, source: Source, content: str) -> str:
+        return digest(
+            source.path.name,
+            content,
+            shipped_headers_digest(),
+            source.fingerprint,
+            self._flags(source),
+            dependencies.flags_digest(self._target_flags),
+            self._toolchain.version,
+        )
 
-        return self._cache.get("objects", key, produce)
+    def _compile(self, source: Source, key: str) -> Path | None:
+        return self._cache.get("objects", key, partial(self._run, source))
+
+    def _run(self, source: Source, folder: Path, *flags: str | Path) -> None:
+        command = [*self.command(source), *flags, "-c", source.path, "-o", folder / "object.o"]
+        run_compiler(command, f"compiling {source.path}", output=folder)
 
     def _flags(self, source: Source) -> tuple[str, ...]:
         language = "-std=gnu11" if source.path.suffix == ".c" else "-std=gnu++17"

@@ -2,8 +2,10 @@
 
 import pytest
 
+from pytest_executorch.cache import Cache
 from pytest_executorch.config.target_files import load_target
 from pytest_executorch.errors import BuildError
+from pytest_executorch.firmware.builder import Builder
 from pytest_executorch.firmware.executorch.firmware import FOLDER
 from pytest_executorch.firmware.executorch.sdk_runtime import SdkRuntime
 from pytest_executorch.firmware.objects import ObjectStore
@@ -124,3 +126,24 @@ def test_missing_driver_headers_are_named(sdk, runtime):
     (sdk.root / "include" / "pmu_ethosu.h").unlink()
     with pytest.raises(BuildError, match="has the Ethos-U driver but not its headers"):
         runtime(U55).parts(U55, [], [BACKEND])
+
+
+def test_a_board_keeps_its_image_only_with_the_same_delegate_and_npu(
+    sdk, runtime, tmp_path, monkeypatch
+):
+    # The stand-in libraries cannot be linked, and only the keys matter here.
+    monkeypatch.setattr(Builder, "_write_elf", lambda *_: [])
+    sizes = {"pools": {}, "flash_bytes": 0, "ram_bytes": 0, "boot_vectors": ""}
+    monkeypatch.setattr("pytest_executorch.firmware.builder.measure", lambda *_: sizes)
+    sdk.add_ethos_u()
+
+    def image(target, kernels=(), backends=(BACKEND,)):
+        builder = Builder(target, runtime(target), Cache(tmp_path / "images"))
+        parts = builder.runtime.parts(target, kernels, backends)
+        return builder._link(parts, list(kernels), "semihosting", b"")
+
+    exact = image(U55)
+    assert image(U55, ["aten::relu.out"]).can_stand_in_for(exact)
+    assert not image(U55, backends=()).can_stand_in_for(exact)
+    assert not image(SRAM_ONLY).can_stand_in_for(exact)
+    assert not image(SRAM_ONLY).can_stand_in_for(image(U55, backends=()))

@@ -18,6 +18,7 @@ from pytest_executorch.protocol import script
 from pytest_executorch.protocol.messages import Usage
 from pytest_executorch.pte.method import Delegate
 from pytest_executorch.pte.program import Program
+from tests.support import write_target
 
 from .programs import SDKS, execute, export, needs_sdk, outputs
 
@@ -192,6 +193,34 @@ def test_full_scratch_memory_is_reported_with_its_sizes(device):
     message = failure(device, top_three(), (WIDE,), method=with_scratch(top_three(), 64))
     assert "Error::MemoryAllocationFailed" in message
     assert "scratch memory is full: 8000 more bytes are wanted, and 64 of 64 are free" in message
+
+
+@pytest.mark.parametrize(
+    ("area", "name"),
+    [
+        ("TEMPORARY", r"a kernel's temporary memory \(7,996 bytes"),
+        ("UNPLANNED", r"an input or output that is not planned \(8 bytes"),
+        ("PLANNED", "the planned memory"),
+    ],
+)
+def test_a_kernel_that_outruns_its_memory_is_named(device, area, name, tmp_path):
+    from executorch.exir.passes import MemoryPlanningPass
+
+    # The zone is moved into the buffer's last element, which a right kernel writes.
+    (tmp_path / "short.c").write_text(f"""
+        #include "hil/guard.h"
+        void __real_hil_guard(hil_area area, uint8_t *data, size_t size);
+        void __wrap_hil_guard(hil_area area, uint8_t *data, size_t size) {{
+          size_t cut = area != HIL_AREA_{area} ? 0 : area == HIL_AREA_PLANNED ? 16 : 4;
+          __real_hil_guard(area, data, size - cut);
+        }}
+    """)
+    keys = {"extends": device.target.name, "sources": "short.c", "ldflags": "-Wl,--wrap=hil_guard"}
+    short = Device(load_target(write_target(tmp_path, **keys)), device.settings)
+    plan = MemoryPlanningPass(alloc_graph_output=False)
+    program = export(lambda x: x.topk(3)[0], (WIDE,), memory_planning_pass=plan)
+    with pytest.raises(FirmwareError, match=f"past the end of {name}.*\nIn instruction 0 .*topk"):
+        execute(short, program, (WIDE,))
 
 
 def test_the_estimate_of_work_memory_is_a_close_upper_bound(device):

@@ -52,7 +52,7 @@ class Lease:
 
 def can_serve(image: Image | None, exact: Image, job: Job) -> bool:
     """Whether an image that is already on a board can stand in for the exact one."""
-    if image is None or image.family != exact.family or set(exact.kernels) - set(image.kernels):
+    if image is None or not image.can_stand_in_for(exact):
         return False
     try:
         job.transcript(image, Counter.NONE)

@@ -12,6 +12,7 @@ from typing import ClassVar
 from .... import process
 from ....config.target import Flashers
 from ....errors import BenchError
+from ....files import naming_a_full_disk
 from ..lease import Lease, find_program, require_success
 
 IMAGE = "image.elf"
@@ -83,7 +84,10 @@ class Tool(Flasher):
 def workspace(files: Mapping[str, bytes]) -> Iterator[Path]:
     """A folder with files under fixed names, so that no path needs quoting in a script."""
     try:
-        with tempfile.TemporaryDirectory(prefix="hil-flash-") as folder:
+        with (
+            naming_a_full_disk("flashing"),
+            tempfile.TemporaryDirectory(prefix="hil-flash-") as folder,
+        ):
             for name, content in files.items():
                 Path(folder, name).write_bytes(content)
             yield Path(folder)
