@@ -9,6 +9,7 @@ from ..firmware.toolchain import Toolchain
 from ..protocol import script
 from ..protocol.messages import CALIBRATION_INSTRUCTIONS, POISON, Counter, Run, Usage
 from ..protocol.transcript import Script, Transcript
+from ..pte.method import TensorSpec
 from ..pte.values import Samples
 from .failures import firmware_error
 from .launcher import Connection, Job, JobResult
@@ -90,7 +91,11 @@ class Session:
         suspects = [number for number, run in enumerate(runs) if run.untouched]
         if not suspects:
             return None
-        numbers = range(suspects[-1] + 1)  # What a sample finds, those before it may have left.
+        # What a sample finds, those before it may have left. But in a long run a result of a byte
+        # or two is bound to match by chance, and that must not cost a second run of everything.
+        specs = [self._method.values[value] for run in runs for _, _, value in run.untouched]
+        is_chance = all(isinstance(spec, TensorSpec) and spec.nbytes < 4 for spec in specs)
+        numbers = suspects if is_chance and not self._method.state else range(suspects[-1] + 1)
 
         def requests() -> script.Messages:
             for number in numbers:

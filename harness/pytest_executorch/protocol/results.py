@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from ..pte.method import Instruction, Method, TensorSpec, is_primitive
 from .messages import MAX_RANK
 
-_UNDEFINED_RESULTS = ("aten::empty", "dim_order_ops::_empty_dim_order")
+UNDEFINED_RESULTS = ("aten::empty", "dim_order_ops::_empty_dim_order")
 
 
 def fresh_results(method: Method) -> list[tuple[int, int]]:
@@ -38,7 +38,7 @@ def _written_and_read(method: Method, instruction: Instruction) -> tuple[list[in
     if instruction.kind == "delegate":
         # The file does not say where a delegate's inputs end, so only its last argument is sure.
         return method.flatten(instruction.args[-1:]), method.flatten(instruction.args[:-1])
-    keeps_bytes = instruction.in_place or instruction.operator in _UNDEFINED_RESULTS
+    keeps_bytes = instruction.in_place or instruction.operator in UNDEFINED_RESULTS
     if instruction.kind != "kernel" or is_primitive(instruction.name) or keeps_bytes:
         return [], []
     return method.results(instruction), method.operands(instruction)

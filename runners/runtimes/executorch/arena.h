@@ -40,7 +40,10 @@ public:
   void *take_temporary(size_t size, size_t alignment) {
     if (size > free()) return refuse(size);
     const bool was_counting = hil_counter_pause();
-    if (high_ == end_) hil_guards_release(HIL_AREA_TEMPORARY);
+    if (high_ == end_) {
+      hil_guards_release(HIL_AREA_TEMPORARY);
+      temporary_zones_ = 0;
+    }
     const bool guarded = guards_temporaries_ && free() - size >= kZones + alignment;
     const size_t zone = guarded ? HIL_GUARD_BYTES : 0;
     const size_t padding = (high_ - zone - size) & (alignment - 1);
@@ -56,10 +59,7 @@ public:
   // Not during a load, in which lasting blocks may grow over a temporary's old place.
   void guard_temporaries() { guards_temporaries_ = true; }
 
-  void drop_temporaries() {
-    high_ = end_;
-    temporary_zones_ = 0;
-  }
+  void drop_temporaries() { high_ = end_; }
 
   bool holds(const void *block) const {
     return reinterpret_cast<uintptr_t>(block) - start_ < size();
@@ -73,7 +73,7 @@ private:
   static constexpr size_t kZones = HIL_GUARDED(0);
 
   void *grant(uintptr_t block) {
-    const size_t used = size() - free() - lasting_zones_ - temporary_zones_;
+    const size_t used = size() - free() - lasting_zones_ - (high_ < end_ ? temporary_zones_ : 0);
     if (used > peak_) peak_ = used;
     return reinterpret_cast<void *>(block);
   }
