@@ -1,10 +1,10 @@
 """A .pte, parsed."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from ..errors import ConfigError
+from .containers import Source, StoredTest, unwrap
 from .method import Method, is_primitive
 from .outputs import Output, returned_outputs
 from .reader import read_methods
@@ -31,23 +31,20 @@ class Program:
     compiled: Compiled | None = field(default=None, repr=False)  # None for a ready-made file.
     cpu: str | None = None  # What it was compiled for, if that is known.
     origins: dict[int, str] = field(default_factory=dict, repr=False)  # Module and line.
+    tests: tuple[StoredTest, ...] = field(default=(), repr=False)  # Those of a .bpte.
 
     @classmethod
-    def load(cls, source: "Program | bytes | bytearray | str | Path") -> "Program":
+    def load(cls, source: "Program | Source") -> "Program":
         if isinstance(source, Program):
             return source
-        if isinstance(source, bytes | bytearray):
-            return cls(bytes(source), read_methods(bytes(source)))
-        if not isinstance(source, str | Path):
+        if not isinstance(source, Source):
             raise ConfigError(
                 f"expected a program, a .pte path or bytes, not a {type(source).__name__}. "
                 "To run a model, compile it first."
             )
-        try:
-            pte = Path(source).read_bytes()
-        except OSError as error:
-            raise ConfigError(f"cannot read {source}: {error.strerror}") from None
-        return cls(pte, read_methods(pte, str(source)))
+        found = unwrap(source)
+        methods = read_methods(found.pte, found.name) if found.name else read_methods(found.pte)
+        return cls(found.pte, methods, tests=found.tests)
 
     @property
     def kernels(self) -> list[str]:
