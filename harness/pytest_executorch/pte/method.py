@@ -48,6 +48,7 @@ class TensorSpec:
     dynamic: bool = False
     planned_offset: int | None = None  # From the start of the first arena.
     stored: memoryview | None = None  # A constant's bytes, or a mutable buffer's first value.
+    key: str | None = None  # Its name in a .ptd, if that is where it is stored.
 
     @property
     def dtype(self) -> str:
@@ -62,8 +63,13 @@ class TensorSpec:
         return self.planned_offset is not None
 
     @property
+    def is_stored(self) -> bool:
+        """Even if it is in a .ptd that was not given."""
+        return self.stored is not None or self.key is not None
+
+    @property
     def is_constant(self) -> bool:
-        return self.stored is not None and not self.is_planned
+        return self.is_stored and not self.is_planned
 
     @property
     def nbytes(self) -> int:
@@ -138,13 +144,22 @@ class Method:
         return max((delegate.scratch_bytes for delegate in self.delegates), default=0)
 
     @property
+    def tensors(self) -> list[TensorSpec]:
+        return [value for value in self.values if isinstance(value, TensorSpec)]
+
+    @property
+    def external(self) -> dict[str, TensorSpec]:
+        """The tensors that a .ptd holds, by their key."""
+        return {spec.key: spec for spec in self.tensors if spec.key is not None}
+
+    @property
+    def unplanned(self) -> list[TensorSpec]:
+        """The tensors that the program expects its caller to supply."""
+        return [spec for spec in self.tensors if not spec.is_planned and not spec.is_stored]
+
+    @property
     def unplanned_bytes(self) -> int:
-        """Room for tensors that the program expects its caller to supply."""
-        return sum(
-            aligned(value.nbytes)
-            for value in self.values
-            if isinstance(value, TensorSpec) and not value.is_planned and value.stored is None
-        )
+        return sum(aligned(spec.nbytes) for spec in self.unplanned)
 
     @property
     def calls(self) -> dict[str, int]:

@@ -1,11 +1,13 @@
 """A .pte, parsed."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import ConfigError
 from .containers import Source, StoredTest, unwrap
-from .method import Method, is_primitive
+from .method import Method, TensorSpec, is_primitive
+from .named_data import DataFile, load_data, with_data
 from .outputs import Output, returned_outputs
 from .reader import read_methods
 
@@ -32,9 +34,15 @@ class Program:
     cpu: str | None = None  # What it was compiled for, if that is known.
     origins: dict[int, str] = field(default_factory=dict, repr=False)  # Module and line.
     tests: tuple[StoredTest, ...] = field(default=(), repr=False)  # Those of a .bpte.
+    data: tuple[DataFile, ...] = field(default=(), repr=False)
 
     @classmethod
-    def load(cls, source: "Program | Source") -> "Program":
+    def load(
+        cls, source: "Program | Source", data: Source | Iterable[Source] | None = None
+    ) -> "Program":
+        """`data` is the .ptd, or several, that holds the program's external tensors."""
+        if data is not None:
+            return cls.load(source).with_data(load_data(data))
         if isinstance(source, Program):
             return source
         if not isinstance(source, Source):
@@ -45,6 +53,27 @@ class Program:
         found = unwrap(source)
         methods = read_methods(found.pte, found.name) if found.name else read_methods(found.pte)
         return cls(found.pte, methods, tests=found.tests)
+
+    def with_data(self, files: tuple[DataFile, ...]) -> "Program":
+        return replace(self, methods=with_data(self.methods, files), data=files) if files else self
+
+    @property
+    def external(self) -> dict[str, TensorSpec]:
+        """The tensors that a .ptd holds, by their key."""
+        return {key: spec for one in self.methods.values() for key, spec in one.external.items()}
+
+    @property
+    def file_bytes(self) -> int:
+        """The size of the .pte and of each .ptd."""
+        return len(self.pte) + sum(len(file.ptd) for file in self.data)
+
+    def require_data(self, method: Method) -> None:
+        if missing := [key for key, spec in method.external.items() if spec.stored is None]:
+            others = f" and {len(missing) - 1:,} more" if missing[1:] else ""
+            raise ConfigError(
+                f"the program keeps the tensor {missing[0]!r}{others} in a .ptd file: "
+                "give that with data=, or --data on the command line"
+            )
 
     @property
     def kernels(self) -> list[str]:

@@ -119,11 +119,6 @@ class _Reader:
             raise Damaged("a tensor has an impossible shape or dim order")
 
         extra = table.table(9)
-        if extra and extra.scalar(2, "b") == _EXTERNAL:
-            raise ConfigError(
-                f"the program keeps '{extra.text(1)}' in a separate .ptd file, which a runner "
-                "cannot load. Export it with external_constants=False."
-            )
         buffers = self._constants
         if allocation := table.table(6):
             arena, offset = allocation.scalar(0, "I") - 1, allocation.scalar(1, "I")
@@ -131,6 +126,8 @@ class _Reader:
                 raise Damaged("a tensor lies outside its arena")
             starts = [0, *accumulate(aligned(size) for size in arena_sizes)]
             spec = replace(spec, planned_offset=starts[arena] + offset)
+        if extra and extra.scalar(2, "b") == _EXTERNAL:
+            return replace(spec, key=extra.text(1))
         if buffer_index := table.scalar(5, "I"):
             if allocation:
                 segment = extra.scalar(0, "Q") if extra else 0
