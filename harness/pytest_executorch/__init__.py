@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .api import Harness as Harness
-    from .api import Result as Result
     from .device.boards.flashers.base import Flasher as Flasher
     from .device.files import ProcessConnection as ProcessConnection
     from .device.launcher import Connection as Connection
@@ -15,10 +14,11 @@ if TYPE_CHECKING:
     from .frontend.passes import changes_function as changes_function
     from .frontend.structure import Inputs as Inputs
     from .pte.program import Program as Program
+    from .result import Result as Result
 
 # Imported on first use, since pytest loads this package for every run and some need torch.
 _EXPORTS = {
-    "api": ("Harness", "Result"),
+    "api": ("Harness",),
     "device.boards.flashers.base": ("Flasher",),
     "device.files": ("ProcessConnection",),
     "device.launcher": ("Connection", "Launcher"),
@@ -30,6 +30,7 @@ _EXPORTS = {
     "frontend.passes": ("changes_function",),
     "frontend.structure": ("Inputs",),
     "pte.program": ("Program",),
+    "result": ("Result",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 if not TYPE_CHECKING:  # A type checker cannot follow this, and goes by the imports above.

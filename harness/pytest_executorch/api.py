@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,45 +13,24 @@ from .config.target import Target
 from .config.target_files import load_target
 from .device.device import Device
 from .errors import CannotRun, WeakCheckWarning
-from .firmware.image import Image
 from .frontend import recompute_instruction
-from .pte.audit import FloatOp
 from .pte.program import Program
 from .report.bundle import Bundle, read_bundle
-from .report.failure import describe_drift, exception_for
+from .report.failure import exception_for
 from .report.replay import replay
+from .result import Result, result_of
 from .verify.case import Case
-from .verify.kernels import KernelOwner, kernel_owners
-from .verify.metrics import Metrics, measure
 from .verify.stages import verify
 from .verify.verdict import Verdict
 from .versions import executorch_series
 
 if TYPE_CHECKING:  # Importing torch takes seconds, so it waits for the first model.
+    from .frontend.cases import Subject
     from .frontend.compiler import Compiler
     from .frontend.model import Model
     from .frontend.structure import InputsLike
 
-_USER_FRAME = 3  # Above _judge() and the method that called it.
-
-
-@dataclass(frozen=True)
-class Result:
-    outputs: Any  # For `inputs`, in the structure that the module returns.
-    sample_outputs: list[Any] = field(repr=False)  # For `inputs`, `samples` and perturbations.
-    program: Program = field(repr=False)
-    runner: Image = field(repr=False)
-    target: str
-    launcher: str
-    runtime: str
-    board: str | None
-    flashed: bool | None
-    host_checked: bool  # Whether it was repeated on the host. `kernels` says on whose.
-    float_ops: list[FloatOp] = field(repr=False)
-    metrics: Metrics = field(repr=False)
-    logs: list[str] = field(repr=False)
-    drift: str | None = field(default=None, repr=False)  # What was judged beyond one step.
-    kernels: dict[str, KernelOwner] = field(default_factory=dict, repr=False)
+_USER_FRAME = 4  # Above _verdict_of(), _judge() and the method that called it.
 
 
 class Harness(AbstractContextManager["Harness"]):
@@ -83,12 +62,12 @@ class Harness(AbstractContextManager["Harness"]):
         with self._compiling() as compiler:
             return compiler.compile(model, inputs, *split_options(options, CompileOptions)).program
 
-    def check(self, model: "Model", inputs: "InputsLike", **options: Any) -> Result:
-        """Compiles, runs on the target and compares. Raises CheckFailed for a wrong result."""
-        from .frontend.cases import case_of_model
+    def check(self, model: "Subject", inputs: "InputsLike | None" = None, **options: Any) -> Result:
+        """Runs a model or a ready program on the target. Raises CheckFailed for a wrong result."""
+        from .frontend.cases import cases_to_check
 
         with self._compiling() as compiler:
-            return self._judge(lambda: case_of_model(compiler, model, inputs, options))
+            return self._judge(lambda: cases_to_check(compiler, model, inputs, options))
 
     def run(
         self,
@@ -99,13 +78,13 @@ class Harness(AbstractContextManager["Harness"]):
         samples: "Iterable[InputsLike]" = (),
     ) -> Result:
         """Runs a ready program on the target, and compares with nothing."""
-        from .frontend.cases import case_of_program
+        from .frontend.runs import case_of_run
 
-        return self._judge(lambda: case_of_program(Program.load(program), method, inputs, samples))
+        return self._judge(lambda: [case_of_run(Program.load(program), method, inputs, samples)])
 
     def replay(self, bundle: str | Path) -> Result:
         """Repeats a failure bundle. Raises as its failure did, unless the run clears it."""
-        return self._judge(lambda: read_bundle(Path(bundle), recompute_instruction))
+        return self._judge(lambda: [read_bundle(Path(bundle), recompute_instruction)])
 
     @contextmanager
     def _compiling(self) -> Iterator["Compiler"]:
@@ -115,10 +94,19 @@ class Harness(AbstractContextManager["Harness"]):
         with shortcuts(self.device.settings.shortcuts):
             yield Compiler(self.target, self.device.settings, self.device.cache)
 
-    def _judge(self, make: Callable[[], Case | Bundle]) -> Result:
+    def _judge(self, make: Callable[[], Iterable[Case | Bundle]]) -> Result:
+        try:
+            cases = list(make())
+        except BaseException as error:
+            self._observer(Verdict(self.device.overview, error=error))
+            raise
+        return result_of(list(map(self._verdict_of, cases)))
+
+    def _verdict_of(self, made: Case | Bundle) -> Verdict:
+        """Raises unless it passes."""
         verdict = Verdict(self.device.overview)
         try:
-            if isinstance(made := make(), Bundle):
+            if isinstance(made, Bundle):
                 verdict = replay(made, self.device)
             else:
                 verdict = replace(verdict, case=made)
@@ -137,29 +125,4 @@ class Harness(AbstractContextManager["Harness"]):
             self._observer(replace(verdict, error=error))
             raise
         self._observer(verdict)
-        return _result_of(verdict)
-
-
-def _result_of(verdict: Verdict) -> Result:
-    from .frontend.structure import as_returned
-
-    case, run = verdict.case, verdict.on_target
-    assert case and run and run.job and run.outputs  # noqa: PT018
-    outputs = [as_returned(case.program, case.method, values) for values in run.outputs]
-    return Result(
-        outputs=outputs[0],
-        sample_outputs=outputs,
-        program=case.program,
-        runner=run.job.image,
-        target=run.where.target,
-        launcher=run.where.launcher,
-        runtime=run.where.runtime,
-        board=run.job.board,
-        flashed=run.job.flashed,
-        host_checked=verdict.on_host is not None,
-        float_ops=list(verdict.float_ops),
-        metrics=measure(verdict),
-        logs=run.job.transcript.logs,
-        drift=describe_drift(verdict.drift) if verdict.drift else None,
-        kernels=kernel_owners(verdict),
-    )
+        return verdict

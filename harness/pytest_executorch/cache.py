@@ -83,6 +83,18 @@ class Cache:
                 draft.rename(folder)
             return folder
 
+    @contextmanager
+    def entry(
+        self, kind: str, key: str | None, produce: Callable[[Path], object]
+    ) -> Iterator[Path]:
+        """As `get`. With no key, the folder is made anew and not kept."""
+        if key:
+            yield self.get(kind, key, produce)
+        else:
+            with tempfile.TemporaryDirectory(prefix="hil-") as folder:
+                produce(Path(folder))
+                yield Path(folder)
+
     def entries(self) -> list[CacheEntry]:
         found = []
         for folder in self._store.glob("entries/*/*"):

@@ -12,7 +12,7 @@ PACKAGE = ROOT / "harness" / "pytest_executorch"
 ORDER = [
     *("errors", "resources", "versions", "progress", "files", "process", "tables", "cache"),
     *("config", "pte", "protocol", "firmware", "device", "verify", "report", "frontend"),
-    *("api", "cli", "plugin", "__init__"),
+    *("result", "api", "cli", "plugin", "__init__"),
 ]
 
 

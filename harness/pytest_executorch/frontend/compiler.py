@@ -3,10 +3,9 @@
 import copy
 import io
 import json
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -20,23 +19,20 @@ from ..config.settings import Settings
 from ..config.target import Target
 from ..errors import CannotRun, CompileError, ConfigError
 from ..progress import announce
-from ..pte.outputs import Output
+from ..pte.grid import Grid
+from ..pte.outputs import Output, on_grid
 from ..pte.program import Compiled, Program
 from ..pte.reader import read_methods
 from ..pte.samples import SpooledSamples, load_samples, save_samples
-from ..pte.values import Sample, Samples
+from ..pte.values import Samples
 from . import dataflow, provenance
-from .fingerprint import Unknowable, fingerprint, graph_fingerprint
+from .fingerprint import Unknowable, fingerprint, graph_fingerprint, samples_key
 from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow, resolve_flow
 from .installation import installation_fingerprint
 from .model import ExportedModel, Model, preserved_state
 from .options import CompileOptions
 from .screening import refuse_oversized, refuse_random
 from .structure import Inputs, InputsLike, as_inputs, each_inputs, output_names, unflatten
-
-
-def samples_key(samples: Iterable[Sample]) -> str:
-    return digest(*(digest(fingerprint(list(sample))) for sample in samples))
 
 
 @dataclass(frozen=True)
@@ -79,6 +75,8 @@ class Compilation:
             refuse_random(self.model)
         self.calibration = [self.model.example]
         self.has_own_calibration = options.calibration is not None
+        if self.has_own_calibration and self.model.is_converted:
+            raise ConfigError("a converted model keeps its own scales: leave calibration out")
         if self.has_own_calibration:
             given = each_inputs(options.calibration, "calibration")
             self.calibration = [self.model.flat(item, "the calibration data") for item in given]
@@ -117,6 +115,10 @@ class Compilation:
     def quantized(self) -> torch.fx.GraphModule | None:
         """None in a flow that leaves the model in float."""
         with self.model.phase("quantize"):
+            if self.model.is_converted:
+                graph = self.model.graph()
+                self._state_readers = dataflow.state_readers(graph.graph)
+                return graph
             quantizer = self.flow.quantizer(self._target, self._options)
             if quantizer is None:
                 return None
@@ -170,20 +172,22 @@ class Compilation:
             with self.model.phase("lower"), upstream.partitioner_rejections() as rejections:
                 edge = self.flow.lower(exported, self._target, self._options)
             with self.model.phase("serialize"):
+                if self._options.int8_io:
+                    self._make_edges_int8(edge)
                 # Passes gather state as they run, which would change the next test's key.
                 config = self._options.backend_config
                 pte, graph = upstream.serialize(edge, copy.deepcopy(config) if self.key else config)
 
         reasons: dict[str, str] = {}
         frozen_state: list[str] = []
-        outputs: list[provenance.Grid | None] = [None] * self.model.output_structure.num_leaves
+        outputs: list[Grid | None] = [None] * self.model.output_structure.num_leaves
         if self.quantized is not None:
             is_default_layout = (
                 isinstance(self.flow, CortexMFlow) and not self._options.explicit_layout
             )
             reasons = provenance.quantizer_reasons(self.quantized.graph, is_default_layout)
             frozen_state = dataflow.frozen_state(self._state_readers, self.quantized.graph)
-            outputs = provenance.output_quantization(self.quantized.graph)
+            outputs = provenance.output_grids(self.quantized.graph)
         for node, reason in reversed(rejections):
             if "quantize_per_" not in str(node.target):
                 reasons[provenance.root_name(node)] = f"the partitioner rejected it: {reason}"
@@ -191,13 +195,22 @@ class Compilation:
         nodes = provenance.control_flow_nodes(graph, count) | provenance.instruction_nodes(graph)
         facts = {
             "is_quantized": self.quantized is not None,
-            "outputs": outputs,
+            "outputs": [grid and asdict(grid) for grid in outputs],
             "roots": {index: provenance.root_name(node) for index, node in nodes.items()},
             "reasons": reasons,
             "frozen_state": frozen_state,
         }
         (folder / "program.pte").write_bytes(pte)
         (folder / "facts.json").write_text(json.dumps(facts))
+
+    def _make_edges_int8(self, edge: Any) -> None:
+        from .int8_edges import make_edges_int8
+
+        if self.quantized is None:
+            raise ConfigError(
+                f"int8_io needs a quantized model, and the {self.flow.name} flow has none"
+            )
+        make_edges_int8(edge, provenance.source_locations(self.model.exported.graph))
 
     def _read_program(self, pte: bytes, known: dict[str, Any]) -> Program:
         model = self.model
@@ -207,7 +220,7 @@ class Compilation:
             flow=self.flow.name,
             is_quantized=known["is_quantized"],
             outputs=[
-                Output(name, grid[0], (grid[1], grid[2])) if grid else Output(name)
+                on_grid(name, Grid(**grid), self._options.int8_io) if grid else Output(name)
                 for name, grid in zip(names, known["outputs"], strict=True)
             ],
             dynamic_dims=model.dynamic_dims,
@@ -232,15 +245,10 @@ class Compilation:
         with self.stored("references", digest(name, samples_key(samples)), write) as folder:
             return load_samples(io.BytesIO((folder / "outputs.npz").read_bytes()))
 
-    @contextmanager
-    def stored(self, kind: str, detail: str, write: Callable[[Path], None]) -> Iterator[Path]:
-        if self.key:
-            key = digest(self.key, detail)
-            yield self._compiler.cache.get(kind, key, write)
-        else:
-            with tempfile.TemporaryDirectory(prefix="hil-") as folder:
-                write(Path(folder))
-                yield Path(folder)
+    def stored(
+        self, kind: str, detail: str, write: Callable[[Path], None]
+    ) -> AbstractContextManager[Path]:
+        return self._compiler.cache.entry(kind, self.key and digest(self.key, detail), write)
 
     def _key(self) -> str | None:
         options = self._options
@@ -250,6 +258,7 @@ class Compilation:
                 graph_fingerprint(self.model.exported),
                 fingerprint([self.model.example, self.calibration, self.flow]),
                 fingerprint([options.explicit_layout, options.edge_config, options.backend_config]),
+                options.int8_io,
                 options.vela_ini and file_digest(Path(options.vela_ini)),
                 None if type(self.flow) is PortableFlow else self._target.cpu,
                 self._target.npu if isinstance(self.flow, EthosUFlow) else None,

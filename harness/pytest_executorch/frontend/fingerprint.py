@@ -4,6 +4,7 @@ import enum
 import functools
 import hashlib
 import types
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch.export import ExportedProgram
 from torch.fx.passes.infra.pass_base import PassBase
 
 from ..cache import digest
-from ..pte.values import type_of
+from ..pte.values import Sample, type_of
 
 # Their code is covered by the fingerprint of the installation.
 _KNOWN_PACKAGES = ("torch", "torchao", "executorch", "pytest_executorch")
@@ -40,6 +41,10 @@ def graph_fingerprint(exported: ExportedProgram) -> str:
         fingerprint({**exported.state_dict, **exported.constants}),
         torch.get_default_dtype(),
     )
+
+
+def samples_key(samples: Iterable[Sample]) -> str:
+    return digest(*(digest(fingerprint(list(sample))) for sample in samples))
 
 
 def _node(node: torch.fx.Node) -> object:

@@ -9,26 +9,27 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.fx import GraphModule, Interpreter, Node
+from torch.fx import GraphModule, Interpreter
 from torch.utils._pytree import tree_leaves
 
 from ..cache import digest
 from ..device.trace import Trace
 from ..errors import CompileError, causes_of
+from ..pte.outputs import Output
 from ..pte.values import Samples
 from ..verify import operators
 from ..verify.compare import Tolerance
 from ..verify.finding import Finding, Inspection
-from .compiler import Compilation, samples_key
+from .compiler import Compilation
 from .counterparts import Pairs, Recorder, pair_outputs, pair_with_device, pair_with_model
+from .dithering import DITHERED_RUNS, Dithered
+from .fingerprint import samples_key
 from .guided import Coverage, Disagreement, GuidedRun, operator_of
 from .integer_kernels import exact_convolutions
 from .model import preserved_state
 from .phases import phase, summarize
-from .provenance import is_quantize, root_name, source_locations
+from .provenance import root_name, source_locations
 from .tensors import to_sample
-
-_DITHERED_RUNS = 8
 
 
 class _Faulty(Exception):
@@ -40,6 +41,7 @@ class ModelGraphs:
     compilation: Compilation
     samples: Samples
     tolerance: Tolerance
+    float_outputs: Callable[[Samples], Samples]  # There are none if there is no float model.
 
     def lowered_outputs(self) -> Samples | str:
         try:
@@ -70,12 +72,13 @@ class ModelGraphs:
     @contextmanager
     def following(self) -> Iterator[Callable[[Trace], Finding | None]]:
         lowered, method = self.compilation.lowered, self.compilation.program.method()
-        judge = self._judge()
+        judge, outputs = self._judge(), self.compilation.program.outputs(method)
 
         def follow(trace: Trace) -> Finding | None:
             assert isinstance(lowered, GraphModule)
             pairs, instructions = pair_with_device(lowered, method, trace)
-            pairs |= pair_outputs(lowered, trace.outputs)
+            returned = trace.outputs[len(trace.outputs) - len(outputs) :]
+            pairs |= pair_outputs(lowered, list(map(Output.real, outputs, returned)))
             with phase("lowered reference"):
                 found = self._guide(lowered, trace.sample, pairs, judge, Coverage())
             if found is None:
@@ -91,11 +94,11 @@ class ModelGraphs:
 
         def model(seed: int) -> Callable[..., Any]:
             assert compilation.quantized
-            return _Dithered(compilation.quantized, seed)
+            return Dithered(compilation.quantized, seed)
 
-        return compilation.model.float_outputs(chosen), [
+        return self.float_outputs(chosen), [
             compilation.outputs_of(f"dithered reference {seed}", partial(model, seed), chosen)
-            for seed in range(_DITHERED_RUNS)
+            for seed in range(DITHERED_RUNS)
         ]
 
     def _inspect_lowering(self, numbers: Sequence[int]) -> Inspection:
@@ -141,27 +144,3 @@ class ModelGraphs:
     def _finding(self, stage: Any, cause: str, found: Disagreement, index: int | None) -> Finding:
         origin = source_locations(self.compilation.model.exported.graph).get(root_name(found.node))
         return Finding(stage, cause, index, operator_of(found.node), origin, found.comparison)
-
-
-class _Dithered(torch.nn.Module):
-    """A quantized model in which each rounding falls up or down at random, by its nearness."""
-
-    def __init__(self, graph: GraphModule, seed: int) -> None:
-        super().__init__()
-        self.graph = graph
-        self._generator = torch.Generator().manual_seed(seed)
-
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
-        generator = self._generator
-
-        class Dithering(Interpreter):
-            def fetch_args_kwargs_from_env(self, node: Node) -> Any:
-                positional, keywords = super().fetch_args_kwargs_from_env(node)
-                # Every implementation converts the model's own inputs alike.
-                if is_quantize(node) and node.all_input_nodes[0].op == "call_function":
-                    value, scale, *rest = positional
-                    noise = (torch.rand(value.shape, generator=generator) - 0.5) * 0.999 * scale
-                    positional = (value + noise.to(value.dtype), scale, *rest)
-                return positional, keywords
-
-        return Dithering(self.graph).run(*tree_leaves((args, kwargs)), enable_io_processing=False)

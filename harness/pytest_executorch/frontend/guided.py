@@ -69,10 +69,10 @@ class GuidedRun(Interpreter):
                     raise Disagreement(node, bias)
                 if comparison.passed:
                     self._coverage.judged.add(node)
-                    return _like(value, wanted)
+                    return like(value, wanted)
                 if rounded_by - {root_name(node)}:  # It may only have amplified that rounding.
                     self._coverage.unjudged.add(operator_of(node))
-                    return _like(value, wanted)
+                    return like(value, wanted)
                 suspect = suspect or Disagreement(node, comparison)
                 if _computes_codes(node) or _is_output(node):
                     raise suspect
@@ -116,7 +116,7 @@ def _is_output(node: Node) -> bool:
     return any(user.op == "output" for user in node.users)
 
 
-def _like(value: torch.Tensor, content: Array) -> torch.Tensor:
+def like(value: torch.Tensor, content: Array) -> torch.Tensor:
     replacement = to_torch(np.array(content))
     assert isinstance(replacement, torch.Tensor)
     return torch.empty_like(value).copy_(replacement)

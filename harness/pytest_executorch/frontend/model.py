@@ -1,6 +1,7 @@
 """The model under test: a private copy, exported."""
 
 import copy
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from .culprit import describe_culprit
 from .options import CompileOptions
 from .passes import Rewrite, apply_pass, pass_name
 from .phases import phase, quiet, summarize
+from .provenance import is_converted
 from .structure import Inputs, flatten, unflatten
 from .tensors import TorchValue, copied, to_sample, to_torch
 
@@ -26,7 +28,10 @@ _LARGEST_BOUND = 1 << 31
 
 class ExportedModel:
     def __init__(self, model: Model, inputs: Inputs, options: CompileOptions) -> None:
-        self._original = _private_copy(model)
+        _refuse_prepared(model)
+        self._original = private_copy(model)
+        if options.method not in (None, "forward"):
+            _use_as_forward(self._original, options.method)
         if isinstance(self._original, ExportedProgram):
             if options.dynamic_shapes is not None:
                 raise ConfigError(
@@ -41,6 +46,9 @@ class ExportedModel:
                     inputs.kwargs,
                     dynamic_shapes=options.dynamic_shapes,
                 )
+        self.is_converted = is_converted(self.exported.graph_module)
+        if self.is_converted:
+            self.exported = _without_history(self.exported)
         self.input_structure: pytree.TreeSpec = self.exported.call_spec.in_spec
         self.output_structure: pytree.TreeSpec = self.exported.call_spec.out_spec
         self.example = self.flat(inputs, "the inputs")
@@ -143,14 +151,7 @@ class ExportedModel:
             return self.run(self._original, samples)
 
     def run(self, model: Callable[..., Any], samples: Iterable[Sample]) -> Samples:
-        """Runs the samples in order, and then puts the model's state back."""
-        outputs = []
-        with preserved_state(model), torch.no_grad():
-            for sample in samples:
-                inputs = self.inputs_of(sample)
-                returned = model(*inputs.args, **inputs.kwargs)
-                outputs.append(to_sample(map(copied, pytree.tree_leaves(returned))))
-        return outputs
+        return run_samples(model, map(self.inputs_of, samples))
 
     def _traced_inputs(self) -> list[Any]:
         graph, specs = self.exported.graph, self.exported.graph_signature.input_specs
@@ -177,6 +178,13 @@ class ExportedModel:
         upper = int(bounds.upper) if bounds.upper < _LARGEST_BOUND else None
         name = str(expression)
         return symbols.setdefault(name, Dim(name, min=int(bounds.lower), max=upper))
+
+
+def run_samples(model: Callable[..., Any], calls: Iterable[Inputs]) -> Samples:
+    """Runs them in order, and then puts the model's state back."""
+    with preserved_state(model), torch.no_grad():
+        returned = (model(*inputs.args, **inputs.kwargs) for inputs in calls)
+        return [to_sample(map(copied, pytree.tree_leaves(one))) for one in returned]
 
 
 @contextmanager
@@ -210,16 +218,14 @@ def _is_symbolic(size: object) -> bool:
     return isinstance(size, torch.SymInt) and not size.node.expr.is_number
 
 
-def _private_copy(model: Model) -> torch.nn.Module | ExportedProgram:
+def private_copy(model: Model, role: str = "model") -> torch.nn.Module | ExportedProgram:
     if isinstance(model, str | Path):
-        if not Path(model).is_file() or Path(model).suffix == ".pte":
-            problem = "give a .pte to run(), not" if Path(model).is_file() else "there is no file"
-            raise ConfigError(f"a model's path names a .pt2 file; {problem} {model}")
-        with phase(f"load {model}"):
-            return torch.export.load(model)
+        if not Path(model).is_file():
+            raise ConfigError(f"the {role}'s path names a .pt2 file; there is no file {model}")
+        model = _load(Path(model))
     if not isinstance(model, torch.nn.Module | ExportedProgram):
         raise ConfigError(
-            f"the model must be a module, an ExportedProgram or a .pt2 path, not {model!r:.80}"
+            f"the {role} must be a module, an ExportedProgram or a .pt2 path, not {model!r:.80}"
         )
     if isinstance(model, ExportedProgram):
         return model  # Only read: graph() copies its tensors, and run() restores them.
@@ -228,11 +234,45 @@ def _private_copy(model: Model) -> torch.nn.Module | ExportedProgram:
             duplicate = copy.deepcopy(model)
     except Exception as error:
         raise ConfigError(
-            f"the model cannot be copied ({summarize(error)}). Pass its ExportedProgram instead."
+            f"the {role} cannot be copied ({summarize(error)}). Pass its ExportedProgram instead."
         ) from error
     with suppress(NotImplementedError):  # An exported graph refuses, and has its mode baked in.
         duplicate.eval()
     return duplicate
+
+
+def _load(path: Path) -> ExportedProgram:
+    if not zipfile.is_zipfile(path):
+        is_program = path.suffix == ".pte"
+        raise ConfigError(
+            f"{path} is a ready program: give it to check() or run()"
+            if is_program
+            else f"{path} is not a .pt2 file from torch.export.save, or is truncated"
+        )
+    import torch.ao.quantization.fx._decomposed  # A converted model's operators.
+
+    with phase(f"load {path}"):
+        return torch.export.load(path)
+
+
+def _use_as_forward(model: Any, name: str) -> None:
+    if isinstance(model, ExportedProgram) or not callable(getattr(model, name, None)):
+        raise ConfigError(f"the model has no method '{name}'")
+    model.forward = getattr(model, name)
+
+
+def _refuse_prepared(model: object) -> None:
+    if isinstance(model, torch.fx.GraphModule) and hasattr(model, "activation_post_process_0"):
+        raise ConfigError("the model is prepared for quantization: call convert_pt2e on it first")
+
+
+def _without_history(exported: ExportedProgram) -> ExportedProgram:
+    """Its nodes become the roots. QAT rewrites all convolutions from one pattern, of one name."""
+    own = copy.copy(exported)
+    own._graph_module = copy.deepcopy(exported.graph_module)
+    for node in own.graph.nodes:
+        node.meta.pop("from_node", None)
+    return own
 
 
 def _conform(name: str, value: TorchValue, traced: Any) -> TorchValue:

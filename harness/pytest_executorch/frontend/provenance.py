@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.fx import Graph, Node
+from torch.fx import Graph, GraphModule, Node
+from torch.utils._pytree import tree_leaves
 
-Grid = tuple[float, float, float]  # A quantized tensor's step, and its lowest and highest value.
+from ..pte.grid import Grid
 
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _LIBRARIES = re.compile(r"(site|dist)-packages/(torch|torchao|executorch)/|^<|/torch/nn/")
@@ -82,18 +83,30 @@ def is_quantize(node: Any) -> bool:
     return isinstance(node, Node) and ".quantize_per_tensor." in str(node.target)
 
 
-def output_quantization(quantized: Graph) -> list[Grid | None]:
-    return [_quantization(leaf) for leaf in quantized.output_node().args[0]]  # type: ignore[union-attr]
+def is_converted(model: torch.nn.Module) -> bool:
+    """Whether it has been through convert_pt2e."""
+    graphs = (module.graph for module in model.modules() if isinstance(module, GraphModule))
+    return any(_is_dequantize(node) for graph in graphs for node in graph.nodes)
 
 
-def _quantization(node: Any) -> Grid | None:
+def grid_of(conversion: Node) -> Grid | None:
+    """None if its scale is a tensor."""
+    arguments: tuple[Any, ...] = conversion.args
+    return Grid(*arguments[1:5]) if str(conversion.target).endswith("tensor.default") else None
+
+
+def output_grids(quantized: Graph) -> list[Grid | None]:
+    return [_output_grid(leaf) for leaf in tree_leaves(quantized.output_node().args)]
+
+
+def _output_grid(node: Any) -> Grid | None:
     while isinstance(node, Node) and _RESHAPES.match(str(node.target)):
         node = node.args[0]
-    if not isinstance(node, Node) or ".dequantize_per_tensor.default" not in str(node.target):
-        return None
-    arguments: tuple[Any, ...] = node.args
-    scale, zero_point, lowest, highest = arguments[1:5]
-    return scale, (lowest - zero_point) * scale, (highest - zero_point) * scale
+    return grid_of(node) if _is_dequantize(node) else None
+
+
+def _is_dequantize(node: Any) -> bool:
+    return isinstance(node, Node) and "quantized_decomposed.dequantize_per_" in str(node.target)
 
 
 def quantizer_reasons(quantized: Graph, needs_channels_last: bool) -> dict[str, str]:

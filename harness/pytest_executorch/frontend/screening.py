@@ -57,6 +57,7 @@ def refuse_oversized(
     graph = model.exported.graph
     # A pass or a flow of the user's own may make the inputs and outputs int8.
     is_stock = type(flow) in (CortexMFlow, PortableFlow, EthosUFlow) and not options.backend_config
+    is_stock &= not options.int8_io
     varying = varying_nodes(model.exported)
     edges = {
         "its inputs": [node for node in graph.find_nodes(op="placeholder") if node in varying],

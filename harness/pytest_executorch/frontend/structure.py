@@ -75,9 +75,14 @@ def input_structure(program: Program, method: Method) -> pytree.TreeSpec | None:
     return program.compiled.input_structure if program.compiled else _parse(method.input_structure)
 
 
+def output_structure(program: Program, method: Method) -> pytree.TreeSpec | None:
+    compiled = program.compiled
+    return compiled.output_structure if compiled else _parse(method.output_structure)
+
+
 def as_returned(program: Program, method: Method, outputs: Sample) -> Any:
-    compiled, tensors = program.compiled, [to_torch(value) for value in with_text(method, outputs)]
-    structure = compiled.output_structure if compiled else _parse(method.output_structure)
+    tensors = [to_torch(value) for value in with_text(method, outputs)]
+    structure = output_structure(program, method)
     if structure is None or structure.num_leaves != len(tensors):
         return tensors[0] if len(tensors) == 1 else tuple(tensors)
     return pytree.tree_unflatten(tensors, structure)

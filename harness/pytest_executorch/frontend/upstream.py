@@ -42,6 +42,24 @@ def serialize(edge: Any, config: Any) -> tuple[bytes, torch.fx.Graph]:
     return bytes(program.buffer), program.exported_program().graph
 
 
+def quantize_edges(
+    edge: Any, inputs: dict[int, torch.fx.Node], outputs: dict[int, torch.fx.Node]
+) -> None:
+    """Drops the conversions at these positions, and stores their scales in constant methods."""
+    from executorch.exir.dialects._ops import ops
+    from executorch.exir.passes.quantize_io_pass import QuantizeInputs, QuantizeOutputs
+
+    # The passes do not know the cortex_m forms, which take the same arguments.
+    module, plain = edge.exported_program().graph_module, ops.edge.quantized_decomposed
+    for node in inputs.values():
+        node.target = plain.quantize_per_tensor.default
+    for node in outputs.values():
+        node.target = plain.dequantize_per_tensor.default
+    QuantizeInputs(edge, list(inputs)).call(module)
+    QuantizeOutputs(edge, list(outputs)).call(module)
+    module.recompile()
+
+
 def backend_names() -> list[str]:
     """Of the delegates that have been imported, the user's own among them."""
     return [backend.__name__ for backend in BackendDetails.__subclasses__()]

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from .grid import Grid, real_values
 from .method import Method
-from .values import Sample
+from .values import HostValue, Sample, is_float
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,17 @@ class Output:
     name: str
     step: float | None = None  # None for an output that is not quantized.
     limits: tuple[float, float] | None = None  # Of its quantized range, if that is known.
+    zero_point: int | None = None  # Only if the program returns its codes.
+
+    def real(self, value: HostValue) -> HostValue:
+        """What codes stand for. Any other value is left as it is."""
+        if self.zero_point is None or not isinstance(value, np.ndarray) or is_float(value):
+            return value
+        return real_values(value, self.step or 1, self.zero_point)
+
+
+def on_grid(name: str, grid: Grid, returns_codes: bool) -> Output:
+    return Output(name, grid.scale, grid.limits, grid.zero_point if returns_codes else None)
 
 
 def returned_outputs(method: Method) -> list[Output]:

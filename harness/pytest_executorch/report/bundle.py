@@ -45,6 +45,7 @@ def write_bundle(verdict: Verdict, path: Path) -> bool:
     if case is None or isinstance(error, WeakCheckWarning):  # A weak check has nothing wrong.
         return False
     where, job = (run.where, run.job) if run else (verdict.where, None)
+    floats = case.float_outputs if case.is_check and case.expected is None else None
     manifest = {
         "format": FORMAT,
         **{key: getattr(where, key) for key in ("target", "launcher", "runtime", "toolchain")},
@@ -54,12 +55,16 @@ def write_bundle(verdict: Verdict, path: Path) -> bool:
         "method": case.method_name,
         "cpu": case.program.cpu,
         "origins": case.program.origins,
-        "outputs": [{"name": output.name, "step": output.step} for output in case.outputs],
+        "outputs": [
+            {"name": one.name, "step": one.step, "zero_point": one.zero_point}
+            for one in case.outputs
+        ],
         "reference": None if case.expected is None else case.reference,
+        "min_sqnr_db": case.min_sqnr_db if floats else None,
         "tolerance": _replay_tolerance(case, verdict),
     }
     actual = run.outputs if run else None
-    arrays = {"inputs": case.samples, "expected": case.expected, "actual": actual}
+    arrays = {"inputs": case.samples, "expected": case.expected, "float": floats, "actual": actual}
     with replacing(path) as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
         archive.writestr("program.pte", case.program.pte)
@@ -117,10 +122,16 @@ def _read(archive: zipfile.ZipFile, path: Path, recompute: Recompute) -> Bundle:
     expected = None
     if _had_expected(archive, manifest):
         expected = load_samples(io.BytesIO(archive.read(_EXPECTED)))
+    floor = manifest.get("min_sqnr_db")
+    floats = () if floor is None else load_samples(io.BytesIO(archive.read("float.npz")))
     if not inputs or (expected is not None and len(expected) != len(inputs)):
         raise ValueError("it lacks some of its samples")
     outputs = [
-        Output(str(output["name"]), output["step"] and float(output["step"]))
+        Output(
+            str(output["name"]),
+            output["step"] and float(output["step"]),
+            zero_point=output.get("zero_point") and int(output["zero_point"]),
+        )
         for output in manifest["outputs"]
     ]
     case = Case(
@@ -132,6 +143,9 @@ def _read(archive: zipfile.ZipFile, path: Path, recompute: Recompute) -> Bundle:
         reference=str(manifest.get("reference") or "expected"),
         tolerance=Tolerance(**manifest["tolerance"]),
         mismatch_stage="lower" if manifest["stage"] == "lower" else "device",
+        float_outputs=floats,
+        calibration=(),
+        min_sqnr_db=floor and float(floor),
         recompute=recompute,
     )
     recorded = (str(manifest[key]) for key in ("message", "target", "launcher", "runtime"))

@@ -30,7 +30,7 @@ def _describe(verdict: Verdict) -> Check:
     failed = [one for one in verdict.comparisons if verdict.findings and not one.passed]
     is_wrong = error is not None and not isinstance(error, WeakCheckWarning)
     return Check(
-        kind="run" if case and case.expected is None else "check",
+        kind="run" if case and not case.is_check else "check",
         outcome="skipped" if isinstance(error, CannotRun) else "failed" if error else "passed",
         stage=failure_stage(error),
         flow=case.program.compiled.flow if case and case.program.compiled else None,

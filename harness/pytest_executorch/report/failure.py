@@ -78,7 +78,8 @@ def _difference(comparison: Comparison, values: str) -> str:
 
 
 def _describe_mismatch(comparison: Comparison, case: Case) -> list[str]:
-    sample = f" of sample {comparison.sample}" if len(case.samples) > 1 else ""
+    is_one_of_many = len(case.samples) > 1 or case.numbers
+    sample = f" of sample {case.number(comparison.sample)}" if is_one_of_many else ""
     name, step, tolerance = comparison.output.name + sample, comparison.output.step, case.tolerance
     if comparison.problem:
         return [f"{name}: {comparison.problem}"]
@@ -106,7 +107,7 @@ def _amount(error: float, step: float | None) -> str:
 
 def _hop_table(verdict: Verdict, case: Case) -> list[str]:
     hops, ratio = list(verdict.hops), verdict.sqnr_db
-    if hops and case.is_quantized:
+    if hops and case.float_outputs:
         shown = "no float output" if ratio is None else f"SQNR {ratio:.1f} dB"
         hops.insert(0, Hop("float", "quantized", "exact" if ratio == math.inf else shown))
     rows = [(hop.source, f"-> {hop.destination}", _hop_error(hop)) for hop in hops]

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from ..device.trace import Trace
 from ..errors import Stage
+from ..pte.edges import has_quantized_operators
 from ..pte.method import Instruction, Method
 from ..pte.outputs import Output
 from ..pte.program import Program
-from ..pte.values import Array, HostValue, Samples
+from ..pte.values import Array, HostValue, Sample, Samples
 from .compare import Tolerance
 from .finding import Finding, Inspection
 
@@ -34,7 +35,7 @@ class Graphs(Protocol):
         """Gives each lowered operator the device's values, for one trace after another."""
 
     def dithered(self, numbers: Sequence[int]) -> tuple[Samples, list[Samples]]:
-        """The float model's outputs, and several of the quantized model's with other rounding."""
+        """The float model's outputs, if any, and the quantized model's with other roundings."""
 
     def texts(self) -> dict[str, str]:
         """Each graph, by name."""
@@ -46,15 +47,20 @@ class Case:
     samples: Samples  # They run in order, on one load of the method.
     outputs: Sequence[Output]  # The method's last outputs: those that the model returns.
     method_name: str = "forward"
+    # What the test gave. A plain run and a replay have neither an audit nor a cross-check.
+    subject: Literal["model", "program"] | None = None
 
-    expected: Samples | None = None  # With none, the program only runs.
-    reference: str = "expected"  # What gave them: the "quantized" or the "float" model.
+    expected: Samples | None = None  # As real numbers, even where the program returns codes.
+    # What gave them. Only a "quantized" one can be told to have drifted by rounding.
+    reference: str = "expected"
+    reference_name: str = "expected one"
     tolerance: Tolerance = field(default_factory=Tolerance)
     mismatch_stage: Stage = "device"  # A bundle may already know that the lowering is at fault.
 
     # For a quantized model. They cover the first samples: those that are not perturbations.
     float_outputs: Samples = ()
-    calibration: Samples | None = None  # None if the first sample served.
+    float_inputs: Samples = ()  # The samples before they became codes, if they did.
+    calibration: Samples | None = None  # None if the first sample served. Empty if it is unknown.
     min_sqnr_db: float | None = None  # None leaves quantization unjudged.
     scores: Scores | None = None
     frozen_state: Sequence[str] = ()  # Buffers that quantization made constants.
@@ -62,6 +68,9 @@ class Case:
 
     ops: Mapping[str, int] = field(default_factory=dict)
     allowed_float_ops: Collection[str] | None = None  # None allows any.
+
+    numbers: Sequence[int] = ()  # What messages call the samples, if not 0, 1, 2 and so on.
+    most_judged: int | None = None  # Of the samples that drift, the furthest off. None judges all.
 
     graphs: Graphs | None = None
     recompute: Recompute | None = None
@@ -72,4 +81,21 @@ class Case:
 
     @property
     def is_quantized(self) -> bool:
-        return self.program.compiled is not None and self.program.compiled.is_quantized
+        if self.program.compiled:
+            return self.program.compiled.is_quantized
+        return self.subject is not None and has_quantized_operators(self.method)
+
+    @property
+    def is_check(self) -> bool:
+        """Otherwise the program only runs."""
+        return self.expected is not None or bool(self.float_outputs)
+
+    def number(self, position: int) -> int:
+        return self.numbers[position] if self.numbers else position
+
+    def returned(self, values: Sample) -> Sample:
+        """Of all the method's outputs, those that the model returns."""
+        return values[len(values) - len(self.outputs) :]
+
+    def real(self, returned: Sample) -> Sample:
+        return list(map(Output.real, self.outputs, returned))

@@ -44,7 +44,9 @@ def excess_drift(
     for position, output in enumerate(case.outputs):
         expected, got = (_column(s, position, numbers) for s in (case.expected, actual))
         rivals = [_column(run, position) for run in dithered]
-        problem = _far_from_float(output, _column(floats, position), got, [expected, *rivals])
+        problem = None
+        if floats:
+            problem = _far_from_float(output, _column(floats, position), got, [expected, *rivals])
         if not is_explained:
             problem = problem or _far_from_reference(output, expected, got, rivals)
         if problem:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..device.trace import Trace, TracedInstruction, Tracer
 from ..errors import ConfigError
+from ..protocol.results import UNDEFINED_RESULTS
 from ..pte.explain import origin_of
 from ..pte.method import Instruction, Method, TensorSpec, is_primitive
 from ..pte.values import HostValue, Samples, type_of
@@ -17,7 +18,6 @@ from .finding import Finding, Inspection
 from .operators import OperatorJudge
 from .unwritten import unwritten_elements
 
-_UNDEFINED_RESULTS = ("aten::empty", "dim_order_ops::_empty_dim_order")
 _NEEDS_TORCH = (
     "No instruction is named, since recomputing them needs torch and executorch. "
     "Replay it on a computer that has them."
@@ -38,7 +38,7 @@ def inspect_instructions(
         for trace in tracer.traces(numbers):
             fault = inspector.first_fault(trace)
             if fault is None and not are_same([trace.outputs], [outputs[trace.sample]]):
-                cause = f"Sample {trace.sample} gave other outputs when it was run again."
+                cause = f"Sample {case.number(trace.sample)} gave other outputs when run again."
                 fault = Finding(case.mismatch_stage, cause)
             if fault is None and follow and (fault := follow(trace)):
                 fault = replace(fault, hint=state_hint(case.method))
@@ -92,7 +92,7 @@ class _Inspector:
 
     def _recompute(self, traced: TracedInstruction) -> Finding | None:
         method, instruction = self._method, self._method.instructions[traced.index]
-        if is_primitive(instruction.name) or instruction.operator in _UNDEFINED_RESULTS:
+        if is_primitive(instruction.name) or instruction.operator in UNDEFINED_RESULTS:
             return None
         assert self._case.recompute
         try:

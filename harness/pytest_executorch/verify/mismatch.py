@@ -11,9 +11,14 @@ from .compare import Comparison, are_same, compare_samples
 from .drift import Drift, closeness, excess_drift
 from .finding import Finding, Inspection
 from .instructions import inspect_instructions, state_hint
+from .ready import OWN_OPERATORS
 from .verdict import DeviceRun, Hop, Verdict
 
 _ADDS_UP = "Each is right to within rounding, so differences add up to more than the test allows."
+_OTHER_MODEL = "So the program does not compute what was expected."
+_GIVE_MODEL = (
+    " A deep network may only round otherwise. To tell, pass its converted model as reference=."
+)
 
 
 def judge_lowered(case: Case, verdict: Verdict) -> Verdict:
@@ -70,14 +75,15 @@ def judge_device(
         reason = Finding("device", _agreed(device), hint=f"Yet {excess}.") if excess else None
     elif reason is None and (is_bound or device.unjudged):
         adds_up = _ADDS_UP if case.is_quantized else None
+        if case.subject == "program" and case.reference_name != OWN_OPERATORS and not case.graphs:
+            adds_up = _OTHER_MODEL + _GIVE_MODEL * case.is_quantized
         reason = Finding(
             case.mismatch_stage, _agreed(device), hint=state_hint(case.method) or adds_up
         )
     if reason is None:
         drift = _drift(case, run.outputs, failed, lowering, device)
         return replace(verdict, drift=verdict.drift or drift)
-    reference = f"{case.reference} model" if case.graphs else "expected one"
-    cause = f"the output on {run.where} differs from the {reference}"
+    cause = f"the output on {run.where} differs from the {case.reference_name}"
     headline = Finding(case.mismatch_stage, cause, hint=hint)
     findings = [headline, *_listed(case.mismatch_stage, failed), reason]
     return replace(verdict, findings=findings, hops=hops)
@@ -107,7 +113,8 @@ def _judge_lowering(
         reason = Finding("lower", agreed, hint=f"But {excess}.")
     if reason is None:
         return inspection, []
-    cause = f"the lowered graph differs from the {case.reference} model, already on the host"
+    subject = "program" if case.subject == "program" else "lowered graph"
+    cause = f"the {subject} differs from the {case.reference} model, already on the host"
     return inspection, [Finding("lower", cause), *_listed("lower", failed), reason]
 
 
@@ -124,14 +131,16 @@ def _lower(case: Case) -> tuple[Samples | None, Hop]:
 def _is_bound(case: Case, failed: list[Comparison]) -> bool:
     """Whether the outputs' own tolerance decides, and the operators only name the cause."""
     tolerance = case.tolerance
-    if case.reference == "float" or tolerance.qtol is not None:
+    if case.reference != "quantized" or tolerance.qtol is not None:
         return True
     has_float_limit = tolerance.atol is not None or tolerance.rtol is not None
     return any(one.problem or (has_float_limit and not one.output.step) for one in failed)
 
 
 def _samples_to_judge(case: Case, failed: list[Comparison]) -> list[int]:
-    numbers = sorted({one.sample for one in (failed[:1] if _is_bound(case, failed) else failed)})
+    worst_first = sorted(failed, key=lambda one: (-one.tolerance_used, -one.error))
+    chosen = failed[:1] if _is_bound(case, failed) else worst_first
+    numbers = sorted(list(dict.fromkeys(one.sample for one in chosen))[: case.most_judged])
     # What a sample finds in the method's state, the samples before it have put there.
     return list(range(numbers[-1] + 1)) if case.method.state else numbers
 

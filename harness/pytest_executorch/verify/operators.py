@@ -7,11 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..pte.grid import CODE_TYPES
 from ..pte.outputs import Output
 from ..pte.values import Array, is_float, type_of
 from .compare import Comparison, Tolerance, compare
-
-CODE_TYPES = ("int8", "uint8", "int16")
 
 # Two right kernels may break ties differently. Half of the results of a mean of two are ties, and
 # half of those then differ, all in one direction. Truncation moves twice as many.

@@ -9,10 +9,13 @@ from .case import Case
 from .compare import sqnr_db
 from .damage import collapsed_slice, compare_answers, damaged_scores
 from .finding import Finding
-from .verdict import Hop, Verdict
+from .verdict import DeviceRun, Hop, Verdict
 from .weak_data import is_clipped
 
+_NAMED = 8
 _CALIBRATE = "Calibrate on data like the inputs, and look for outliers in it."
+_FAR = "the quantized outputs are far from the float reference"
+_SAME = "Was it made from this very model, and calibrated on data like the inputs?"
 _PASS_STATE = (
     "convert_pt2e takes a buffer that feeds an int8 operator for a constant. Make the state an "
     'input and an output of the model, or use flow="portable".'
@@ -22,6 +25,8 @@ _PASS_STATE = (
 def judge_quantization(case: Case, verdict: Verdict) -> Verdict:
     if case.faulty_pass:
         return replace(verdict, findings=case.faulty_pass)
+    if case.expected is None:
+        return verdict
     every, floor = range(len(case.float_outputs)), case.min_sqnr_db
     clipped = [number for number in every[1:] if is_clipped(case, number)]
     numbers = sorted({*every} - {*clipped})
@@ -31,6 +36,9 @@ def judge_quantization(case: Case, verdict: Verdict) -> Verdict:
         return verdict
     verdict = replace(verdict, warnings=[*verdict.warnings, *_clipping(case, clipped, floor)])
     for cause, hint in _damage(case, numbers, lowest, floor):
+        if case.calibration == ():  # It was quantized elsewhere.
+            findings = [Finding("quantize", f"{_FAR}: {cause}"), Finding("quantize", hint=_SAME)]
+            return replace(verdict, findings=findings)
         return replace(
             verdict,
             findings=[
@@ -40,6 +48,18 @@ def judge_quantization(case: Case, verdict: Verdict) -> Verdict:
             hops=[Hop("quantized", "lowered", "not reached"), Hop("lowered", "device", "not run")],
         )
     return replace(verdict, warnings=[*verdict.warnings, *_collapses(case, numbers)])
+
+
+def judge_by_sqnr_alone(case: Case, verdict: Verdict, run: DeviceRun) -> Verdict:
+    """With no quantized reference, the device's outputs stand in for it."""
+    judged = judge_quantization(replace(case, expected=run.outputs), replace(verdict, warnings=()))
+    if not judged.findings and verdict.on_target:
+        return verdict
+    if not judged.findings:
+        return replace(judged, warnings=[*verdict.warnings, *judged.warnings])
+    hint = "Python cannot run the program here, so either quantization or a kernel is the cause."
+    finding = Finding("device", f"on {run.where}, {judged.findings[0].cause}", hint=hint)
+    return replace(verdict, sqnr_db=judged.sqnr_db, findings=[finding])
 
 
 def _damage(
@@ -75,7 +95,9 @@ def _changed_answers(case: Case, numbers: Sequence[int], floor: float) -> Iterat
 
 
 def _clipping(case: Case, clipped: Sequence[int], floor: float) -> Iterator[str]:
-    start = f"samples {clipped} leave the ranges calibrated on `inputs`, and"
+    shown, hidden = list(map(case.number, clipped[:_NAMED])), len(clipped) - _NAMED
+    more = f" and {hidden} more" if hidden > 0 else ""
+    start = f"samples {shown}{more} leave the ranges calibrated on `inputs`, and"
     remedy = "Pass calibration data like them."
     if (lowest := _lowest_sqnr(case, clipped)) and lowest[0] < floor:
         yield f"{start} {lowest[1]} has an SQNR of only {lowest[0]:.1f} dB on them. {remedy}"

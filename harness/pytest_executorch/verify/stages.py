@@ -12,7 +12,7 @@ from .case import Case
 from .compare import compare_samples
 from .finding import Finding
 from .mismatch import judge_device, judge_lowered
-from .quantization import judge_quantization
+from .quantization import judge_by_sqnr_alone, judge_quantization
 from .unwritten import judge_unwritten, with_unwritten_marked
 from .verdict import DeviceRun, Verdict
 from .weak_data import weak_data
@@ -27,13 +27,13 @@ def verify(case: Case, device: Device) -> Verdict:
         for sample in case.samples:
             check_inputs(case.program, case.method, sample)
         verdict = judge_quantization(case, replace(verdict, warnings=weak_data(case)))
-        if verdict.passed and case.graphs:
+        if verdict.passed and case.subject:
             problems = audit(case.program, case.method, case.ops, case.allowed_float_ops)
             verdict = replace(verdict, findings=[Finding("audit", cause) for cause in problems])
         if verdict.passed:
             obstacle = device.obstacle(case.program)
             verdict = _not_run(case, verdict, obstacle) if obstacle else _run(case, verdict, device)
-        if verdict.passed and case.graphs and device.cross_checker:
+        if verdict.passed and case.subject and device.cross_checker:
             verdict = _run(case, verdict, device.cross_checker)
     except HarnessError as error:
         return replace(verdict, error=error)
@@ -45,7 +45,7 @@ def _run(case: Case, verdict: Verdict, device: Device) -> Verdict:
     try:
         with device.open(case.program, case.method) as session:
             execution = session.run(case.samples)
-            outputs = [values[len(values) - len(case.outputs) :] for values in execution.outputs]
+            outputs = [case.real(case.returned(values)) for values in execution.outputs]
             run = DeviceRun(run.where, session.last_result, execution, outputs)
             if case.expected is not None:
                 found = compare_samples(case.outputs, case.expected, outputs, case.tolerance)
@@ -54,6 +54,8 @@ def _run(case: Case, verdict: Verdict, device: Device) -> Verdict:
                 tracer = Tracer(session, case.method, case.samples, execution.lengths)
                 hint = _passed_only_on_target(verdict) if verdict.on_target else None
                 verdict = judge_device(case, verdict, run, tracer, hint)
+            if case.expected is None and case.float_outputs:
+                verdict = judge_by_sqnr_alone(case, verdict, run)
             verdict = judge_unwritten(case, verdict, run)
     except HarnessError as error:
         run = replace(run, job=session.last_result if session else None)
@@ -67,7 +69,7 @@ def _run(case: Case, verdict: Verdict, device: Device) -> Verdict:
 
 
 def _not_run(case: Case, verdict: Verdict, obstacle: str) -> Verdict:
-    if case.graphs is None:
+    if case.subject != "model":
         is_for_npu = case.program.backends == ["EthosUBackend"]
         raise (CannotRun if is_for_npu else BuildError)(f"not run, since {obstacle}")
     verdict = judge_lowered(case, verdict)

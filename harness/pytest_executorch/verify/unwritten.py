@@ -31,7 +31,7 @@ def judge_unwritten(case: Case, verdict: Verdict, run: DeviceRun) -> Verdict:
     index = run.execution.unwritten
     if index is not None and not verdict.findings:
         cause = f"the firmware on {run.where} never wrote a result"
-        if case.expected is None:
+        if not case.is_check:
             described = describe_instruction(case.program, case.method, index)
             raise FirmwareError(f"{cause}: " + "\n".join(described))
         origin = origin_of(case.program, case.method, index)

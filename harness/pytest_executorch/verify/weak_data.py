@@ -15,15 +15,17 @@ _ENOUGH_ELEMENTS = 4
 
 
 def weak_data(case: Case) -> list[str]:
-    if case.graphs is None or case.expected is None:
+    if case.subject is None:
         return []
-    by_output = zip(case.outputs, zip(*case.expected, strict=True), strict=False)
+    references = case.expected or case.float_outputs
+    by_output = zip(case.outputs, zip(*references, strict=True), strict=False)
     vacuous = [
         f"the reference for {output.name} is {state}, so the check is vacuous"
         for output, values in by_output
         if (state := _vacuity(output, values, case.tolerance))
     ]
-    return [*vacuous, *(_outside_calibration(case) if case.is_quantized else ())]
+    is_calibrated_here = case.is_quantized and case.calibration != ()
+    return [*vacuous, *(_outside_calibration(case) if is_calibrated_here else ())]
 
 
 def value_range(values: Iterable[HostValue]) -> tuple[float, float]:
@@ -40,11 +42,12 @@ def is_clipped(case: Case, number: int) -> bool:
     """Whether a sample leaves the ranges of the one example that served for calibration."""
     if case.calibration is not None:
         return False
-    bounds: list[tuple[float, float] | None] = [value_range([one]) for one in case.samples[0]]
+    samples = case.float_inputs or case.samples
+    bounds: list[tuple[float, float] | None] = [value_range([one]) for one in samples[0]]
     for output in case.outputs:
         step = output.step or 0
         bounds.append(output.limits and (output.limits[0] - step, output.limits[1] + step))
-    spans = [value_range([one]) for one in (*case.samples[number], *case.float_outputs[number])]
+    spans = [value_range([one]) for one in (*samples[number], *case.float_outputs[number])]
     return any(
         bound is not None and (low < min(bound[0], 0) or high > max(bound[1], 0))
         for (low, high), bound in zip(spans, bounds, strict=True)
@@ -52,11 +55,12 @@ def is_clipped(case: Case, number: int) -> bool:
 
 
 def _outside_calibration(case: Case) -> Iterator[str]:
-    example, own = case.samples[0], range(len(case.float_outputs))
+    samples = case.float_inputs or case.samples
+    example, own = samples[0], range(len(case.float_outputs))
     for position, value in enumerate(example):
         if not isinstance(value, np.ndarray) or not is_float(value):
             continue
-        low, high = value_range(case.samples[number][position] for number in own)
+        low, high = value_range(samples[number][position] for number in own)
         seen_low, seen_high = value_range(one[position] for one in case.calibration or [example])
         seen_low, seen_high = min(seen_low, 0), max(seen_high, 0)  # A quantized range holds zero.
         if max(seen_low - low, high - seen_high) > _FAR_OUTSIDE * (seen_high - seen_low):

@@ -1,0 +1,74 @@
+"""What a check or a run gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .firmware.image import Image
+from .pte.audit import FloatOp
+from .pte.program import Program
+from .report.failure import describe_drift
+from .verify.kernels import KernelOwner, kernel_owners
+from .verify.metrics import Metrics, measure
+from .verify.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Result:
+    outputs: Any  # For `inputs`, in the structure that the module returns.
+    sample_outputs: list[Any] = field(repr=False)  # For `inputs`, `samples` and perturbations.
+    program: Program = field(repr=False)
+    runner: Image = field(repr=False)
+    target: str
+    launcher: str
+    runtime: str
+    board: str | None
+    flashed: bool | None
+    host_checked: bool  # Whether it was repeated on the host. `kernels` says on whose.
+    float_ops: list[FloatOp] = field(repr=False)
+    metrics: Metrics = field(repr=False)
+    logs: list[str] = field(repr=False)
+    drift: str | None = field(default=None, repr=False)  # What was judged beyond one step.
+    kernels: dict[str, KernelOwner] = field(default_factory=dict, repr=False)
+    float_outputs: Any = field(default=None, repr=False)  # The references' outputs for `inputs`.
+    quantized_outputs: Any = field(default=None, repr=False)
+
+
+def result_of(verdicts: Sequence[Verdict]) -> Result:
+    """The first one's, with the outputs and kernels of all."""
+    results = [_result_of(verdict) for verdict in verdicts]
+    return replace(
+        results[0],
+        sample_outputs=[outputs for result in results for outputs in result.sample_outputs],
+        kernels={name: owner for result in results for name, owner in result.kernels.items()},
+    )
+
+
+def _result_of(verdict: Verdict) -> Result:
+    from .frontend.structure import as_returned
+
+    case, run = verdict.case, verdict.on_target
+    assert case and run and run.job and run.execution  # noqa: PT018
+    program, method = case.program, case.method
+    outputs = [as_returned(program, method, case.returned(one)) for one in run.execution.outputs]
+    floats = case.expected if case.reference == "float" else case.float_outputs
+    quantized = None if case.reference == "float" else case.expected
+    return Result(
+        outputs=outputs[0],
+        sample_outputs=outputs,
+        program=program,
+        runner=run.job.image,
+        target=run.where.target,
+        launcher=run.where.launcher,
+        runtime=run.where.runtime,
+        board=run.job.board,
+        flashed=run.job.flashed,
+        host_checked=verdict.on_host is not None,
+        float_ops=list(verdict.float_ops),
+        metrics=measure(verdict),
+        logs=run.job.transcript.logs,
+        drift=describe_drift(verdict.drift) if verdict.drift else None,
+        kernels=kernel_owners(verdict),
+        float_outputs=as_returned(program, method, floats[0]) if floats else None,
+        quantized_outputs=as_returned(program, method, quantized[0]) if quantized else None,
+    )

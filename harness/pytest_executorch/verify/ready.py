@@ -1,0 +1,171 @@
+"""Makes a case of a ready program. It needs no torch, and checks more where there is."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Literal, Protocol
+
+import numpy as np
+
+from ..errors import ConfigError
+from ..pte.edges import (
+    Edges,
+    has_quantized_operators,
+    program_inputs,
+    read_edges,
+    stepped_outputs,
+    unknown_scale,
+)
+from ..pte.inputs import check_inputs
+from ..pte.method import Method, TensorSpec
+from ..pte.outputs import Output
+from ..pte.program import Program
+from ..pte.samples import SpooledSamples
+from ..pte.values import HostValue, Sample, Samples, is_float, numpy_dtype
+from .case import Case, Graphs, Recompute
+from .criteria import Criteria
+
+OWN_OPERATORS = "program's own operators, run in Python"
+
+_OFF_GRID = 1e-3  # Of a step.
+
+
+class PythonOperators(Protocol):
+    """Whatever takes torch."""
+
+    @property
+    def recompute(self) -> Recompute: ...
+
+    def outputs(self, program: Program, method: Method, samples: Samples) -> Samples | str:
+        """All of the method's outputs for each sample, or why there are none."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    outputs: Samples
+    model: Literal["float", "quantized"] | None = None  # None for values of unknown origin.
+    edges: Edges = field(default_factory=Edges)  # For a program that does not store its scales.
+    graphs: Callable[[Case], Graphs] | None = None  # Of a quantized model.
+
+
+def stored_cases(
+    program: Program, name: str | None, criteria: Criteria, python: PythonOperators
+) -> Iterator[Case]:
+    """For the tests that a .bpte holds: of one method, or of all."""
+    tests = [test for test in program.tests if name in (None, test.method)]
+    if not tests:
+        known = ", ".join(dict.fromkeys(test.method for test in program.tests))
+        others = f" It has some for: {known}." if known else ""
+        raise ConfigError(f"the file holds no test for '{name or 'forward'}': give inputs.{others}")
+    for (method, _), group in groupby(tests, lambda test: (test.method, test.expected is None)):
+        samples, expected = zip(*((test.inputs, test.expected) for test in group), strict=True)
+        reference = None if expected[0] is None else Reference(expected)
+        yield ready_case(program, method, samples, reference, criteria, python)
+
+
+def ready_case(
+    program: Program,
+    name: str,
+    samples: Iterable[Sample],
+    reference: Reference | None,
+    criteria: Criteria,
+    python: PythonOperators,
+) -> Case:
+    method = program.method(name)
+    edges = read_edges(program, method).completed_by(reference.edges if reference else Edges())
+    is_quantized = has_quantized_operators(method)
+    case = Case(
+        program,
+        SpooledSamples(
+            check_inputs(program, method, program_inputs(method, edges, one)) for one in samples
+        ),
+        stepped_outputs(program, method, edges),
+        name,
+        subject="program",
+        reference="quantized" if is_quantized else "float",
+        tolerance=criteria.tolerance,
+        calibration=(),
+        ops=criteria.ops or {},
+        allowed_float_ops=criteria.allowed_float_ops,
+        recompute=python.recompute,
+    )
+    given = _as_real(case, edges, reference.outputs) if reference else ()
+    is_far = reference is not None and is_quantized and _is_float(case, reference, given)
+    criteria.require_float_reference(is_far)
+    if reference and not is_far:
+        return _against(case, reference, given)
+
+    own = python.outputs(program, method, case.samples)
+    case = replace(case, float_outputs=given, min_sqnr_db=criteria.min_sqnr_db if given else None)
+    if not isinstance(own, str):
+        expected = [case.real(case.returned(outputs)) for outputs in own]
+        return replace(case, expected=expected, reference_name=OWN_OPERATORS)
+    if case.min_sqnr_db is None:
+        remedy = "Leave min_sqnr_db on" if given else "Give expected outputs, or a reference model"
+        raise ConfigError(f"there is nothing to compare with, since {own}. {remedy}.")
+    if criteria.tolerance.qtol is not None:
+        raise ConfigError(f"qtol needs a quantized reference, and there is none, since {own}")
+    return replace(case, reference_name="float reference")
+
+
+def _against(case: Case, reference: Reference, given: Samples) -> Case:
+    if reference.model:
+        kind = reference.model if reference.graphs else "float"
+        case = replace(case, expected=given, reference=kind, reference_name=f"{kind} model")
+        return replace(case, graphs=reference.graphs and reference.graphs(case))
+    outputs, tolerance = case.outputs, case.tolerance
+    if tolerance.qtol is None and (tolerance.atol is not None or tolerance.rtol is not None):
+        # The test's own limit holds for every output, in place of its steps.
+        outputs = [replace(one, step=None) if one.zero_point is None else one for one in outputs]
+    kind_of_values = "expected" if case.is_quantized else "float"
+    return replace(case, outputs=outputs, expected=given, reference=kind_of_values)
+
+
+def _is_float(case: Case, reference: Reference, given: Samples) -> bool:
+    """Whether it lies off the program's grids, so that only its SQNR can be judged."""
+    if reference.model:
+        return reference.model == "float"
+    if any(limit is not None for limit in vars(case.tolerance).values()):
+        return False
+    floats = [
+        (output, value)
+        for sample in given
+        for output, value in zip(case.outputs, sample, strict=True)
+        if isinstance(value, np.ndarray) and is_float(value)
+    ]
+    stepped = [value.astype(float) / output.step for output, value in floats if output.step]
+    if not stepped:
+        return bool(floats)
+    return any((abs(one - one.round()) > _OFF_GRID + 1e-6 * abs(one)).any() for one in stepped)
+
+
+def _as_real(case: Case, edges: Edges, expected: Samples) -> Samples:
+    if len(expected) != len(case.samples):
+        raise ConfigError(
+            f"there are expected outputs for {len(expected)} calls, and inputs for "
+            f"{len(case.samples)}"
+        )
+    specs = case.method.outputs[len(case.method.outputs) - len(case.outputs) :]
+
+    def convert(position: int, output: Output, value: HostValue) -> HostValue:
+        spec = specs[position]
+        if not isinstance(value, np.ndarray) or not isinstance(spec, TensorSpec):
+            return value
+        if output.zero_point is not None and is_float(value):
+            if position not in edges.outputs:
+                raise unknown_scale(output.name, spec.dtype)
+            return value.astype(np.float32)
+        if value.dtype == np.float64 and spec.is_float:  # NumPy's default.
+            return value.astype(numpy_dtype(spec.dtype))
+        return output.real(value)
+
+    for sample in expected:
+        if len(sample) != len(case.outputs):
+            raise ConfigError(
+                f"method '{case.method_name}' returns {len(case.outputs)} values, "
+                f"but the reference has {len(sample)}"
+            )
+    return [
+        [convert(at, *pair) for at, pair in enumerate(zip(case.outputs, sample, strict=True))]
+        for sample in expected
+    ]
