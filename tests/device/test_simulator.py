@@ -74,7 +74,7 @@ def test_a_job_cannot_see_what_the_last_one_left(
 ):
     """The kernel reports what it finds at the far end of each region, and then leaves a mark."""
     regions = load_target(name).memory.values()
-    places = ", ".join(f"(unsigned *){region.end - 64:#x}" for region in regions)
+    places = ", ".join(f"(unsigned *){region.end - 256:#x}" for region in regions)
     body = f"""
         static unsigned calls;
         volatile unsigned *places[] = {{&calls, {places}}};

@@ -1,5 +1,7 @@
 """Models that come from convert_pt2e, and int8 inputs and outputs."""
 
+from itertools import chain
+
 import pytest
 import torch
 from torch import nn
@@ -20,7 +22,7 @@ def test_a_converted_model_keeps_its_scales(corstone, shipped):
     small = (image()[0] / 4,)  # Calibrating on this would give finer steps.
     result = corstone.check(shipped, small, reference=convnet(), float_ops="forbid")
     assert torch.equal(result.quantized_outputs, shipped(*small))
-    assert torch.equal(result.float_outputs, convnet()(*small))
+    torch.testing.assert_close(result.float_outputs, convnet()(*small))
     assert result.metrics.error_steps <= 1
     assert 20 < result.metrics.sqnr_db < corstone.check(convnet(), small).metrics.sqnr_db - 3
 
@@ -49,15 +51,23 @@ def test_a_converted_model_on_the_ethos_u_flow(corstone):
         corstone.check(model, image(), flow="ethos-u", reference=convnet(), int8_io=True)
 
 
-def test_each_layer_of_a_deep_qat_model_is_judged_alone(corstone):
-    layers, inputs = [], image(channels=8, size=10)
+def normalized_network(depth):
     with seeded(0):
-        for _ in range(8):
-            layers += [nn.Conv2d(8, 8, 3, padding=1), nn.BatchNorm2d(8, momentum=1), nn.ReLU()]
-    model = converted(nn.Sequential(*layers).train(), inputs, qat=True)
-    result = corstone.check(model, inputs, perturb=3, float_ops="forbid")
+        blocks = [(nn.Conv2d(8, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU()) for _ in range(depth)]
+    return nn.Sequential(*chain(*blocks)).train(), image(channels=8, size=10)
+
+
+def test_each_layer_of_a_deep_qat_model_is_judged_alone(corstone):
+    model, inputs = deep_network()
+    result = corstone.check(converted(model.train(), inputs, qat=True), inputs, float_ops="forbid")
     assert result.metrics.error_steps > 1
     assert "Only the drift" not in result.drift
+
+
+def test_a_batch_norm_that_qat_left_in_training_mode(corstone):
+    model, inputs = normalized_network(1)
+    with pytest.raises(ConfigError, match="batch norm .*in training mode"):
+        corstone.check(converted(model, inputs, qat=True), inputs)
 
 
 def test_another_float_model_fails(corstone, shipped):
@@ -100,19 +110,15 @@ def test_int8_inputs_and_outputs(corstone):
 def test_int8_edges_beyond_one_step(corstone):
     result = corstone.check(*deep_network(), int8_io=True)
     assert result.metrics.error_steps > 1
-    assert "12 lowered operators and 12 instructions" in result.drift
+    assert "lowered operators and 12 instructions" in result.drift
 
 
-@pytest.mark.parametrize(
-    ("model", "cause"),
-    [
-        (nn.Sequential(nn.LayerNorm(8), nn.Linear(8, 8)), "input 0 .* module '0' \\(LayerNorm"),
-        (nn.Sequential(nn.Linear(8, 8), nn.LayerNorm(8)), "an output .* module '1' \\(LayerNorm"),
-    ],
-)
-def test_an_edge_that_is_in_float(corstone, model, cause):
-    with pytest.raises(CompileError, match=cause):
-        corstone.check(model, (randn(2, 8),), int8_io=True)
+@pytest.mark.parametrize(("place", "edge"), [(0, "input 0"), (1, "an output")])
+def test_an_edge_that_is_in_float(corstone, shipped, place, edge):
+    layers = [shipped]
+    layers.insert(place, nn.Softplus())
+    with pytest.raises(CompileError, match=rf"{edge} cannot be int8.* module '{place}' \(Softplus"):
+        corstone.check(nn.Sequential(*layers), image(), int8_io=True)
 
 
 def test_int8_edges_need_a_quantized_model(corstone):

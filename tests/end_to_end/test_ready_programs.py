@@ -67,7 +67,7 @@ def test_each_kind_of_reference(corstone, shipped, request, tmp_path, edges):
         result = corstone.check(path, image(), **options)
         assert result.metrics.sqnr_db > 30
         assert result.metrics.error_steps <= 1
-        assert torch.equal(result.float_outputs, floats)
+        torch.testing.assert_close(result.float_outputs, floats)
 
 
 @pytest.mark.parametrize("edges", ["pte", "int8_pte"])

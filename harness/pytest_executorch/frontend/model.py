@@ -3,7 +3,7 @@
 import copy
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,14 @@ from .culprit import describe_culprit
 from .options import CompileOptions
 from .passes import Rewrite, apply_pass, pass_name
 from .phases import phase, quiet, summarize
-from .provenance import is_converted
+from .provenance import is_converted, location_of
 from .structure import Inputs, flatten, unflatten
 from .tensors import TorchValue, copied, to_sample, to_torch
 
 Model = torch.nn.Module | ExportedProgram | str | Path
 
 _LARGEST_BOUND = 1 << 31
+_TRAINING_ARGUMENT = 5
 
 
 class ExportedModel:
@@ -48,6 +49,7 @@ class ExportedModel:
                 )
         self.is_converted = is_converted(self.exported.graph_module)
         if self.is_converted:
+            _refuse_training(self.exported.graph)
             self.exported = _without_history(self.exported)
         self.input_structure: pytree.TreeSpec = self.exported.call_spec.in_spec
         self.output_structure: pytree.TreeSpec = self.exported.call_spec.out_spec
@@ -236,9 +238,16 @@ def private_copy(model: Model, role: str = "model") -> torch.nn.Module | Exporte
         raise ConfigError(
             f"the {role} cannot be copied ({summarize(error)}). Pass its ExportedProgram instead."
         ) from error
-    with suppress(NotImplementedError):  # An exported graph refuses, and has its mode baked in.
-        duplicate.eval()
+    _set_eval_mode(duplicate)
     return duplicate
+
+
+def _set_eval_mode(module: torch.nn.Module) -> None:
+    try:
+        module.eval()
+    except NotImplementedError:  # An exported graph refuses, and has its mode baked in.
+        for child in module.children():
+            _set_eval_mode(child)
 
 
 def _load(path: Path) -> ExportedProgram:
@@ -264,6 +273,16 @@ def _use_as_forward(model: Any, name: str) -> None:
 def _refuse_prepared(model: object) -> None:
     if isinstance(model, torch.fx.GraphModule) and hasattr(model, "activation_post_process_0"):
         raise ConfigError("the model is prepared for quantization: call convert_pt2e on it first")
+
+
+def _refuse_training(graph: torch.fx.Graph) -> None:
+    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.batch_norm.default):
+        if node.args[_TRAINING_ARGUMENT]:
+            raise ConfigError(
+                f"the converted model has a batch norm ({location_of(node) or node.name}) in "
+                "training mode. Call move_exported_model_to_eval on it. CortexMQuantizer folds no "
+                "batch norm during QAT, so for int8 throughout, fold them before prepare_qat_pt2e."
+            )
 
 
 def _without_history(exported: ExportedProgram) -> ExportedProgram:
