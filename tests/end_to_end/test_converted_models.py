@@ -53,7 +53,9 @@ def test_a_converted_model_on_the_ethos_u_flow(corstone):
 
 def normalized_network(depth):
     with seeded(0):
-        blocks = [(nn.Conv2d(8, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU()) for _ in range(depth)]
+        blocks = [
+            (nn.Conv2d(8, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU()) for _ in range(depth)
+        ]
     return nn.Sequential(*chain(*blocks)).train(), image(channels=8, size=10)
 
 
@@ -66,7 +68,7 @@ def test_each_layer_of_a_deep_qat_model_is_judged_alone(corstone):
 
 def test_a_batch_norm_that_qat_left_in_training_mode(corstone):
     model, inputs = normalized_network(1)
-    with pytest.raises(ConfigError, match="batch norm .*in training mode"):
+    with pytest.raises(ConfigError, match=r"batch norm .*in training mode"):
         corstone.check(converted(model, inputs, qat=True), inputs)
 
 

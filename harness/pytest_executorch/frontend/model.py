@@ -291,6 +291,9 @@ def _without_history(exported: ExportedProgram) -> ExportedProgram:
     own._graph_module = copy.deepcopy(exported.graph_module)
     for node in own.graph.nodes:
         node.meta.pop("from_node", None)
+        if "quantize_per_" in str(node.target):  # They would name the quantizer's own code.
+            node.meta.pop("nn_module_stack", None)
+            node.meta.pop("stack_trace", None)
     return own
 
 

@@ -111,14 +111,17 @@ def _is_dequantize(node: Any) -> bool:
 
 def quantizer_reasons(quantized: Graph, needs_channels_last: bool) -> dict[str, str]:
     """By root name: why a node of the quantized model may end up as float compute."""
+    # Export drops the annotations, so a model that came converted does not show them.
+    is_annotated = any("quantization_annotation" in node.meta for node in quantized.nodes)
+    is_known = is_annotated or not any(map(_is_dequantize, quantized.nodes))
     return {
-        root_name(node): _quantizer_reason(node, needs_channels_last)
+        root_name(node): _quantizer_reason(node, needs_channels_last, is_known)
         for node in quantized.nodes
         if str(node.target).startswith("aten.")
     }
 
 
-def _quantizer_reason(node: Node, needs_channels_last: bool) -> str:
+def _quantizer_reason(node: Node, needs_channels_last: bool, are_annotations_known: bool) -> str:
     annotation = node.meta.get("quantization_annotation")
     if annotation and (annotation.output_qspec or any(annotation.input_qspec_map.values())):
         return "it was quantized, but no int8 kernel took its place"
@@ -134,6 +137,8 @@ def _quantizer_reason(node: Node, needs_channels_last: bool) -> str:
         )
     if "scaled_dot_product_attention" in operator:
         return "the quantizer gave fused attention no annotation: decompose it in before_quantize"
+    if not are_annotations_known:
+        return "the converted model left it in float, or this flow has no int8 kernel for it"
     return f"the quantizer gave {operator.rpartition('.')[0]} no annotation"
 
 

@@ -146,7 +146,7 @@ def _errors(
     if step:
         # Two dequantized values lie a whole number of steps apart, but for their own rounding.
         precision = float(ml_dtypes.finfo(expected.dtype).eps)
-        rounding = np.minimum(2 * precision * (magnitude / step + 1), 0.25)
+        rounding = np.minimum(2 * precision * ((magnitude + error) / step + 1), 0.25)
         error, allowed = error / step, tolerance.steps
         error = np.where(abs(error - error.round()) <= rounding, error.round(), error)
     return error, np.where(error == 0, 0, error / allowed), error > allowed
