@@ -7,7 +7,7 @@ from torch import nn
 
 from benchmarks.planted.subject import KINDS, Subject
 from pytest_executorch import CannotRun, CheckFailed, EthosUFlow
-from tests.end_to_end.shipping import deep_network
+from tests.end_to_end.shipping import convnet, deep_network, image
 
 
 def test_rounding_that_adds_up(corstone):
@@ -23,7 +23,7 @@ def test_a_tolerance_that_was_asked_for_still_binds(corstone):
 
 def test_inside_a_delegate_only_the_drift_is_judged(corstone):
     with pytest.raises(CannotRun, match="Only the drift was judged for the inside of a delegate"):
-        corstone.check(*deep_network(), flow="ethos-u")
+        corstone.check(*deep_network(), flow="ethos-u", perturb=12)
 
 
 def test_a_delegate_that_drifts_further_than_rounding_could(corstone):
@@ -33,7 +33,7 @@ def test_a_delegate_that_drifts_further_than_rounding_could(corstone):
             return lambda x: graph(x / 2)
 
     with pytest.raises(CheckFailed, match="further from the float model") as failure:
-        corstone.check(*deep_network(), flow=Halving())
+        corstone.check(convnet(), image(), flow=Halving())
     assert failure.value.stage == "lower"
 
 

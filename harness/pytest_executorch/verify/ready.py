@@ -1,8 +1,8 @@
 """Makes a case of a ready program. It needs no torch, and checks more where there is."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 from typing import Literal, Protocol
 
 import numpy as np
@@ -57,9 +57,16 @@ def stored_cases(
         known = ", ".join(dict.fromkeys(test.method for test in program.tests))
         others = f" It has some for: {known}." if known else ""
         raise ConfigError(f"the file holds no test for '{name or 'forward'}': give inputs.{others}")
-    for (method, _), group in groupby(tests, lambda test: (test.method, test.expected is None)):
+    groups = defaultdict(list)
+    for test in tests:
+        groups[test.method, test.expected is None].append(test)
+    for (method, is_bare), group in groups.items():
+        if (method, not is_bare) in groups and program.method(method).state:
+            raise ConfigError(
+                f"'{method}' keeps state, and only some of its tests have expected outputs"
+            )
         samples, expected = zip(*((test.inputs, test.expected) for test in group), strict=True)
-        reference = None if expected[0] is None else Reference(expected)
+        reference = None if is_bare else Reference(expected)
         yield ready_case(program, method, samples, reference, criteria, python)
 
 
@@ -72,6 +79,8 @@ def ready_case(
     python: PythonOperators,
 ) -> Case:
     method = program.method(name)
+    if not method.outputs:
+        raise ConfigError(f"method '{name}' returns nothing, so there is nothing to compare")
     edges = read_edges(program, method).completed_by(reference.edges if reference else Edges())
     is_quantized = has_quantized_operators(method)
     case = Case(
