@@ -1,21 +1,21 @@
-"""Finds the .pte in what a user gives."""
+"""Finds the .pte in what a user gives. The content decides what a file is, not its name."""
 
+import stat
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import ConfigError
-from .values import Sample
+from . import bpte
+from .bpte import StoredTest as StoredTest
+from .c_arrays import byte_arrays
+from .foreign import foreign_kind
+
+MAX_FILE_BYTES = 1 << 30
 
 Source = bytes | bytearray | str | Path
 
-
-@dataclass(frozen=True)
-class StoredTest:
-    """One call that a file holds beside its program."""
-
-    method: str
-    inputs: Sample
-    expected: Sample | None
+_PTE_MARK = b"ET12"
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,62 @@ class Contents:
 
 
 def unwrap(source: Source) -> Contents:
+    """From a .pte, a .bpte, or C source that holds either."""
     if isinstance(source, bytes | bytearray):
-        return Contents(bytes(source), None)
+        data, name = bytes(source), None
+    else:
+        data, name = read_file(source), str(source)
+    if not _is_marked(data):
+        data = _from_c_source(data, name or "the program")
+        name = name and f"the array in {name}"
+    if data[4:8] == _PTE_MARK:
+        return Contents(data, name)
+    pte, tests = bpte.read_bpte(data, name or "the program")
+    return Contents(pte, name and f"the program in {name}", tests)
+
+
+def read_file(path: str | Path) -> bytes:
     try:
-        return Contents(Path(source).read_bytes(), str(source))
+        status = Path(path).stat()
+        if not stat.S_ISREG(status.st_mode):  # A pipe or a device may never end.
+            kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
+            raise ConfigError(f"{path} is {kind}, not a file")
+        if status.st_size > MAX_FILE_BYTES:
+            raise ConfigError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes")
+        return Path(path).read_bytes()
     except OSError as error:
-        raise ConfigError(f"cannot read {source}: {error.strerror}") from None
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
 
 
 def holds_program(path: Path) -> bool:
-    """Whether a path is meant as a ready program, rather than as an exported model."""
-    return path.suffix.lower() != ".pt2"
+    """Rather than an exported model. That may hold pickles, so only a .pt2 is taken for one."""
+    if path.suffix.lower() != ".pt2":
+        return True
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as stream:
+                return _is_marked(stream.read(8))
+    return False
+
+
+def _is_marked(data: bytes) -> bool:
+    return data[4:8] in (_PTE_MARK, *bpte.MARKS)
+
+
+def _from_c_source(source: bytes, name: str) -> bytes:
+    refusal = f"{name} is not an ExecuTorch program"
+    if kind := foreign_kind(source):
+        raise ConfigError(f"{refusal}: it is {kind}")
+    arrays = list(byte_arrays(source, name))
+    programs = {array.content(name): array for array in arrays if _is_marked(array.head)}
+    if len(programs) > 1:
+        first, second, *_ = programs.values()
+        raise ConfigError(
+            f"{name} holds different programs, on lines {first.line} and {second.line}; keep one"
+        )
+    if programs:
+        return next(iter(programs))
+    for array in arrays:
+        if kind := foreign_kind(array.head):
+            raise ConfigError(f"{refusal}: the array on line {array.line} is {kind}")
+    raise ConfigError(f"{refusal}: it lacks the mark 'ET12', and has no C array of bytes with it")
