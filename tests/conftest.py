@@ -37,6 +37,15 @@ def require_programs(listing):
         )
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_tools_from_the_environment():
+    """A test that wants the developer's SDK reads the variable when it is collected."""
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in ("HIL_EXECUTORCH_SDK", "HIL_FVP"):
+            patch.delenv(variable, raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def cache_dir(tmp_path_factory):
     """Empty at the start of a run unless HIL_CACHE names one, and shared by its xdist workers."""

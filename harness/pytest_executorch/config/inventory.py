@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,9 +12,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from ..errors import ConfigError, suggestion
 from .document import Document, Key, read_document
 from .extensions import FLASHERS, extension_names, load_extension
-from .schema import Folded, Invalid, Name, OneOrMany, Section, validate
+from .schema import Folded, Invalid, Name, Section, validate
+from .sizes import parse_seconds
 from .target import Flashers, Target
 from .target_files import load_target
+from .words import separated_by, split_command, split_files
 
 # Not ${NAME}, which belongs to a shell that the user may have put in a command.
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
@@ -40,12 +41,11 @@ def _placeholders(*known: str) -> AfterValidator:
 
 
 Line = Annotated[str, AfterValidator(_one_line)]
-Lines = Annotated[tuple[Line, ...], OneOrMany]
-Split = BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
-Arguments = Annotated[tuple[str, ...], Split]
+Lines = Annotated[tuple[Line, ...], separated_by(r"\n")]
+Arguments = Annotated[tuple[str, ...], BeforeValidator(split_command)]
 Command = Annotated[Arguments, _placeholders(*_BOARD_PLACEHOLDERS)]
 FlashCommand = Annotated[Arguments, _placeholders("elf", "bin", *_BOARD_PLACEHOLDERS)]
-Seconds = Annotated[float, Field(gt=0, lt=1e6)]
+Seconds = Annotated[float, BeforeValidator(parse_seconds), Field(gt=0, lt=1e6)]
 
 
 class FlasherSettings(Section):
@@ -55,7 +55,7 @@ class FlasherSettings(Section):
     arguments: Arguments = ()
     chip: Line | None = None
     pack: Line | None = None
-    config: Lines = ()
+    config: Annotated[tuple[Line, ...], BeforeValidator(split_files)] = ()
     usb: Line | None = None
     server: Line | None = None
     halt: Lines = ("monitor reset halt",)
@@ -118,7 +118,7 @@ class Board(Section):
     probe: Line | None = None
     port: Line | None = None
     link: Annotated[Literal["serial", "semihosting"], Folded] = "serial"
-    tags: Annotated[tuple[Name, ...], OneOrMany] = ()
+    tags: Annotated[tuple[Name, ...], separated_by(r"[,\n]")] = ()
     power_cycle: Command = ()
     labgrid: Labgrid | None = None
     virtual: bool = False

@@ -7,7 +7,7 @@ from pydantic_core import ErrorDetails
 
 from ..errors import ConfigError, suggestion
 from .document import Document, Key
-from .sizes import parse_size
+from .sizes import parse_integer, parse_rate, parse_size
 
 
 class Invalid(ValueError):
@@ -19,13 +19,14 @@ class Invalid(ValueError):
 
 
 Size = Annotated[int, BeforeValidator(parse_size)]
+Integer = Annotated[int, BeforeValidator(parse_integer)]
+Rate = Annotated[int, BeforeValidator(parse_rate)]
 Folded = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Name = Annotated[str, Folded]
-OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
 class Section(BaseModel):
-    """A frozen part of a configuration file. An unknown key is an error."""
+    """A frozen part of a configuration file. An unknown key is an error, unless it begins x-."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
@@ -34,6 +35,7 @@ class Section(BaseModel):
     def _check_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
+        data = {key: value for key, value in data.items() if not str(key).startswith("x-")}
         for key in data:
             if key not in cls.model_fields:
                 raise Invalid(f"unknown key '{key}'. {suggestion(key, cls.model_fields)}", key)

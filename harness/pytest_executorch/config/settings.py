@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from ..errors import ConfigError, suggestion
 from .extensions import LAUNCHERS, extension_names
-from .sizes import parse_size
+from .sizes import parse_seconds, parse_size
 
 RUNTIMES = ("executorch", "bundled")
 FLOWS = ("cortex-m", "portable", "ethos-u")
@@ -53,7 +53,13 @@ class Option:
 
 
 def _option(default: Any, *declaration: Any, **details: Any) -> Any:
-    return field(default=default, metadata={"option": Option(*declaration, **details)})
+    option = Option(*declaration, **details)
+    if option.variable:
+        return field(
+            default_factory=lambda: option.from_environment() or default,
+            metadata={"option": option},
+        )
+    return field(default=default, metadata={"option": option})
 
 
 def _shared(default: Any, *declaration: Any, **details: Any) -> Any:
@@ -68,7 +74,10 @@ def one_of(what: str, value: str | None, known: tuple[str, ...]) -> str | None:
 
 @dataclass(frozen=True)
 class Settings:
-    """What a Harness is told. A choice that is None is made from what is present."""
+    """What a Harness is told. A choice that is None is made from what is present.
+
+    One that is left out is taken from its environment variable, if it has one.
+    """
 
     launcher: str | None = _shared(None, "--hil-launcher", "NAME", "insist on fvp, qemu or board")
     runtime: str | None = _shared(None, "--hil-runtime", "NAME", "insist on executorch or bundled")
@@ -87,7 +96,7 @@ class Settings:
         None, "--hil-cache", "DIR", "the compile and build cache", Path, variable="HIL_CACHE"
     )
     timeout: float | None = _shared(
-        None, "--hil-timeout", "SECONDS", "the deadline for one sample on the target", float
+        None, "--hil-timeout", "SECONDS", "the deadline for one sample on the target", parse_seconds
     )
     seed: int = _option(0, "--hil-seed", "N", "the seed of every test (default: 0)", int)
     cross_check: bool = _option(
@@ -106,9 +115,9 @@ class Settings:
             value = getattr(self, name)
             if option.repeatable:
                 listed: Any = [value] if isinstance(value, str | Path) else value
-                tidied[name] = tuple(map(option.parse, listed))
+                tidied[name] = tuple(option.parsed(item, Path()) for item in listed)
             elif option.parse is Path:
-                tidied[name] = Path(value) if value else None
+                tidied[name] = option.parsed(value, Path()) if value else None
         vars(self).update(tidied)
         if self.timeout is not None and not 0 < self.timeout < 1e6:
             raise ConfigError(f"the timeout must be a positive number of seconds: {self.timeout}")

@@ -5,11 +5,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ..errors import suggestion
 from ..resources import RUNNERS
-from .schema import Folded, Invalid, Name, OneOrMany, Section, Size
+from .schema import Folded, Integer, Invalid, Name, Rate, Section, Size
+from .words import separated_by, split_files, split_flags
 
 Cpu = Literal[
     "cortex-m0",
@@ -25,7 +26,7 @@ Cpu = Literal[
 ]
 Fpu = Literal["none", "auto", "fpv4-sp-d16", "fpv5-sp-d16", "fpv5-d16"]
 UartDriver = Literal["cmsdk", "nrf", "pl011", "stm32", "stm32-lpuart", "stm32f4", "custom"]
-Words = Annotated[tuple[str, ...], OneOrMany]
+Flags = Annotated[tuple[str, ...], BeforeValidator(split_flags)]
 
 SETUPS = RUNNERS / "ports" / "boards"
 
@@ -52,7 +53,7 @@ class Region(Section):
 class Layout(Section):
     code: Name
     data: Name
-    pools: Annotated[tuple[Name, ...], OneOrMany, Field(min_length=1, max_length=8)]
+    pools: Annotated[tuple[Name, ...], separated_by(r"[,\s]"), Field(min_length=1, max_length=8)]
     vectors: Name | None = None
     stack: Annotated[Size, Field(ge=1024)] = 8192
     heap: Size = 4096
@@ -60,9 +61,9 @@ class Layout(Section):
 
 class Npu(Section):
     kind: Annotated[Literal["ethos-u55", "ethos-u65"], Folded]
-    macs: int
+    macs: Integer
     base: Size
-    irq: Annotated[int, Field(ge=0, lt=64)]
+    irq: Annotated[Integer, Field(ge=0, lt=64)]
     system_config: str
     memory_mode: str
     sram: Name
@@ -105,21 +106,21 @@ class Qemu(Section):
     machine: Name
     boot_address: Size | None = None  # Where the machine looks for vectors, if not at ours.
     stand_in: str | None = None
-    arguments: Words = ()
-    uart_index: Annotated[int, Field(ge=0, lt=16)] = 0  # Which serial port is the target's `uart`.
-    uart_irq: Annotated[int, Field(ge=0, lt=480)] | None = None  # Lets a virtual board sleep.
+    arguments: Flags = ()
+    uart_index: Annotated[Integer, Field(ge=0, lt=16)] = 0  # The serial port that is `uart`.
+    uart_irq: Annotated[Integer, Field(ge=0, lt=480)] | None = None  # Lets a virtual board sleep.
 
 
 class Fvp(Section):
-    executables: Annotated[Words, Field(min_length=1)]
+    executables: Annotated[tuple[str, ...], separated_by(r",\s|\s(?=FVP_)"), Field(min_length=1)]
     parameters: dict[str, str] = {}
 
 
 class Uart(Section):
     driver: Annotated[UartDriver, Folded]
     base: Size | None = None
-    clock: Annotated[int, Field(gt=0, lt=1 << 32)] | None = None  # In Hz.
-    baud: Annotated[int, Field(ge=1200, le=20_000_000)] = 115200
+    clock: Annotated[Rate, Field(gt=0, lt=1 << 32)] | None = None  # In Hz.
+    baud: Annotated[Rate, Field(ge=1200, le=20_000_000)] = 115200
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -138,7 +139,7 @@ class Flashers(Section):
     """What each tool calls this chip."""
 
     pyocd: str | None = None
-    openocd: Words = ()
+    openocd: Annotated[tuple[str, ...], BeforeValidator(split_files)] = ()
     jlink: str | None = None
     probe_rs: str | None = None
     mps3: Mps3Settings | None = None
@@ -159,9 +160,9 @@ class Target(Section):
     uart: Uart | None = None
     flashers: Flashers | None = None
     setup: Name | None = None  # A shipped file that sets up clocks and pins.
-    sources: Annotated[tuple[Path, ...], OneOrMany] = ()
-    cflags: Words = ()
-    ldflags: Words = ()
+    sources: tuple[Path, ...] = ()
+    cflags: Flags = ()
+    ldflags: Flags = ()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,5 +1,6 @@
 """Finds target files and follows their `extends`."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from ..resources import TARGETS
 from .document import Document, read_document
 from .schema import validate
 from .target import Target
+from .words import split_files
 
 
 def shipped_targets() -> list[str]:
@@ -44,10 +46,10 @@ def _locate(name: str, folder: Path) -> Path:
 def _read(path: Path, extended_by: tuple[Path, ...]) -> Document:
     document = read_document(path, verbatim={"parameters"})
     own = document.data
-    own.setdefault("name", path.stem)
+    own.setdefault("name", _name_from(path))
     own.setdefault("description", "")
     if sources := own.get("sources"):
-        listed = sources if isinstance(sources, list) else [sources]
+        listed = sources if isinstance(sources, list) else split_files(str(sources))
         own["sources"] = [(path.parent / str(source)).absolute() for source in listed]
 
     parent = own.pop("extends", None)
@@ -64,6 +66,11 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> Document:
         raise document.error(("extends",), f"there is no file {parent_path}")
     base = _read(parent_path, chain)
     return Document(path, _merge(base.data, own), base.places | document.places)
+
+
+def _name_from(path: Path) -> str:
+    """The file's name, less what a target's name cannot hold."""
+    return re.sub(r"^\W+|[^\w.+ -]", "", path.stem) or "target"
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
