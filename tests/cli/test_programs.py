@@ -8,24 +8,11 @@ import torch
 
 from models.known_faults import CASES
 from pytest_executorch import CheckFailed, FirmwareError, Harness
-from pytest_executorch.cli.main import main
 from pytest_executorch.report.bundle import write_bundle
 from tests.fakes.kernels import sabotaged
 from tests.support import ROOT
 
 FORMAT_1 = ROOT / "tests/report/released/bundle-1.zip"
-
-
-@pytest.fixture
-def et_hil(capsys, cache_dir, monkeypatch):
-    monkeypatch.setenv("HIL_CACHE", str(cache_dir))
-    monkeypatch.delenv("HIL_EXECUTORCH_SDK", raising=False)
-
-    def run(*arguments):
-        status = main([str(argument) for argument in arguments])
-        return status, "".join(capsys.readouterr())
-
-    return run
 
 
 def bundle_of(harness, path, error, **options):
@@ -127,8 +114,8 @@ def test_run_takes_and_writes_npy_files(et_hil, relu_program, tmp_path):
     assert (status, "Nothing was compared" in output) == (0, True)
     assert torch.equal(torch.from_numpy(np.load(tmp_path / "out/output_0.npy")), x.relu())
     assert "went unused" in et_hil("run", pte, array, "--target=host", f"--hil-fvp={pte}")[1]
-    assert "takes 1 .npy files (float32[12])" in et_hil("run", pte)[1]
-    assert "as a .npy array" in et_hil("run", pte, pte)[1]
+    assert "takes 1 array (float32[12])" in et_hil("run", pte)[1]
+    assert "not a .npy or .npz file" in et_hil("run", pte, pte)[1]
 
 
 def test_targets_lists_them(et_hil):

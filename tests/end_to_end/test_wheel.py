@@ -13,6 +13,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from tests.end_to_end.documents import blocks
+from tests.pte.wrapped import bpte_of
 from tests.support import ROOT
 
 
@@ -103,6 +104,11 @@ def test_a_lab_host_needs_neither_torch_nor_executorch(
     et_hil("run", "model.pte", "x.npy", "--target", "corstone-300", "--out=out")
     expected = corstone.run(program, (image,)).outputs
     assert np.load(tmp_path / "out/output_0.npy").tolist() == expected.tolist()
+    for offset, status, verdict in ((0, 0, "PASSED"), (1, 1, "FAILED at stage 'device'")):
+        test_set = ([image.numpy()], [expected.numpy() * (1 + offset)])
+        (tmp_path / "model.bpte").write_bytes(bpte_of(program.pte, forward=[test_set]))
+        assert verdict in et_hil("check", "model.bpte", "--target", "corstone-300", status=status)
+    assert "PASSED" not in et_hil("check", "model.pte", "x.npy", status=2)
     fits = et_hil("inspect", "model.pte", "--target=corstone-300", "--target=host")
     assert "corstone-300  fits" in fits
     assert "no installed executorch package" in fits

@@ -3,14 +3,36 @@
 import argparse
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
 from ..config.settings import Settings
+from ..config.target_files import load_target
+from ..device.device import Device
+from ..device.unused import unused_settings
+from ..errors import CheckFailed
 from ..tables import table_lines
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+_CHECK_FAILED, _NO_VERDICT = 1, 2
+
+
+def add_program(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("program", type=Path, metavar="FILE", help="a .pte, a .bpte, or C source with either")
+    option("--data", type=Path, action="append", metavar="FILE.ptd", help="weights; repeatable")
+
+
+def add_call(parser: argparse.ArgumentParser, method_help: str) -> None:
+    """A program, with what to give it and where to run it."""
+    add_program(parser)
+    option = parser.add_argument
+    option("inputs", type=Path, nargs="*", default=[], metavar="INPUT", help=".npy or .npz")
+    option("--target", default="corstone-300", metavar="NAME", help="default: %(default)s")
+    option("--method", metavar="NAME", help=method_help)
 
 
 def add_options(parser: argparse.ArgumentParser, *only: str) -> None:
@@ -23,11 +45,30 @@ def add_options(parser: argparse.ArgumentParser, *only: str) -> None:
 def settings_from(arguments: argparse.Namespace) -> Settings:
     return Settings.from_text(
         {
-            name: (getattr(arguments, option.key) or option.from_environment(), Path())
+            name: (getattr(arguments, option.key), Path())
             for name, option in Settings.options().items()
             if option.key in arguments
         }
     )
+
+
+@contextmanager
+def opened_device(target: str, settings: Settings) -> Iterator[Device]:
+    device = Device(load_target(target), settings)
+    for line in unused_settings(settings, [device]):
+        print(f"et-hil: {line}", file=sys.stderr)
+    with closing(device.launcher):
+        yield device
+
+
+def report_error(error: BaseException) -> int:
+    """Gives the exit status."""
+    if isinstance(error, CheckFailed):
+        print(f"FAILED at {error}")
+        return _CHECK_FAILED
+    sys.stdout.flush()  # A log that holds both keeps their order.
+    print(f"et-hil: {error}", file=sys.stderr)
+    return _NO_VERDICT
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,0 +1,130 @@
+"""The .npy and .npz files that hold a method's inputs and outputs."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import ConfigError
+from ..files import replacing
+from ..pte.containers import MAX_FILE_BYTES, read_file
+from ..pte.foreign import foreign_kind
+from ..pte.method import Method, TensorSpec, Value
+from ..pte.program import Program
+from ..pte.samples import load_samples
+from ..pte.values import Array, HostValue, Sample, Samples, is_float, numpy_dtype, portable
+from ..report.text import counted, printable, shorten
+
+_MEMBERS_OF_A_BUNDLES_FILE = {"index.npy", "0_0.npy"}
+
+
+def read_inputs(paths: Sequence[Path], method: Method) -> Samples:
+    """A Python scalar is fixed at export, so it needs no file."""
+    tensors = [spec for spec in method.inputs if isinstance(spec, TensorSpec)]
+    samples = []
+    for values in _read_samples(paths):
+        if len(values) == len(tensors):
+            given = iter(values)
+            values = [next(given) if one in tensors else _fixed(one) for one in method.inputs]
+        elif len(values) != len(method.inputs):
+            raise _wrong_count(f"method '{method.name}' takes", tensors, values)
+        samples.append(_fitted("input", values, method.inputs))
+    return samples
+
+
+def read_expected(paths: Sequence[Path], program: Program, method: Method) -> Samples:
+    specs = method.outputs[len(method.outputs) - len(program.outputs(method)) :]
+    with_a_file = [spec for spec in specs if spec is not None]
+    samples = []
+    for values in _read_samples(paths):
+        if len(values) == len(with_a_file):
+            given = iter(values)
+            values = [None if spec is None else next(given) for spec in specs]
+        elif len(values) != len(specs):
+            raise _wrong_count(f"method '{method.name}' returns", with_a_file, values)
+        samples.append(_fitted("expected output", values, specs))
+    return samples
+
+
+def write_outputs(folder: Path, outputs: Sample) -> None:
+    """A scalar or a text becomes an array with no dimensions. None gets no file."""
+    for position, output in enumerate(outputs):
+        if output is not None:
+            with replacing(folder / f"output_{position}.npy") as stream:
+                np.save(stream, portable(np.asarray(output)))
+
+
+def _fixed(value: Value) -> HostValue:
+    return value if isinstance(value, int | float | str) else None
+
+
+def _wrong_count(what: str, specs: Sequence[Value], values: Sample) -> ConfigError:
+    listed = f" ({', '.join(map(str, specs))})" if specs else ""
+    return ConfigError(f"{what} {counted(len(specs), 'array')}{listed}, but got {len(values)}")
+
+
+def _fitted(what: str, values: Sample, specs: Sequence[Value]) -> Sample:
+    fitted = list(values)
+    for position, (value, spec) in enumerate(zip(values, specs, strict=True)):
+        if isinstance(value, np.ndarray) and isinstance(spec, TensorSpec):
+            fitted[position] = _converted(f"{what} {position}", value, spec.dtype)
+        elif isinstance(value, np.ndarray) and value.size == 1:
+            fitted[position] = value.item()
+    return fitted
+
+
+def _converted(name: str, array: Array, dtype: str) -> Array:
+    """NumPy's default types stand for narrower ones, and float32 is how a file holds bfloat16."""
+    if is_float(array):
+        is_wider = "float" in dtype and array.itemsize > numpy_dtype(dtype).itemsize
+    else:
+        is_wider = (array.dtype.name, dtype) == ("complex128", "complex64") or array.dtype == "i8"
+    if not is_wider:
+        return array
+    with np.errstate(all="ignore"):
+        converted = array.astype(numpy_dtype(dtype))
+    lost = converted != array if array.dtype == "i8" else np.isinf(converted) > np.isinf(array)
+    if lost.any():
+        raise ConfigError(f"{name} holds {array[lost][0]}, which the program's {dtype} cannot")
+    return converted
+
+
+def _read_samples(paths: Sequence[Path]) -> Samples:
+    """The files' arrays, in order, make one sample. Only a failure bundle's .npz holds more."""
+    by_file = [_read(path) for path in paths]
+    if len(by_file) == 1:
+        return by_file[0]
+    return [[value for samples in by_file for sample in samples for value in sample]]
+
+
+def _read(path: Path) -> Samples:
+    data = read_file(path)
+    if not data.startswith((b"\x93NUMPY", b"PK")):
+        kind = foreign_kind(data)
+        raise ConfigError(f"{path} is not a .npy or .npz file{f': it is {kind}' if kind else ''}")
+    try:
+        return _read_npz(data) if data.startswith(b"PK") else [[_read_npy(data)]]
+    except Exception as error:  # NumPy parses a header as Python, and raises nearly anything.
+        cause = shorten(printable(str(error).partition("\n")[0]), 200)
+        raise ConfigError(f"cannot read {path} as arrays of numbers: {cause}") from None
+
+
+def _read_npz(data: bytes) -> Samples:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        names = archive.namelist()
+        if not all(name.endswith(".npy") for name in names):
+            raise ValueError(f"it is {foreign_kind(data)}")
+        if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
+            raise ValueError(f"they are over the limit of {MAX_FILE_BYTES:,} bytes")
+        if set(names) >= _MEMBERS_OF_A_BUNDLES_FILE:
+            return load_samples(io.BytesIO(data))
+        return [[_read_npy(archive.read(name)) for name in names]]
+
+
+def _read_npy(data: bytes) -> Array:
+    array: Array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    if array.dtype.kind not in "biufcU":
+        raise ValueError(f"its elements are {array.dtype}")
+    return array.astype(array.dtype.newbyteorder("="), copy=False)

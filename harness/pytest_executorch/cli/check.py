@@ -1,0 +1,159 @@
+"""`et-hil check`: takes a ready program to a verdict, with or without torch."""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ..device.device import Device
+from ..errors import ConfigError, HarnessError
+from ..frontend import TorchOperators
+from ..pte.program import Program
+from ..report.bundle import write_bundle
+from ..report.failure import describe_drift, exception_for
+from ..report.text import counted, first, printable
+from ..verify.case import Case
+from ..verify.compare import Tolerance
+from ..verify.criteria import DEFAULT_SQNR_DB, Criteria
+from ..verify.kernels import kernel_owners
+from ..verify.metrics import measure
+from ..verify.ready import OWN_OPERATORS, Reference, ready_case, stored_cases
+from ..verify.stages import verify
+from ..verify.verdict import Verdict
+from .arrays import read_expected, read_inputs
+from .common import Commands, add_call, add_options, opened_device, report_error, settings_from
+
+_SHOWN_FLOAT_OPS = 5
+
+
+def add_commands(commands: Commands) -> None:
+    parser = commands.add_parser("check", help="run a program, and judge its outputs")
+    add_call(parser, "default: forward, or every method that a .bpte tests")
+    option = parser.add_argument
+    option("--expect", type=Path, nargs="+", action="extend", metavar="OUTPUT", help=".npy or .npz")
+    option("--qtol", type=float, metavar="STEPS", help="how far a quantized output may be off")
+    option("--atol", type=float, metavar="X", help="how far a float output may be off")
+    option("--rtol", type=float, metavar="X", help="the same, as a share of the expected value")
+    option(
+        "--min-sqnr-db",
+        type=decibels,
+        default=DEFAULT_SQNR_DB,
+        metavar="DB",
+        help="for a float model's outputs; or none (default: %(default)s)",
+    )
+    option(
+        "--float-ops",
+        type=_float_ops,
+        default="report",
+        metavar="RULE",
+        help="report (default), forbid, or the allowed names with commas between them",
+    )
+    option("--bundle", type=Path, metavar="FILE.zip", help="leave the first failure's bundle here")
+    add_options(parser)
+    parser.set_defaults(run=check_program)
+
+
+def decibels(text: str) -> float | None:
+    return None if text.lower() == "none" else float(text)
+
+
+def _float_ops(text: str) -> str | list[str]:
+    return text.lower() if text.lower() in ("report", "forbid") else text.replace(",", " ").split()
+
+
+def check_program(arguments: argparse.Namespace) -> int:
+    """A failure outranks an error, and neither keeps the other methods from being checked."""
+    tolerance = Tolerance(arguments.qtol, arguments.atol, arguments.rtol)
+    criteria = Criteria(tolerance, arguments.min_sqnr_db, float_ops=arguments.float_ops)
+    program = Program.load(arguments.program, data=arguments.data)
+    is_stored = bool(program.tests) and not arguments.inputs and not arguments.expect
+    names = [arguments.method or "forward"]
+    if is_stored and not arguments.method:
+        names = list(dict.fromkeys(test.method for test in program.tests))
+
+    statuses, bundle = [], arguments.bundle
+    with opened_device(arguments.target, settings_from(arguments)) as device:
+        for name in names:
+            try:
+                for case in _cases(program, name, is_stored, arguments, criteria, device):
+                    verdict = verify(case, device)
+                    statuses.append(_report(verdict, case))
+                    if statuses[-1] and bundle and write_bundle(verdict, bundle):
+                        print(f"To repeat it, give {bundle} to `et-hil replay`.")
+                        bundle = None
+            except HarnessError as error:
+                statuses.append(report_error(error))
+    if len(statuses) > 1:
+        print(f"{statuses.count(0)} of {len(statuses)} checks passed.")
+    return min(filter(None, statuses), default=0)
+
+
+def _cases(
+    program: Program,
+    name: str,
+    is_stored: bool,
+    arguments: argparse.Namespace,
+    criteria: Criteria,
+    device: Device,
+) -> Iterable[Case]:
+    method, python = program.method(name), TorchOperators(device.cache)
+    if is_stored:
+        return stored_cases(program, name, criteria, python)
+    samples = read_inputs(arguments.inputs, method)
+    expected = read_expected(arguments.expect, program, method) if arguments.expect else None
+    reference = None if expected is None else Reference(expected)
+    return [ready_case(program, name, samples, reference, criteria, python)]
+
+
+def _report(verdict: Verdict, case: Case) -> int:
+    print(f"method {printable(case.method_name)}: {counted(len(case.samples), 'sample')}")
+    for label, text in _facts(verdict, case):
+        print(f"  {label:<9} {printable(text)}")
+    if error := exception_for(verdict):
+        return report_error(error)
+    if not verdict.comparisons and verdict.sqnr_db is None:
+        return report_error(ConfigError(f"method '{case.method_name}' has no output to compare"))
+    print("PASSED")
+    return 0
+
+
+def _facts(verdict: Verdict, case: Case) -> Iterator[tuple[str, str]]:
+    runs = [run for run in (verdict.on_target, verdict.on_host) if run and run.execution]
+    for run in runs:
+        board = f", on the board {run.job.board}" if run.job and run.job.board else ""
+        yield "ran on", f"{run.where}{board}"
+    metrics = measure(verdict)
+    if verdict.comparisons:
+        is_own = case.reference_name == OWN_OPERATORS
+        yield "against", f"the {OWN_OPERATORS}" if is_own else "the expected outputs"
+    if metrics.error_steps is not None:
+        steps = metrics.error_steps
+        yield "error", f"at most {steps:.4g} {'step' if steps == 1 else 'steps'}"
+    if metrics.error_abs is not None:
+        yield "error", f"at most {metrics.error_abs:.4g}"
+    if verdict.sqnr_db is not None:
+        limit = "no limit" if case.min_sqnr_db is None else f"at least {case.min_sqnr_db:g} needed"
+        yield "SQNR", f"{verdict.sqnr_db:.1f} dB against the expected outputs ({limit})"
+        if case.expected is None:
+            yield "", "They are taken for a float model's, and only the SQNR is judged."
+    if verdict.drift:
+        yield "drift", describe_drift(verdict.drift)
+    if kernels := _whose_kernels(verdict, case):
+        yield "kernels", kernels
+    if metrics.cost is not None:
+        yield "cost", f"{metrics.cost:,} {metrics.cost_unit}"
+    yield from (
+        ("float op", one) for one in first([*map(str, verdict.float_ops)], _SHOWN_FLOAT_OPS)
+    )
+    yield from (("warning", message) for message in verdict.warnings)
+
+
+def _whose_kernels(verdict: Verdict, case: Case) -> str | None:
+    calls = Counter[str]()
+    for name, owner in kernel_owners(verdict).items():
+        calls[owner] += case.method.calls[name]
+    if not calls:
+        return None
+    others = calls.total() - calls["executorch"]
+    rest = f", and only this harness's ran the other {others:,}" if others else ""
+    return f"ExecuTorch's own ran {calls['executorch']:,} of {counted(calls.total(), 'call')}{rest}"

@@ -1,0 +1,103 @@
+"""`et-hil inspect`."""
+
+import argparse
+from collections.abc import Iterator, Mapping, Sequence
+
+from ..cache import Cache
+from ..config.settings import Settings
+from ..config.target_files import load_target, shipped_targets
+from ..errors import HarnessError
+from ..firmware.builder import Builder
+from ..firmware.image import Link
+from ..firmware.select import select_runtime
+from ..pte.compatibility import require_compatible
+from ..pte.edges import read_edges
+from ..pte.grid import Grid
+from ..pte.method import Method, Value
+from ..pte.program import Program
+from ..report.text import counted, first, printable, shorten
+from .common import Commands, add_options, add_program, print_table, settings_from
+
+_SHOWN_NAMES = 5
+
+
+def add_commands(commands: Commands) -> None:
+    parser = commands.add_parser("inspect", help="show a program's operators, memory and targets")
+    add_program(parser)
+    parser.add_argument("--target", action="append", metavar="NAME", help="default: all")
+    add_options(parser)
+    parser.set_defaults(run=inspect_program)
+
+
+def inspect_program(arguments: argparse.Namespace) -> int:
+    program = Program.load(arguments.program, data=arguments.data)
+    print(f"{arguments.program}: a program of {len(program.pte):,} bytes")
+    print(*map(printable, _describe(program)), "", sep="\n")
+    names, settings = arguments.target or shipped_targets(), settings_from(arguments)
+    print_table(("Target", "Fit"), [(name, _fit(program, name, settings)) for name in names])
+    return 0
+
+
+def _is_constant(method: Method) -> bool:
+    return not method.instructions and not method.inputs
+
+
+def _describe(program: Program) -> Iterator[str]:
+    if external := program.external:
+        size = sum(spec.nbytes for spec in external.values())
+        where = ", ".join(file.name for file in program.data) or "a .ptd that was not given"
+        yield f"{counted(len(external), 'tensor')} of {size:,} bytes in all, in {where}:"
+        yield from first([f"  {key}  {spec}" for key, spec in external.items()], _SHOWN_NAMES)
+    for method in program.methods.values():
+        if not _is_constant(method):
+            yield from ("", *_describe_method(program, method))
+    if constants := [
+        f"{method.name} = {shorten(', '.join(map(str, method.outputs)), 60)}"
+        for method in program.methods.values()
+        if _is_constant(method)
+    ]:
+        yield from ("", f"{counted(len(constants), 'constant method')}:")
+        yield from (f"  {line}" for line in first(constants, _SHOWN_NAMES))
+
+
+def _describe_method(program: Program, method: Method) -> Iterator[str]:
+    edges, unreturned = read_edges(program, method), len(method.outputs)
+    unreturned -= len(program.outputs(method))
+    grids = {position + unreturned: grid for position, grid in edges.outputs.items()}
+    yield f"method {method.name}: {counted(len(method.instructions), 'instruction')}"
+    yield f"  inputs   {_values(method.inputs, edges.inputs)}"
+    yield f"  outputs  {_values(method.outputs, grids)}"
+    scratch = f", {method.scratch_bytes:,} of NPU scratch" if method.delegates else ""
+    yield f"  memory   {method.planned_bytes:,} bytes planned{scratch}"
+    if tests := [test for test in program.tests if test.method == method.name]:
+        judged = sum(test.expected is not None for test in tests)
+        yield f"  tests    {counted(len(tests), 'test set')}, {judged:,} with expected outputs"
+    for name, count in method.calls.items():
+        yield f"  {count:>6} x {name}"
+
+
+def _values(values: Sequence[Value], grids: Mapping[int, Grid]) -> str:
+    scales = {
+        at: f" (scale {one.scale:.6g}, zero point {one.zero_point})" for at, one in grids.items()
+    }
+    return ", ".join(f"{value}{scales.get(at, '')}" for at, value in enumerate(values))
+
+
+def _fit(program: Program, name: str, settings: Settings) -> str:
+    """Links the real image, since only the linker knows what memory it leaves."""
+    target, cache = load_target(name), Cache(settings.cache_dir)
+    link: Link = "native" if target.native else "serial" if target.uart else "semihosting"
+    methods = list(program.methods.values())
+    try:
+        runtime = select_runtime(target, settings, cache)
+        if missing := [one for one in program.backends if not runtime.has_backend(target, one)]:
+            return f"no: the {runtime.name} runtime has no libraries for {', '.join(missing)}"
+        builder = Builder(target, runtime, cache)
+        images = []
+        for method in [one for one in methods if not _is_constant(one)] or methods[:1]:
+            require_compatible(program, method, target)
+            images.append(builder.image(program, method, link))
+    except HarnessError as error:
+        return f"no: {str(error).splitlines()[0]}"
+    in_flash = ", with the .pte in flash" if any(r.program_in_flash for r in images) else ""
+    return f"fits ({runtime.name} runtime{in_flash})"
