@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .frontend.structure import Inputs as Inputs
     from .pte.program import Program as Program
     from .result import Result as Result
+    from .verify.score import Score as Score
 
 # Imported on first use, since pytest loads this package for every run and some need torch.
 _EXPORTS = {
@@ -31,6 +32,7 @@ _EXPORTS = {
     "frontend.structure": ("Inputs",),
     "pte.program": ("Program",),
     "result": ("Result",),
+    "verify.score": ("Score",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 if not TYPE_CHECKING:  # A type checker cannot follow this, and goes by the imports above.

@@ -5,8 +5,9 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from .config.settings import Settings
 from .config.target import Target
@@ -17,9 +18,14 @@ from .frontend import recompute_instruction
 from .pte.program import Program
 from .report.bundle import Bundle, read_bundle
 from .report.failure import exception_for
+from .report.model import Recorded
+from .report.recorded import make_recorded, require_name
 from .report.replay import replay
 from .result import Result, result_of
 from .verify.case import Case
+from .verify.evaluation import Evaluation
+from .verify.goal import Goal
+from .verify.score import Score
 from .verify.stages import verify
 from .verify.verdict import Verdict
 from .versions import executorch_series
@@ -27,10 +33,14 @@ from .versions import executorch_series
 if TYPE_CHECKING:  # Importing torch takes seconds, so it waits for the first model.
     from .frontend.cases import Subject
     from .frontend.compiler import Compiler
+    from .frontend.evaluation import MetricLike
     from .frontend.model import Model
     from .frontend.structure import InputsLike
 
 _USER_FRAME = 4  # Above _verdict_of(), _judge() and the method that called it.
+
+_Recorder = Callable[[str, Recorded], None]
+_Work = Case | Bundle | Evaluation
 
 
 class Harness(AbstractContextManager["Harness"]):
@@ -41,6 +51,7 @@ class Harness(AbstractContextManager["Harness"]):
         self.target = target if isinstance(target, Target) else load_target(target)
         self.device = Device(self.target, Settings(**settings))
         self._observer: Callable[[Verdict], None] = lambda verdict: None
+        self._recorder: _Recorder | None = None
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -49,10 +60,12 @@ class Harness(AbstractContextManager["Harness"]):
         """Ends its simulator now, rather than when it is collected. It can still be used."""
         self.device.launcher.close()
 
-    def observed_by(self, observer: Callable[[Verdict], None]) -> Self:
-        """The same harness, which also hands over the verdict of each check and run."""
+    def observed_by(
+        self, observer: Callable[[Verdict], None], recorder: _Recorder | None = None
+    ) -> Self:
+        """The same harness, which also hands over each verdict and each recorded metric."""
         view = copy.copy(self)
-        view._observer = observer
+        view._observer, view._recorder = observer, recorder
         return view
 
     def compile(self, model: "Model", inputs: "InputsLike", **options: Any) -> Program:
@@ -62,12 +75,58 @@ class Harness(AbstractContextManager["Harness"]):
         with self._compiling() as compiler:
             return compiler.compile(model, inputs, *split_options(options, CompileOptions)).program
 
-    def check(self, model: "Subject", inputs: "InputsLike | None" = None, **options: Any) -> Result:
+    def check(
+        self,
+        model: "Subject",
+        inputs: "InputsLike | None" = None,
+        *,
+        name: str | None = None,
+        **options: Any,
+    ) -> Result:
         """Runs a model or a ready program on the target. Raises CheckFailed for a wrong result."""
         from .frontend.cases import cases_to_check
 
         with self._compiling() as compiler:
-            return self._judge(lambda: cases_to_check(compiler, model, inputs, options))
+            make = partial(cases_to_check, compiler, model, inputs, options)
+            return result_of(self._judge(make, name))
+
+    def evaluate(
+        self,
+        model: "Subject",
+        dataset: Any,
+        *,
+        inputs: "InputsLike | None" = None,
+        metric: "MetricLike" = "top1",
+        minimum: float | None = None,
+        max_drop: float | None = None,
+        shard: tuple[int, int] | None = None,
+        name: str | None = None,
+        **options: Any,
+    ) -> Score:
+        """Checks every sample of a labelled data set, and scores the outputs."""
+        from .frontend.evaluation import evaluation_of, metric_name
+
+        def make() -> list[Evaluation]:
+            goal = Goal(metric_name(metric), minimum, max_drop)
+            return [evaluation_of(compiler, model, dataset, inputs, metric, goal, shard, options)]
+
+        with self._compiling() as compiler:
+            (verdict,) = self._judge(make, name)
+        assert verdict.score
+        return verdict.score
+
+    def record(
+        self,
+        name: str,
+        value: Any,
+        *,
+        better: Literal["lower", "higher"],
+        threshold: float | str = 0,
+    ) -> None:
+        """Puts a metric of the test's own in the reports and the baseline, which pytest writes."""
+        recorded = make_recorded(name, value, better, threshold)
+        if self._recorder:
+            self._recorder(name, recorded)
 
     def run(
         self,
@@ -76,15 +135,19 @@ class Harness(AbstractContextManager["Harness"]):
         *,
         method: str = "forward",
         samples: "Iterable[InputsLike]" = (),
+        name: str | None = None,
     ) -> Result:
         """Runs a ready program on the target, and compares with nothing."""
         from .frontend.runs import case_of_run
 
-        return self._judge(lambda: [case_of_run(Program.load(program), method, inputs, samples)])
+        def make() -> list[Case]:
+            return [case_of_run(Program.load(program), method, inputs, samples)]
+
+        return result_of(self._judge(make, name))
 
     def replay(self, bundle: str | Path) -> Result:
         """Repeats a failure bundle. Raises as its failure did, unless the run clears it."""
-        return self._judge(lambda: [read_bundle(Path(bundle), recompute_instruction)])
+        return result_of(self._judge(lambda: [read_bundle(Path(bundle), recompute_instruction)]))
 
     @contextmanager
     def _compiling(self) -> Iterator["Compiler"]:
@@ -94,20 +157,24 @@ class Harness(AbstractContextManager["Harness"]):
         with shortcuts(self.device.settings.shortcuts):
             yield Compiler(self.target, self.device.settings, self.device.cache)
 
-    def _judge(self, make: Callable[[], Iterable[Case | Bundle]]) -> Result:
+    def _judge(self, make: Callable[[], Iterable[_Work]], name: str | None = None) -> list[Verdict]:
+        if name is not None:
+            require_name(name)
         try:
             cases = list(make())
         except BaseException as error:
-            self._observer(Verdict(self.device.overview, error=error))
+            self._observer(Verdict(self.device.overview, error=error, name=name))
             raise
-        return result_of(list(map(self._verdict_of, cases)))
+        return list(map(partial(self._verdict_of, name=name), cases))
 
-    def _verdict_of(self, made: Case | Bundle) -> Verdict:
+    def _verdict_of(self, made: _Work, name: str | None) -> Verdict:
         """Raises unless it passes."""
         verdict = Verdict(self.device.overview)
         try:
             if isinstance(made, Bundle):
                 verdict = replay(made, self.device)
+            elif isinstance(made, Evaluation):
+                verdict = made.verdict(self.device)
             else:
                 verdict = replace(verdict, case=made)
                 verdict = verify(made, self.device)
@@ -122,7 +189,7 @@ class Harness(AbstractContextManager["Harness"]):
             if failure:
                 raise failure
         except BaseException as error:
-            self._observer(replace(verdict, error=error))
+            self._observer(replace(verdict, error=error, name=name))
             raise
-        self._observer(verdict)
+        self._observer(replace(verdict, name=name))
         return verdict

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-Stage = Literal["quantize", "audit", "lower", "device"]
+Stage = Literal["quantize", "audit", "lower", "device", "accuracy"]
 
 
 class CheckFailed(AssertionError):

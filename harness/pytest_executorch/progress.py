@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 logger = logging.getLogger("pytest_executorch.progress")
@@ -19,7 +19,7 @@ def _log(message: str) -> None:
 
 
 @contextmanager
-def announce(activity: str) -> Iterator[None]:
+def announce(activity: str | Callable[[], str]) -> Iterator[None]:
     """Logs `activity` now and then for as long as the block runs."""
     started = time.monotonic()
     done = threading.Event()
@@ -27,7 +27,8 @@ def announce(activity: str) -> Iterator[None]:
     def report() -> None:
         pause = FIRST_REPORT_SECONDS
         while not done.wait(pause):
-            _log(f"{activity} ({time.monotonic() - started:.0f} s)")
+            words = activity if isinstance(activity, str) else activity()
+            _log(f"{words} ({time.monotonic() - started:.0f} s)")
             pause = LATER_REPORT_SECONDS
 
     reporter = threading.Thread(target=report, daemon=True)

@@ -4,6 +4,7 @@ from pytest_executorch.report.baseline import Baseline
 from pytest_executorch.report.model import Check, Entry, Report
 from pytest_executorch.report.thresholds import Thresholds
 from pytest_executorch.verify.metrics import Metrics
+from pytest_executorch.verify.score import Score
 
 NODEID = "test_models.py::test_kws[corstone-300]"
 CONV = "cortex_m::quantized_conv2d.out"
@@ -25,9 +26,16 @@ _METRICS = {
 }
 
 
+def score(**changes):
+    usual = {"metric": "top1", "samples": 200, "float": 0.995, "quantized": 0.985, "device": 0.99}
+    return Score(**usual | changes)
+
+
 def check(**changes):
-    """Takes the fields of a Check and of its Metrics alike."""
+    """Takes the fields of a Check, of its Metrics and of its score alike."""
     own = {name: changes.pop(name) for name in list(changes) if name in Check.model_fields}
+    if figures := {n[6:]: changes.pop(n) for n in list(changes) if n.startswith("score_")}:
+        own["score"] = score(**figures)
     usual = {"kind": "check", "outcome": "passed", "flow": "cortex-m", "calls": {CONV: 2}}
     return Check(metrics=Metrics(**_METRICS | changes), **usual | own)
 

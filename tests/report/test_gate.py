@@ -16,7 +16,7 @@ def test_the_same_figures_hold():
 @pytest.mark.parametrize("metric", GATED_METRICS)
 def test_every_gated_metric_regresses_and_improves(metric):
     better, worse = entry(check(**{metric: 100})), entry(check(**{metric: 200}))
-    if metric == "sqnr_db":
+    if metric == "sqnr_db" or metric.startswith("score_"):
         better, worse = worse, better
     gate = judge(worse, baseline(better))
     assert gate.fails

@@ -6,11 +6,12 @@ from markdown_it import MarkdownIt
 from pytest_executorch.report import markdown
 from pytest_executorch.report.folder import bundle_name
 from pytest_executorch.report.gate import judge
-from pytest_executorch.report.model import BaselineUse, FloatOperator, Mismatch
+from pytest_executorch.report.model import BaselineUse, FloatOperator, Mismatch, Recorded
 from pytest_executorch.report.page import render_page
 from pytest_executorch.report.terminal import render_summary
+from pytest_executorch.verify.score import ChangedAnswer, Shard
 
-from .samples import CONV, baseline, check, entry, report
+from .samples import CONV, baseline, check, entry, report, score
 
 MARKUP = "<script>alert(1)</script><img src=x>`a`|``b```\\|[c](d)*e*&amp;\"'@someone"
 
@@ -48,11 +49,15 @@ def eventful(text, copies=1):
     worse = check(cost=999_999, cost_by_operator={text: 5}, float_ops=1, float_operators=found)
     worse.drift, worse.warnings = text, [text]
     wrong = check(outcome="failed", stage="device", mismatches=[mismatch], board=text)
+    answers = (ChangedAnswer(0, 1, 1, 1, 2),)
+    scored = score(metric=text, changed=1, changed_answers=answers, shard=Shard(0, 2, text))
     entries = []
     for number in range(copies):
         slower = entry(worse, nodeid=f"a{number}.py::t[{text}]", outcome="failed", stage="baseline")
         slower.gate = judge(slower, baseline(entry(nodeid=slower.nodeid)))
         new = entry(nodeid=f"b{number}.py::t[{text}]", launcher_description=text)
+        new.recorded = {text: Recorded(value=1, better="lower", threshold="0")}
+        new.checks = [check(name=text, score=scored)]
         new.gate = judge(new, baseline())
         failed = entry(wrong, nodeid=f"c{number}.py::t[{text}]", outcome="failed", stage="device")
         failed.message, failed.board = f"{text}\n```\n{text}", text
@@ -142,7 +147,7 @@ def test_an_empty_report_renders(render):
 
 def test_the_terminal_stays_short_and_the_markdown_fits_a_comment():
     large = eventful("語`" * 300, copies=170)
-    assert len(render_summary(large)) <= 50
+    assert len(render_summary(large)) <= 75
     text = markdown.render_markdown(large)
     assert len(text.encode()) < 65_536
     assert all(heading in text for heading in ("Failures", "Vanished", "more in report.html"))

@@ -26,13 +26,15 @@ from ..pte.reader import read_methods
 from ..pte.samples import SpooledSamples, load_samples, save_samples
 from ..pte.values import Samples
 from . import dataflow, provenance
+from .datasets import calibration_samples
 from .fingerprint import Unknowable, fingerprint, graph_fingerprint, samples_key
 from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow, resolve_flow
 from .installation import installation_fingerprint
 from .model import ExportedModel, Model, preserved_state
 from .options import CompileOptions
 from .screening import refuse_oversized, refuse_random
-from .structure import Inputs, InputsLike, as_inputs, each_inputs, output_names, unflatten
+from .structure import Inputs, InputsLike, as_inputs, output_names
+from .tensors import to_sample
 
 
 @dataclass(frozen=True)
@@ -73,17 +75,13 @@ class Compilation:
         if for_check:
             refuse_oversized(self.model, self._target, flow, options)
             refuse_random(self.model)
-        self.calibration = [self.model.example]
+        self.calibration: Samples = [to_sample(self.model.example)]
         self.has_own_calibration = options.calibration is not None
         if self.has_own_calibration and self.model.is_converted:
             raise ConfigError("a converted model keeps its own scales: leave calibration out")
         if self.has_own_calibration:
-            given = each_inputs(options.calibration, "calibration")
-            self.calibration = [self.model.flat(item, "the calibration data") for item in given]
-        if not self.calibration:
-            raise ConfigError(
-                "calibration is empty: give at least one input tuple, or leave it out"
-            )
+            seed = compiler.settings.seed
+            self.calibration = calibration_samples(options.calibration, self.model, seed)
         self.key = self._key()
         with self.stored("programs", "", self._write_program) as folder:
             facts = json.loads((folder / "facts.json").read_bytes())
@@ -130,7 +128,7 @@ class Compilation:
                 prepared = upstream.quantize_pt2e.prepare_pt2e(graph, quantizer)
                 with self.model.phase("calibrate"), torch.no_grad():
                     for sample in self.calibration:
-                        inputs = unflatten(sample, self.model.input_structure)
+                        inputs = self.model.inputs_of(sample)
                         prepared(*inputs.args, **inputs.kwargs)
             converted: torch.fx.GraphModule = upstream.quantize_pt2e.convert_pt2e(prepared)
             return converted
@@ -256,7 +254,8 @@ class Compilation:
             # `before_quantize` and `dynamic_shapes` count by what they made of the graph.
             return digest(
                 graph_fingerprint(self.model.exported),
-                fingerprint([self.model.example, self.calibration, self.flow]),
+                fingerprint([self.model.example, self.flow]),
+                samples_key(self.calibration),
                 fingerprint([options.explicit_layout, options.edge_config, options.backend_config]),
                 options.int8_io,
                 options.vela_ini and file_digest(Path(options.vela_ini)),

@@ -109,8 +109,7 @@ class ModelCases:
         compilation = self._compilation
         if compilation.model.is_converted:
             return ()
-        given = [to_sample(one) for one in compilation.calibration]
-        return given if compilation.has_own_calibration else None
+        return compilation.calibration if compilation.has_own_calibration else None
 
 
 def _faulty_pass(

@@ -1,4 +1,4 @@
-"""The markers: limiting a test to some targets, and expecting it to fail at a stage."""
+"""The markers: limiting a test to some targets, expecting it to fail, and its own thresholds."""
 
 from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import pytest
 
-from ..errors import FAILURE_STAGES
+from ..errors import FAILURE_STAGES, suggestion
 
 MISSPELT = pytest.StashKey[list[str]]()
 
 _TARGETS = "hil_targets"
 _XFAIL = "hil_xfail"
+_THRESHOLDS = "hil_thresholds"
 _NEAR_MISS = 0.7  # Of difflib's likeness, which is 0.75 for "hots" and "host".
 
 
@@ -25,6 +26,7 @@ def declare(config: pytest.Config) -> None:
     for line in (
         f"{_TARGETS}(*names): run only on these targets; * and ? are wildcards",
         f"{_XFAIL}(stage, targets=, runtime=, executorch=, reason=): must fail at that stage",
+        f"{_THRESHOLDS}(metric=threshold, ...): this test's own thresholds against the baseline",
     ):
         config.addinivalue_line("markers", line)
 
@@ -63,6 +65,25 @@ def _patterns(item: pytest.Item) -> Iterator[tuple[str, str]]:
 
 def _are_names(given: object) -> bool:
     return isinstance(given, Collection) and all(isinstance(name, str) for name in given)
+
+
+def own_thresholds(item: pytest.Item) -> dict[str, str]:
+    """The marker nearest to the test wins, metric by metric."""
+    from ..report.thresholds import GATED_METRICS, parse_threshold
+
+    found: dict[str, str] = {}
+    for marker in item.iter_markers(_THRESHOLDS):
+        try:
+            if marker.args or not marker.kwargs:
+                raise ValueError("it takes keywords, as in cost='10%'")
+            for metric, given in marker.kwargs.items():
+                if metric not in GATED_METRICS:
+                    known = suggestion(metric, GATED_METRICS)
+                    raise ValueError(f"unknown metric '{metric}'. {known}")
+                found.setdefault(metric, parse_threshold(given).text)
+        except ValueError as error:
+            raise pytest.UsageError(f"{item.nodeid}: {_THRESHOLDS}: {error}") from None
+    return found
 
 
 def expected_failure(item: pytest.Item, target: str, runtime: str) -> ExpectedFailure | None:

@@ -16,7 +16,7 @@ from ..report.bundle import write_bundle
 from ..report.checks import add_check
 from ..report.folder import bundle_name
 from ..report.gate import judge
-from ..report.model import GATE_STAGE, Entry
+from ..report.model import GATE_STAGE, Entry, Recorded
 from ..report.summary import measured
 from ..report.terminal import render_gate_failure
 from ..verify.verdict import Verdict
@@ -25,6 +25,8 @@ ENTRY_ATTRIBUTE = "hil_entry"
 TARGET = pytest.StashKey[str]()
 # One for each check and run, from the fixture's set-up to its teardown.
 VERDICTS = pytest.StashKey[list[Verdict]]()
+RECORDED = pytest.StashKey[dict[str, Recorded]]()
+THRESHOLDS = pytest.StashKey[dict[str, str]]()
 
 
 @dataclass
@@ -64,7 +66,7 @@ class EntryRecorder:
         result = yield
         if TARGET in item.stash:
             attempt = self._attempt(item)
-            if attempt.entry.checks:
+            if attempt.entry.checks or attempt.entry.recorded:
                 self._gate(attempt.entry, more_may_follow=True)
             attempt.is_passing = True
         return result
@@ -94,8 +96,10 @@ class EntryRecorder:
         if _ATTEMPT not in item.stash:
             one = self._overviews[item.stash[TARGET]]
             entry = Entry(nodeid=plain_nodeid(item), outcome="interrupted", **vars(one))
+            entry.thresholds = item.stash[THRESHOLDS]
             item.stash[_ATTEMPT] = _Recording(entry)
         attempt = item.stash[_ATTEMPT]
+        attempt.entry.recorded |= item.stash.get(RECORDED, {})
         for verdict in item.stash.get(VERDICTS, [])[len(attempt.entry.checks) :]:
             add_check(attempt.entry, verdict)
         return attempt
@@ -120,7 +124,8 @@ class EntryRecorder:
         """Only for the error that failed the test, and not for one that the test expected."""
         entry, causes = item.stash[_ATTEMPT].entry, causes_of(error, implicit=True)
         for index, verdict in enumerate(item.stash.get(VERDICTS, [])):
-            if not any(verdict.error is cause for cause in causes):
+            # A score belongs to a whole data set, which no bundle holds.
+            if verdict.score or not any(verdict.error is cause for cause in causes):
                 continue
             name = bundle_name(entry, index + 1)
             try:
@@ -166,3 +171,4 @@ def _properties(entry: Entry) -> Iterator[tuple[str, object]]:
     for number, check in enumerate(entry.checks, 1):
         prefix = "hil" if number == 1 else f"hil.{number}"
         yield from ((f"{prefix}.{name}", value) for name, value in measured(check).items())
+    yield from ((f"hil.recorded.{name}", one.value) for name, one in entry.recorded.items())

@@ -18,10 +18,11 @@ from ..config.target import Target
 from ..config.target_files import load_target, shipped_targets
 from ..device.unused import unused_settings
 from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError, failure_stage
+from ..report.model import Recorded
 from ..verify.verdict import Verdict
 from ..versions import installed
 from . import markers
-from .recording import TARGET, VERDICTS
+from .recording import RECORDED, TARGET, THRESHOLDS, VERDICTS
 from .reporting import register_reporting, withdraw_last_report
 from .strict import Strictness
 
@@ -83,6 +84,7 @@ class TargetsPlugin:
             if target is None:
                 continue
             item.stash[TARGET] = target
+            item.stash[THRESHOLDS] = markers.own_thresholds(item)
             item.stash[markers.MISSPELT] = misspelt = markers.misspellings(item, known)
             self._expected_failure(item)  # A malformed marker stops the run here.
             if (reason := markers.exclusion(item, target)) and not (misspelt and self._strictness):
@@ -101,6 +103,7 @@ class TargetsPlugin:
         if name is None:
             raise ConfigError("name `hil` as an argument, so that the test runs once a target")
         gathered: list[Verdict] = []
+        recorded: dict[str, Recorded] = {}
         item, strict = request.node, self._strictness
 
         def observe(verdict: Verdict) -> None:
@@ -110,8 +113,13 @@ class TargetsPlugin:
             if isinstance(verdict.error, CannotRun):
                 raise pytest.skip.Exception(str(verdict.error), _use_item_location=True)
 
-        item.stash[VERDICTS] = gathered
-        harness = self._harnesses[name].observed_by(observe)
+        def keep(metric: str, one: Recorded) -> None:
+            if metric in recorded:
+                raise ConfigError(f"'{metric}' is recorded twice: give each value its own name")
+            recorded[metric] = one
+
+        item.stash[VERDICTS], item.stash[RECORDED] = gathered, recorded
+        harness = self._harnesses[name].observed_by(observe, keep)
         try:
             with (
                 seeded(self._settings.seed),
@@ -120,6 +128,7 @@ class TargetsPlugin:
                 yield harness
         finally:
             gathered.clear()  # Items live as long as the run, and verdicts hold arrays.
+            recorded.clear()  # A rerun starts afresh.
             self._exempt_imports_from_collection()
 
     def _exempt_imports_from_collection(self) -> None:

@@ -27,6 +27,7 @@ class Figures(Section):
     """One check or run, as it is gated."""
 
     kind: Annotated[Kind, Folded] = "check"
+    name: str | None = None
     flow: Name | None = None
     error_steps: FiniteFloat | None = None
     error_abs: FiniteFloat | None = None
@@ -41,6 +42,11 @@ class Figures(Section):
     cost: NonNegativeInt | None = None
     cost_unit: Name | None = None
     npu_cycles: NonNegativeInt | None = None
+    score_metric: str | None = None
+    score_samples: NonNegativeInt | None = None
+    score_float: FiniteFloat | None = None
+    score_quantized: FiniteFloat | None = None
+    score_device: FiniteFloat | None = None
     # Never gated: they explain a change.
     calls: dict[str, NonNegativeInt] = Field(default_factory=dict)
     cost_by_operator: dict[str, NonNegativeInt] = Field(default_factory=dict)
@@ -48,8 +54,8 @@ class Figures(Section):
 
     @classmethod
     def of(cls, check: Check, launcher: str) -> Self:
-        metrics = check.metrics
-        figures = {name: getattr(metrics, name) for name in GATED_METRICS}
+        metrics, every = check.metrics, check.figures
+        figures = {name: every[name] for name in (*GATED_METRICS, "score_metric", "score_samples")}
         if launcher == "fvp":  # An FVP models the NPU's timing, but not the CPU's.
             figures["cost"] = None
         if figures["cost"] is not None:
@@ -59,6 +65,7 @@ class Figures(Section):
             }
         return cls(
             kind=check.kind,
+            name=check.name,
             flow=check.flow,
             calls=dict(sorted(check.calls.items())),
             float_operators=tuple(sorted(found.place for found in check.float_operators)),
@@ -75,6 +82,7 @@ class Record(Section):
     toolchain: Annotated[str, AfterValidator(_with_plain_spaces)]
     firmware: Name = ""
     checks: tuple[Figures, ...]
+    recorded: dict[str, int | FiniteFloat] = Field(default_factory=dict)
 
     @classmethod
     def of(cls, entry: Entry) -> Self:
@@ -85,6 +93,7 @@ class Record(Section):
             toolchain=entry.toolchain,
             firmware=entry.firmware,
             checks=tuple(Figures.of(check, entry.launcher) for check in entry.checks),
+            recorded={name: one.value for name, one in sorted(entry.recorded.items())},
         )
 
     @property
@@ -120,7 +129,7 @@ class Baseline(Section):
         """Each entry replaces the record of its own launcher and runtime, and no other."""
         tests = {nodeid: kept for nodeid, kept in self.tests.items() if nodeid not in without}
         for entry in entries:
-            if entry.checks or entry.nodeid in tests:
+            if entry.checks or entry.recorded or entry.nodeid in tests:
                 record = Record.of(entry)
                 others = [r for r in tests.get(entry.nodeid, ()) if r.ran_on != record.ran_on]
                 tests[entry.nodeid] = tuple(sorted([*others, record], key=lambda r: r.ran_on))

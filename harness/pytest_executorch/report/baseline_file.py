@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import dropwhile
@@ -13,7 +14,7 @@ import yaml
 from ..config.document import Document, decode, read_document
 from ..config.schema import validate
 from ..errors import ConfigError
-from ..files import write_atomically
+from ..files import naming_a_full_disk, write_atomically
 from .baseline import FORMAT, Baseline
 from .model import Entry
 from .thresholds import Thresholds
@@ -21,7 +22,7 @@ from .thresholds import Thresholds
 MAX_BYTES = 32 << 20
 MAX_VALUES = 1_000_000
 
-_VERBATIM = ("tests", "calls", "cost_by_operator")
+_VERBATIM = ("tests", "calls", "cost_by_operator", "recorded")
 _LAST_KEYS = (["tests", "end"], ["tests"])
 _NEVER_WRAP = 1 << 20
 _Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
@@ -48,7 +49,24 @@ def update_baseline(path: Path, entries: Iterable[Entry], without: Collection[st
             for nodeid, records in baseline.updated(entries, without).tests.items()
         }
         body = yaml.dump({"tests": tests}, Dumper=_Dumper, sort_keys=False, width=_NEVER_WRAP)
-        write_atomically(path, head + body + _END)
+        text = head + body + _END
+        _require_readable(path, text)
+        write_atomically(path, text)
+
+
+def _require_readable(path: Path, text: str) -> None:
+    with naming_a_full_disk(f"updating {path}"), tempfile.NamedTemporaryFile() as draft:
+        draft.write(text.encode(errors="backslashreplace"))
+        draft.flush()
+        try:
+            load_baseline(Path(draft.name))
+        except ConfigError as error:
+            cause = str(error).splitlines()[0].removeprefix(draft.name).partition(": ")[2]
+            advice = " Give each part of the suite its own baseline." if "limit" in cause else ""
+            raise ConfigError(
+                f"{path} was left as it was, since the update could not be read back: "
+                f"{cause}.{advice}"
+            ) from None
 
 
 def _read(path: Path) -> Document:

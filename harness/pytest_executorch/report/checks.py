@@ -25,23 +25,25 @@ def add_check(entry: Entry, verdict: Verdict) -> None:
 
 
 def _describe(verdict: Verdict) -> Check:
-    case, error = verdict.case, exception_for(verdict)
+    case, drift, error = verdict.case, verdict.drift, exception_for(verdict)
     job = verdict.on_target.job if verdict.on_target else None
-    failed = [one for one in verdict.comparisons if verdict.findings and not one.passed]
-    is_wrong = error is not None and not isinstance(error, WeakCheckWarning)
+    failed = [one for one in verdict.comparisons if verdict.has_wrong_outputs and not one.passed]
+    is_wrong = error is not None and not isinstance(error, WeakCheckWarning) and not verdict.score
     return Check(
         kind="run" if case and not case.is_check else "check",
+        name=verdict.name,
         outcome="skipped" if isinstance(error, CannotRun) else "failed" if error else "passed",
         stage=failure_stage(error),
         flow=case.program.compiled.flow if case and case.program.compiled else None,
         cross_check=verdict.on_host and ("failed" if is_wrong else "passed"),
-        drift=None if verdict.findings or not verdict.drift else describe_drift(verdict.drift),
+        drift=describe_drift(drift) if drift and not verdict.has_wrong_outputs else None,
         warnings=list(verdict.warnings),
         calls=case.method.calls if case else {},
         kernels=kernel_owners(verdict),
         board=job.board if job else None,
         flashed=job.flashed if job else None,
         metrics=measure(verdict),
+        score=verdict.score,
         float_operators=[
             FloatOperator(operator=found.operator, origin=found.origin, reason=found.reason)
             for found in verdict.float_ops
@@ -49,7 +51,7 @@ def _describe(verdict: Verdict) -> Check:
         mismatches=[
             Mismatch(
                 output=comparison.output.name,
-                sample=comparison.sample,
+                sample=case.number(comparison.sample) if case else comparison.sample,
                 shape=list(comparison.shape),
                 off=comparison.off,
                 problem=comparison.problem,

@@ -2,43 +2,59 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from .baseline import Baseline, Figures, Record
 from .model import Change, Check, Entry, Gate, GateStatus
-from .text import counted, first
-from .thresholds import FIRMWARE_METRICS, HIGHER_IS_BETTER, Threshold, Thresholds
+from .text import check_label, counted, first
+from .thresholds import FIRMWARE_METRICS, HIGHER_IS_BETTER, Threshold, Thresholds, parse_threshold
 
 _OPERATORS_SHOWN = 6
 _UNITS = {"error_steps": "steps", "sqnr_db": "dB", "npu_cycles": "cycles"}
+
+
+class _Pair(NamedTuple):
+    """A check, as it was recorded and as it is now."""
+
+    number: int
+    before: Figures
+    now: Figures
 
 
 def judge(entry: Entry, baseline: Baseline, more_may_follow: bool = False) -> Gate | None:
     """None if there is nothing to compare, on either side."""
     records = baseline.tests.get(entry.nodeid)
     if not records:
-        return Gate(status="new") if entry.checks else None
+        return Gate(status="new") if entry.checks or entry.recorded else None
     now = Record.of(entry)
     before = next((record for record in records if record.ran_on == now.ran_on), None)
-    if before and not before.checks and not now.checks:
+    if before is None:
+        known = " and ".join(f"({record.launcher}, {record.runtime})" for record in records)
+        note = f"it was recorded on {known}, and ran on ({now.launcher}, {now.runtime})"
+        return Gate(status="unlike", notes=[note])
+    if not (before.checks or before.recorded or now.checks or now.recorded):
         return None
-    if differences := _differences(before, now, records):
+    if before.checks and not now.checks and not more_may_follow:
+        note = f"it made {counted(len(before.checks), 'check')}, and now makes none"
+        return Gate(status="unlike", notes=[note])
+    pairs, added, lost = _matched(before, now)
+    if differences := _differences(before, now, pairs):
         return Gate(status="unlike", notes=differences)
-    assert before
     not_compared = [
         metric
         for metric in (FIRMWARE_METRICS if before.firmware != now.firmware else ())
         if any(getattr(figures, metric) is not None for figures in before.checks)
     ]
+    thresholds = baseline.thresholds.overridden(entry.thresholds)
     changes = [
         change
-        for number, pair in enumerate(zip(before.checks, now.checks, strict=False), 1)
-        for change in _changes(number, *pair, entry.checks[number - 1], baseline.thresholds)
+        for pair in pairs
+        for change in _changes(pair, entry.checks[pair.number - 1], thresholds)
         if change.metric not in not_compared
     ]
+    changes += _recorded_changes(before, entry)
     verdicts = {change.verdict for change in changes}
-    notes = [f"check {n + 1} is new" for n in range(len(before.checks), len(now.checks))]
-    notes += [f"check {n + 1} has vanished" for n in range(len(now.checks), len(before.checks))]
+    notes = [*(f"{one} is new" for one in added), *(f"{one} has vanished" for one in lost)]
     if not_compared:
         notes.append(
             f"not compared, since this harness's own firmware has changed: "
@@ -47,46 +63,70 @@ def judge(entry: Entry, baseline: Baseline, more_may_follow: bool = False) -> Ga
     status: GateStatus = "held"
     if "regressed" in verdicts:
         status = "regressed"
-    elif "unlike" in verdicts or (len(now.checks) < len(before.checks) and not more_may_follow):
+    elif "unlike" in verdicts or (lost and not more_may_follow):
         status = "unlike"
-    elif len(now.checks) > len(before.checks):
+    elif added:
         status = "new"
     elif "improved" in verdicts:
         status = "improved"
     return Gate(status=status, changes=changes, notes=notes, not_compared=not_compared)
 
 
-def _differences(before: Record | None, now: Record, records: tuple[Record, ...]) -> list[str]:
+def _matched(before: Record, now: Record) -> tuple[list[_Pair], list[str], list[str]]:
+    """The checks that both have, and in words what only `now` has and what only `before` has."""
+    old, new = _by_name(before), _by_name(now)
+    pairs = [_Pair(number, old[key][1], one) for key, (number, one) in new.items() if key in old]
+    added, lost = (
+        [check_label(number, one.name) for key, (number, one) in own.items() if key not in other]
+        for own, other in ((new, old), (old, new))
+    )
+    added += [f"the metric '{name}'" for name in now.recorded if name not in before.recorded]
+    lost += [f"the metric '{name}'" for name in before.recorded if name not in now.recorded]
+    return pairs, added, lost
+
+
+def _by_name(record: Record) -> dict[tuple[str | None, int], tuple[int, Figures]]:
+    """Each check and its number. Those that share a name, or have none, go by their order."""
+    seen, found = Counter[str | None](), {}
+    for number, figures in enumerate(record.checks, 1):
+        seen[figures.name] += 1
+        found[figures.name, seen[figures.name]] = number, figures
+    return found
+
+
+def _differences(before: Record, now: Record, pairs: list[_Pair]) -> list[str]:
     """Why the two sets of figures would not mean the same."""
-    if before is None:
-        known = " and ".join(f"({record.launcher}, {record.runtime})" for record in records)
-        return [f"it was recorded on {known}, and ran on ({now.launcher}, {now.runtime})"]
-    if not now.checks:
-        return [f"it made {counted(len(before.checks), 'check')}, and now makes none"]
-    pairs: list[tuple[str, str | None, str | None]] = [
-        ("the toolchain", before.toolchain, now.toolchain)
-    ]
-    for number, (old, new) in enumerate(zip(before.checks, now.checks, strict=False), 1):
-        pairs += [
-            (f"call {number}", f"hil.{old.kind}", f"hil.{new.kind}"),
-            (f"the flow of check {number}", old.flow, new.flow),
-            (f"the cost unit of check {number}", old.cost_unit, new.cost_unit),
+    facts: list[tuple[str, object, object]] = [("the toolchain", before.toolchain, now.toolchain)]
+    for number, old, new in pairs:
+        label = check_label(number, new.name)
+        facts += [
+            (label.replace("check", "call", 1), _call(old), _call(new)),
+            (f"the flow of {label}", old.flow, new.flow),
+            (f"the cost unit of {label}", old.cost_unit, new.cost_unit),
         ]
+        if old.score_metric and new.score_metric:
+            facts += [
+                (f"the metric of {label}", old.score_metric, new.score_metric),
+                (f"the number of samples of {label}", old.score_samples, new.score_samples),
+            ]
     return [
         f"{what} was {was or 'none'}, and is now {has or 'none'}"
-        for what, was, has in pairs
-        if (was or "").lower() != (has or "").lower()
+        for what, was, has in facts
+        if str(was or "").lower() != str(has or "").lower()
     ]
 
 
-def _changes(
-    number: int, before: Figures, now: Figures, check: Check, thresholds: Thresholds
-) -> Iterator[Change]:
+def _call(figures: Figures) -> str:
+    return "hil.evaluate" if figures.score_metric else f"hil.{figures.kind}"
+
+
+def _changes(pair: _Pair, check: Check, thresholds: Thresholds) -> Iterator[Change]:
+    number, before, now = pair
     for metric, threshold in thresholds:
         old, new = getattr(before, metric), getattr(now, metric)
         if old == new or threshold.is_off:
             continue
-        verdict = _verdict(metric, old, new, threshold)
+        verdict = _verdict(old, new, threshold, metric in HIGHER_IS_BETTER)
         unit = "bytes" if metric.endswith("_bytes") else _UNITS.get(metric, "")
         yield Change(
             check=number,
@@ -100,14 +140,29 @@ def _changes(
         )
 
 
+def _recorded_changes(before: Record, entry: Entry) -> Iterator[Change]:
+    for name, now in entry.recorded.items():
+        old, threshold = before.recorded.get(name), parse_threshold(now.threshold)
+        if old is not None and old != now.value and not threshold.is_off:
+            yield Change(
+                check=0,
+                metric=name,
+                old=old,
+                new=now.value,
+                unit="",
+                threshold=threshold.text,
+                verdict=_verdict(old, now.value, threshold, now.better == "higher"),
+            )
+
+
 def _verdict(
-    metric: str, old: float | None, new: float | None, threshold: Threshold
+    old: float | None, new: float | None, threshold: Threshold, is_higher_better: bool
 ) -> Literal["regressed", "unlike", "improved", "held"]:
     if old is None or new is None:
         return "unlike"
     if not threshold.is_exceeded(old, new):
         return "held"
-    return "improved" if (new > old) == (metric in HIGHER_IS_BETTER) else "regressed"
+    return "improved" if (new > old) == is_higher_better else "regressed"
 
 
 def _accounting(metric: str, before: Figures, now: Figures, check: Check) -> list[str]:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from . import summary
+from . import scores, summary
 from .model import GATE_STAGE, Report
 from .text import printable, printable_lines, shorten
 
-# GitHub refuses a comment of more than 65,536 characters. Each of the ten sections has its own
+# GitHub refuses a comment of more than 65,536 characters. Each of the 13 sections has its own
 # share of that, so that a long one cannot crowd out the rest.
-_SECTION_BYTES = 6000
+_SECTION_BYTES = 4700
 _LISTED = 15
 _LINE_WIDTH = 500
 _MESSAGE_WIDTH = 1200
@@ -32,6 +32,9 @@ def render_markdown(report: Report) -> str:
         _section(summary.UNUSED_TITLE, _bullets(report.unused)),
         *_baseline(report),
         _section("Failures", _failures(report)),
+        _scores(report),
+        _section(scores.CHANGED_TITLE, _bullets(scores.changed_answers(report))),
+        _section(scores.RECORDED_TITLE, _bullets(scores.recorded_metrics(report))),
         _section(
             "Float operators left in quantized programs", _bullets(summary.float_operators(report))
         ),
@@ -67,6 +70,16 @@ def _failures(report: Report) -> Iterator[str]:
         if entry.has_failed and entry.stage != GATE_STAGE:
             heading = f"- {_code(entry.nodeid)}: {_code(summary.failure_place(entry))}\n"
             yield heading + (_block(entry.message, indent="  ") if entry.message else "")
+
+
+def _scores(report: Report) -> str:
+    table = _fit(
+        f"| {_cell(name)} | {_cell(metric)} | {' | '.join(figures)} |\n"
+        for name, metric, *figures in scores.score_rows(report)
+    )
+    headings = scores.SCORE_HEADINGS
+    head = f"| Test | {' | '.join(headings)} |\n|---|{'--:|' * len(headings)}\n"
+    return f"### Scores\n\n{head}{table}" if table else ""
 
 
 def _metrics(report: Report) -> str:

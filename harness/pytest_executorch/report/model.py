@@ -1,11 +1,13 @@
 """What report.json holds. A released format: add fields with defaults, and rename none."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..verify.kernels import KernelOwner
 from ..verify.metrics import Metrics
+from ..verify.score import Score
+from .thresholds import ThresholdText
 
 FORMAT = 1
 GATE_STAGE = "baseline"
@@ -56,9 +58,10 @@ class Mismatch(Part):
 
 
 class Check(Part):
-    """One call of hil.check or hil.run."""
+    """One call of hil.check, hil.evaluate or hil.run."""
 
     kind: Kind
+    name: str | None = None
     outcome: Literal["passed", "failed", "skipped"]
     stage: str | None = None
     flow: str | None = None
@@ -70,17 +73,33 @@ class Check(Part):
     board: str | None = None
     flashed: bool | None = None
     metrics: Metrics = Field(default_factory=Metrics)
+    score: Score | None = None
     float_operators: list[FloatOperator] = []
     mismatches: list[Mismatch] = []
     bundle: str | None = Field(
         default=None, pattern=BUNDLE_PATTERN
     )  # Relative to the report's folder.
 
+    @property
+    def figures(self) -> dict[str, Any]:
+        """Its metrics and its score, by the names that they have in a baseline."""
+        score = self.score
+        parts = ("metric", "samples", "float", "quantized", "device")
+        return vars(self.metrics) | {f"score_{one}": score and getattr(score, one) for one in parts}
+
+
+class Recorded(Part):
+    """One call of hil.record."""
+
+    value: int | float
+    better: Literal["lower", "higher"]
+    threshold: ThresholdText
+
 
 class Change(Part):
     """A metric that moved. It is `unlike` if only one side measured it."""
 
-    check: int  # Counted from 1.
+    check: int  # Counted from 1. It is 0 for a recorded metric.
     metric: str
     old: int | float | None
     new: int | float | None
@@ -121,6 +140,8 @@ class Entry(Part):
     flashed: bool | None = None
     metrics: Metrics = Field(default_factory=Metrics)
     checks: list[Check] = []
+    recorded: dict[str, Recorded] = {}
+    thresholds: dict[str, ThresholdText] = {}  # Those of its own marker.
     gate: Gate | None = None
 
     @property

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from . import summary
+from . import scores, summary
 from .model import GATE_STAGE, Bench, Check, Entry, Report
 from .text import figure, printable_lines
 
@@ -28,6 +28,7 @@ def render_page(report: Report) -> str:
     return environment.get_template("report.html.j2").render(
         report=report,
         summary=summary,
+        scores=scores,
         matrix=_matrix(report),
         failures=[e for e in report.tests if e.has_failed and e.stage != GATE_STAGE],
         anchor=lambda entry: anchors[entry.nodeid, entry.bench],

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from .model import Bench, Change, Check, Entry, FloatOperator, Gate, GateStatus, Report
-from .text import counted, figure, first
+from .text import check_label, counted, figure, first
 
 UNFINISHED = "The run did not finish, so tests may be missing."
 DRIFT_TITLE = "Beyond one step, with no operator at fault"
@@ -114,7 +114,7 @@ def _whose_kernels(entries: list[Entry]) -> list[str]:
 
 def measured(check: Check) -> dict[str, float | str]:
     """The single figures that the check has."""
-    figures = vars(check.metrics).items()
+    figures = check.figures.items()
     return {name: value for name, value in figures if isinstance(value, int | float | str)}
 
 
@@ -134,8 +134,11 @@ def costliest_first(report: Report) -> list[Row]:
 
 
 def _check_name(entry: Entry, number: int, with_bench: bool) -> str:
+    check = entry.checks[number - 1]
     name = entry.nodeid if len(entry.checks) == 1 else f"{entry.nodeid} #{number}"
-    if entry.checks[number - 1].kind == "run":
+    if check.name:
+        name = f"{entry.nodeid} '{check.name}'"
+    if check.kind == "run":
         name += " (run)"
     return f"{name} ({entry.launcher}, {entry.runtime})" if with_bench else name
 
@@ -191,11 +194,18 @@ def difference(change: Change) -> str:
     if change.old == 0 or change.unit == "dB":
         amount = change.new - change.old
         return f"{'+' if amount > 0 else ''}{figure(amount)}"
-    return f"{(change.new - change.old) / change.old:+.1%}"
+    return f"{(change.new - change.old) / abs(change.old):+.1%}"
+
+
+def place_of(change: Change, entry: Entry) -> str:
+    """Names the check that changed, where the test has several."""
+    if len(entry.checks) < 2 or not 0 < change.check <= len(entry.checks):
+        return ""
+    return f"{check_label(change.check, entry.checks[change.check - 1].name)}: "
 
 
 def describe_change(change: Change, entry: Entry) -> str:
-    where = f"check {change.check}: " if len(entry.checks) > 1 else ""
+    where = place_of(change, entry)
     unit = f" {change.unit}" if change.unit else ""
     if change.old is None or change.new is None:
         old, new = (
@@ -216,7 +226,7 @@ def describe_gate(entry: Entry, gate: Gate) -> list[str]:
             if change.verdict == wanted:
                 prefix = "improved: " if wanted == "improved" and gate.status != wanted else ""
                 lines.append(prefix + describe_change(change, entry))
-                if change.operators not in said:
+                if change.check and change.operators not in said:
                     said.append(change.operators)
                     lines += [f"  {operator}" for operator in change.operators]
     if said == [[]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..tables import table_lines
-from . import summary
+from . import scores, summary
 from .model import GATE_STAGE, Entry, Gate, Report
 from .text import first, printable, shorten
 
@@ -13,7 +13,12 @@ _NAME_WIDTH = 48
 
 def render_summary(report: Report, verbose: bool = False) -> list[str]:
     floats = summary.float_operators(report)
-    lines = [*_bench_lines(report), *_metrics_table(report)]
+    lines = [*_bench_lines(report), *_metrics_table(report), *_score_table(report, verbose)]
+    for title, listed in (
+        (scores.CHANGED_TITLE, scores.changed_answers(report)),
+        (scores.RECORDED_TITLE, scores.recorded_metrics(report)),
+    ):
+        lines += _section(title, listed, len(listed) if verbose else _LISTED)
     lines += _section(
         "Float operators left in quantized programs", floats, len(floats) if verbose else _LISTED
     )
@@ -29,7 +34,8 @@ def render_summary(report: Report, verbose: bool = False) -> list[str]:
 def render_comparison(report: Report, other_news: Sequence[str]) -> list[str]:
     """Lists everything, with the operators behind each change."""
     everything = len(report.tests) + len(report.baseline.vanished if report.baseline else ())
-    lines = [*_bench_lines(report), *_baseline_lines(report, everything, in_full=True)]
+    lines = [*_bench_lines(report), *_score_table(report, verbose=True)]
+    lines += _baseline_lines(report, everything, in_full=True)
     lines += _section("Other outcomes that changed", other_news, everything)
     return [printable(line) for line in lines]
 
@@ -85,7 +91,20 @@ def _metrics_table(report: Report) -> list[str]:
         return []
     title = f"The {_LISTED} costliest of {len(rows):,}" if rows[_LISTED:] else "Test"
     table = [[title, *summary.METRIC_HEADINGS]]
-    for row in rows[:_LISTED]:
-        name = printable(row.name.partition("::")[2] or row.name)
-        table.append([shorten(name, _NAME_WIDTH), *row.cells])
+    table += [[_short_name(row.name), *row.cells] for row in rows[:_LISTED]]
     return ["", *table_lines(table, has_figures=True)]
+
+
+def _score_table(report: Report, verbose: bool) -> list[str]:
+    rows = scores.score_rows(report)
+    if not rows:
+        return []
+    shown = rows if verbose else rows[:_LISTED]
+    title = "Scores" if shown == rows else f"The first {_LISTED} scores of {len(rows):,}"
+    table = [[title, *scores.SCORE_HEADINGS]]
+    table += [[_short_name(name), *map(printable, cells)] for name, *cells in shown]
+    return ["", *table_lines(table, has_figures=True)]
+
+
+def _short_name(name: str) -> str:
+    return shorten(printable(name.partition("::")[2] or name), _NAME_WIDTH)

@@ -30,6 +30,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def check_label(number: int, name: str | None) -> str:
+    return f"check '{name}'" if name else f"check {number}"
+
+
 def first(lines: Sequence[str], limit: int) -> list[str]:
     hidden = len(lines) - limit
     return [*lines[:limit], *([f"and {hidden:,} more"] if hidden > 0 else [])]

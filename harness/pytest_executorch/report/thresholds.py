@@ -1,10 +1,11 @@
 """The gated metrics, and how much worse each may get."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import PlainValidator
+from pydantic import AfterValidator, PlainValidator
 
 from ..config.schema import Section
 from ..config.sizes import parse_size
@@ -42,6 +43,7 @@ def parse_threshold(value: Any) -> Threshold:
 
 
 _Threshold = Annotated[Threshold, PlainValidator(parse_threshold)]
+ThresholdText = Annotated[str, AfterValidator(lambda text: parse_threshold(text).text)]
 
 
 class Thresholds(Section):
@@ -58,9 +60,16 @@ class Thresholds(Section):
     stack_bytes: _Threshold = parse_threshold("5%")
     cost: _Threshold = parse_threshold("2%")
     npu_cycles: _Threshold = parse_threshold("2%")
+    score_float: _Threshold = parse_threshold("1%")
+    score_quantized: _Threshold = parse_threshold("1%")
+    score_device: _Threshold = parse_threshold("1%")
+
+    def overridden(self, own: Mapping[str, str]) -> Self:
+        known = {name: parse_threshold(own[name]) for name in own if name in GATED_METRICS}
+        return self.model_copy(update=known)
 
 
 GATED_METRICS = tuple(Thresholds.model_fields)
 # The harness's own firmware has a share in these, so they move when it does.
 FIRMWARE_METRICS = ("flash_bytes", "ram_bytes", "peak_bytes", "stack_bytes", "cost")
-HIGHER_IS_BETTER = frozenset({"sqnr_db"})
+HIGHER_IS_BETTER = frozenset({"sqnr_db", "score_float", "score_quantized", "score_device"})

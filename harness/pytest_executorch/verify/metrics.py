@@ -39,7 +39,7 @@ def measure(verdict: Verdict) -> Metrics:
     metrics = Metrics(
         error_steps=_finite(max((c.error for c in compared if c.output.step), default=None)),
         error_abs=_finite(max((c.error for c in compared if not c.output.step), default=None)),
-        tolerance_used=None if verdict.drift and not verdict.findings else _finite(used),
+        tolerance_used=None if verdict.drift and not verdict.has_wrong_outputs else _finite(used),
         sqnr_db=_finite(verdict.sqnr_db),
         float_ops=len(verdict.float_ops) if case.is_quantized else None,
         pte_bytes=len(case.program.pte),

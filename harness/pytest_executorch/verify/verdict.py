@@ -12,6 +12,7 @@ from .case import Case
 from .compare import Comparison
 from .drift import Drift
 from .finding import Finding
+from .score import Score
 
 
 @dataclass(frozen=True)
@@ -47,15 +48,21 @@ class Verdict:
     drift: Drift | None = None  # Outputs beyond one step that were found to be right.
     hops: Sequence[Hop] = ()
     error: BaseException | None = None  # Why the case could not be judged.
+    score: Score | None = None  # Of a data set whose outputs were all found to be right.
+    name: str | None = None  # What the test calls it.
 
     @property
     def passed(self) -> bool:
         return not self.findings and self.error is None
 
     @property
+    def has_wrong_outputs(self) -> bool:
+        return bool(self.findings) and self.score is None
+
+    @property
     def deciding_run(self) -> DeviceRun | None:
         """The target's, unless only the cross-check failed."""
-        return self.on_target if self.passed else self.on_host or self.on_target
+        return self.on_target if self.passed or self.score else self.on_host or self.on_target
 
     @property
     def comparisons(self) -> Sequence[Comparison]:
