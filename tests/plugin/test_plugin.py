@@ -127,8 +127,8 @@ def test_every_option_can_be_set_in_the_configuration_file(pytester, monkeypatch
 
     chosen = options.read(pytester.parseconfig())
 
-    path = pytester.path / "ini.yaml"
-    assert [name for name in table if getattr(chosen, name) == getattr(PytestSettings, name)] == []
+    path, defaults = pytester.path / "ini.yaml", PytestSettings()
+    assert [name for name in table if getattr(chosen, name) == getattr(defaults, name)] == []
     assert (chosen.targets, chosen.cache_dir, chosen.sdks) == ((str(path),), path, (path,))
     assert (chosen.timeout, chosen.cache_limit, chosen.board_tags) == (2.5, 1024, ("a", "b"))
     monkeypatch.setenv("HIL_EXECUTORCH_SDK", f"/a{os.pathsep}/b")

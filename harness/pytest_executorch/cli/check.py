@@ -71,20 +71,20 @@ def check_program(arguments: argparse.Namespace) -> int:
     if is_stored and not arguments.method:
         names = list(dict.fromkeys(test.method for test in program.tests))
 
-    statuses, bundle = [], arguments.bundle
+    statuses, failures = [], []
     with opened_device(arguments.target, settings_from(arguments)) as device:
         for name in names:
             try:
                 for case in _cases(program, name, is_stored, arguments, criteria, device):
                     verdict = verify(case, device)
                     statuses.append(_report(verdict, case))
-                    if statuses[-1] and bundle and write_bundle(verdict, bundle):
-                        print(f"To repeat it, give {bundle} to `et-hil replay`.")
-                        bundle = None
+                    failures += [] if verdict.passed else [verdict]
             except HarnessError as error:
                 statuses.append(report_error(error))
     if len(statuses) > 1:
         print(f"{statuses.count(0)} of {len(statuses)} checks passed.")
+    if failures and arguments.bundle and write_bundle(failures[0], arguments.bundle):
+        print(f"To repeat the failure, give {arguments.bundle} to `et-hil replay`.")
     return min(filter(None, statuses), default=0)
 
 

@@ -31,13 +31,13 @@ class StoredTest:
 def read_bpte(data: bytes, name: str) -> tuple[bytes, tuple[StoredTest, ...]]:
     """The .pte and the test sets, in the file's order."""
     try:
-        reader = _Reader(data, name)
+        reader = _BpteReader(data, name)
         return reader.pte(), tuple(reader.tests())
     except Damaged as error:
         raise ConfigError(f"{name} is truncated or damaged: {error}") from None
 
 
-class _Reader:
+class _BpteReader:
     def __init__(self, data: bytes, name: str) -> None:
         self._data, self._name = memoryview(data), name
         self._root = Table.root(data)
