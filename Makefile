@@ -30,6 +30,7 @@ benchmark: setup
 	$(BIN)/python -m benchmarks.shortcuts
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.many_samples
+	$(BIN)/python -m benchmarks.evaluation
 	$(BIN)/python -m benchmarks.serial_payload
 	$(BIN)/python -m benchmarks.planted_faults
 
