@@ -135,13 +135,15 @@ class Harness(AbstractContextManager["Harness"]):
         *,
         method: str = "forward",
         samples: "Iterable[InputsLike]" = (),
+        calls: "Iterable[tuple[str, InputsLike]] | None" = None,
+        data: bytes | str | Path | Iterable[bytes | str | Path] | None = None,
         name: str | None = None,
     ) -> Result:
         """Runs a ready program on the target, and compares with nothing."""
         from .frontend.runs import case_of_run
 
         def make() -> list[Case]:
-            return [case_of_run(Program.load(program), method, inputs, samples)]
+            return [case_of_run(Program.load(program, data), method, inputs, samples, calls)]
 
         return result_of(self._judge(make, name))
 

@@ -50,7 +50,10 @@ def _result_of(verdict: Verdict) -> Result:
     case, run = verdict.case, verdict.on_target
     assert case and run and run.job and run.execution  # noqa: PT018
     program, method = case.program, case.method
-    outputs = [as_returned(program, method, case.returned(one)) for one in run.execution.outputs]
+    outputs = [
+        as_returned(program, called, case.returned(values, called))
+        for called, values in zip(case.sample_methods, run.execution.outputs, strict=True)
+    ]
     floats = case.expected if case.reference == "float" else case.float_outputs
     quantized = None if case.reference == "float" else case.expected
     return Result(

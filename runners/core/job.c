@@ -37,8 +37,7 @@ hil_breach hil_job_inspect(hil_check check) {
   if (sum_of_costs() != job.total_cost) return inside(HIL_AREA_COSTS, job.costs);
   if (check == HIL_CHECK_COSTS) return breach;
   if (checksum(job.results) != job.results_sum) return inside(HIL_AREA_RESULTS, job.results);
-  if (checksum(job.memory.program) != job.program_sum)
-    return inside(HIL_AREA_PROGRAM, job.memory.program);
+  if (checksum(job.stored) != job.program_sum) return inside(HIL_AREA_PROGRAM, job.stored);
   return breach;
 }
 
@@ -57,28 +56,33 @@ static void clear_costs(void) {
   job.total_cost = 0;
 }
 
-void hil_job_load(const char *method) {
-  job.loaded = false;
-  hil_guards_release(HIL_AREA_PLANNED);
-  hil_stack_paint();
-  hil_runtime_load(&job.memory, method);
+void hil_job_load(const char *method, hil_span planned) {
+  if (!job.loaded) {
+    hil_stack_paint();
+    clear_costs();
+    job.program_sum = checksum(job.stored);
+    job.results_sum = checksum(job.results);
+    hil_span shared = job.memory.shared;
+    if (shared.size) hil_guard(HIL_AREA_PLANNED, shared.data, shared.size);
+    hil_runtime_open(&job.memory);
+  }
+  hil_runtime_load(method, planned);
   hil_job_require_intact(HIL_CHECK_ZONES);
-  clear_costs();
-  job.program_sum = checksum(job.memory.program);
-  job.results_sum = checksum(job.results);
-  job.loaded = true;
+  job.loaded++;
 }
 
-void hil_job_rewind(uint8_t poison) {
+void hil_job_rewind(uint32_t method, hil_span results, uint8_t poison) {
+  hil_runtime_select(method);
   hil_runtime_rewind();
+  job.selected_results = results;
   clear_costs();
   job.poison = poison;
 }
 
 // The first entry of this instruction or of a later one.
 static const hil_result *results_from(uint32_t instruction) {
-  const hil_result *results = (const hil_result *)job.results.data;
-  size_t low = 0, high = job.results.size / sizeof *results;
+  const hil_result *results = (const hil_result *)job.selected_results.data;
+  size_t low = 0, high = job.selected_results.size / sizeof *results;
   while (low < high) {
     size_t middle = low + (high - low) / 2;
     if (results[middle].instruction < instruction)

@@ -10,10 +10,13 @@ typedef struct {
 
 typedef struct {
   hil_memory memory;
-  hil_span costs;   // One uint64_t an instruction.
-  hil_span results; // Of hil_result.
-  bool loaded;
-  uint8_t poison; // What results are filled with before their instruction runs.
+  hil_span stored;  // The program and its data together.
+  hil_span planned; // The arenas of all methods, with their guard zones.
+  hil_span costs;   // One uint64_t an instruction of the selected method.
+  hil_span results; // Of hil_result, for one method after another.
+  hil_span selected_results;
+  uint32_t loaded; // How many methods are.
+  uint8_t poison;  // What results are filled with before their instruction runs.
   // What the tables and the program have to add up to. A stray write may miss every guard zone.
   uint64_t total_cost;
   uint32_t program_sum, results_sum;
@@ -25,8 +28,8 @@ extern hil_job hil_current_job;
 extern volatile uint32_t hil_running_instruction;
 
 void hil_job_forget(void);
-void hil_job_load(const char *method);
-void hil_job_rewind(uint8_t poison);
+void hil_job_load(const char *method, hil_span planned);
+void hil_job_rewind(uint32_t method, hil_span results, uint8_t poison);
 
 // Returns the first of its results that still holds only poison, or null.
 const hil_result *hil_job_step(uint32_t instruction);

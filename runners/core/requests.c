@@ -54,11 +54,16 @@ static uint8_t *within(hil_span span, uint32_t offset, size_t size) {
   return span.data + offset;
 }
 
+static hil_span take_part(hil_frame *request, hil_span whole) {
+  uint32_t offset = take_word(request), size = take_word(request);
+  return (hil_span){size ? within(whole, offset, size) : whole.data, size};
+}
+
 static hil_span take_buffer(hil_frame *request, bool writing) {
   uint32_t space = take_word(request), index = take_word(request);
   if (space == SPACE_PROGRAM) {
-    HIL_REQUIRE(job.memory.program.data != hil_image_program.start, "the program is not in RAM");
-    return job.memory.program;
+    HIL_REQUIRE(job.stored.data != hil_image_program.start, "the program is not in RAM");
+    return job.stored;
   }
   if (space == SPACE_RESULTS) return job.results;
   HIL_REQUIRE(!writing || space == HIL_INPUTS, "space %u is not writable", (unsigned)space);
@@ -87,7 +92,7 @@ static hil_span reserve_guarded(hil_area area, uint32_t pool, uint32_t size) {
 
 static hil_span take_reservation(hil_frame *request, hil_area area) {
   uint32_t pool = take_word(request), size = take_word(request);
-  // Its size includes the zones, since the runtime guards each arena.
+  // Its size includes the zones, since each arena has its own.
   if (area == HIL_AREA_PLANNED) return hil_pool_reserve(pool, size, false);
   if (area != HIL_AREA_PROGRAM || pool != PROGRAM_IN_FLASH)
     return reserve_guarded(area, pool, size);
@@ -99,12 +104,15 @@ static hil_span take_reservation(hil_frame *request, hil_area area) {
 static void reserve(hil_frame *request) {
   hil_job_forget();
   hil_pools_release();
-  job.memory.program = take_reservation(request, HIL_AREA_PROGRAM);
-  job.memory.planned = take_reservation(request, HIL_AREA_PLANNED);
+  job.stored = take_reservation(request, HIL_AREA_PROGRAM);
+  job.planned = take_reservation(request, HIL_AREA_PLANNED);
   job.memory.scratch = take_reservation(request, HIL_AREA_SCRATCH);
   job.costs = take_reservation(request, HIL_AREA_COSTS);
   job.results = take_reservation(request, HIL_AREA_RESULTS);
   job.memory.work = take_reservation(request, HIL_AREA_WORK);
+  job.memory.program = take_part(request, job.stored);
+  job.memory.data = take_part(request, job.stored);
+  job.memory.shared = take_part(request, job.planned);
 }
 
 static void write_bytes(hil_frame *request) {
@@ -124,21 +132,26 @@ static size_t read_bytes(hil_frame *request, uint8_t *reply) {
 }
 
 static void fill(hil_frame *request) {
-  uint32_t offset = take_word(request), size = take_word(request), byte = take_word(request);
-  if (size) memset(within(job.memory.planned, offset, size), (int)byte, size);
+  hil_span part = take_part(request, job.planned);
+  if (part.size) memset(part.data, (int)take_word(request), part.size);
 }
 
 static void load(hil_frame *request) {
   char method[MAX_METHOD_NAME + 1] = {0};
+  uint32_t number = take_word(request);
+  hil_span planned = take_part(request, job.planned);
+  HIL_REQUIRE(number == job.loaded, "method %u is out of turn", (unsigned)number);
   HIL_REQUIRE(request->size <= MAX_METHOD_NAME, "the method's name is too long");
   HIL_REQUIRE(job.memory.work.data, "no memory is reserved");
   take(request, method, request->size);
-  hil_job_load(method);
+  hil_job_load(method, planned);
 }
 
 static void rewind_method(hil_frame *request) {
   require_method();
-  hil_job_rewind((uint8_t)take_word(request));
+  uint32_t method = take_word(request);
+  hil_span results = take_part(request, job.results);
+  hil_job_rewind(method, results, (uint8_t)take_word(request));
 }
 
 static void set_input(hil_frame *request) {

@@ -13,9 +13,9 @@ from tests.support import Function, write_target
 
 # The ReLU does as its input's first element says, so that one image serves every case.
 ORDERS = {
-    "overrun": "job.memory.planned.data[job.memory.planned.size - 64] ^= 1;",
+    "overrun": "job.planned.data[job.planned.size - 64] ^= 1;",
     "long overrun": "memset(result->data, 1, 4000);",
-    "underrun": "job.memory.planned.data[63] ^= 1;",
+    "underrun": "job.planned.data[63] ^= 1;",
     "past the .pte": "job.memory.program.data[job.memory.program.size + 2] ^= 1;",
     "past the costs": "job.costs.data[job.costs.size] ^= 1;",
     "past the work": "job.memory.work.data[job.memory.work.size + 63] ^= 1;",
@@ -23,7 +23,7 @@ ORDERS = {
     "into the costs": "job.costs.data[7] ^= 64;",
     "into the results": "job.results.data[4] ^= 1;",
     "into the .pte": "job.memory.program.data[job.memory.program.size - 1] ^= 1;",
-    "overrun and fault": "job.memory.planned.data[63] ^= 1; __builtin_trap();",
+    "overrun and fault": "job.planned.data[63] ^= 1; __builtin_trap();",
 }
 X = torch.linspace(1, 2, 8)
 

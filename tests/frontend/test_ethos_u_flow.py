@@ -3,6 +3,7 @@ import pytest
 from models.known_faults import CASES
 from pytest_executorch import BuildError, CompileError, ConfigError, Harness
 from pytest_executorch.firmware.placement import place
+from pytest_executorch.protocol.load import Load
 from pytest_executorch.pte.compatibility import require_compatible
 from tests.support import write_target
 
@@ -26,13 +27,13 @@ def test_the_target_sets_the_npu_and_its_memory_mode(delegated, cache_dir, tmp_p
 def test_scratch_counts_and_lies_where_the_npu_reaches(delegated, corstone, relu_program):
     method, runner = delegated.method(), corstone.run(*relu_program).runner
     assert method.scratch_bytes >= 192 + 144
-    placement = place(corstone.target, runner, method, len(delegated.pte), 1000)
+    placement = place(corstone.target, runner, Load(delegated, (method,)), 1000)
     pools = list(runner.pools)
     assert (pools[placement.program.pool], pools[placement.scratch.pool]) == ("ddr", "isram")
 
     runner.pools["isram"] = 64
     with pytest.raises(BuildError, match=f"{method.scratch_bytes:,} for NPU scratch"):
-        place(corstone.target, runner, method, len(delegated.pte), 1000)
+        place(corstone.target, runner, Load(delegated, (method,)), 1000)
 
 
 def test_velas_complaint_is_shown(cache_dir, tmp_path):

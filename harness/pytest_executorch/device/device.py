@@ -15,6 +15,7 @@ from ..errors import ConfigError
 from ..firmware.builder import Builder
 from ..firmware.executorch.host import host_obstacle
 from ..firmware.select import select_runtime
+from ..protocol.load import Load
 from ..pte.compatibility import require_compatible
 from ..pte.method import Method
 from ..pte.program import Program
@@ -61,9 +62,9 @@ class Device:
             return None
         return Device(load_target("host"), replace(self.settings, launcher=None, runtime=None))
 
-    def obstacle(self, program: Program) -> str | None:
-        """Why the program's delegates cannot run here, if they cannot."""
-        for backend in program.backends:
+    def obstacle(self, load: Load) -> str | None:
+        """Why the methods' delegates cannot run here, if they cannot."""
+        for backend in load.backends:
             if backend == "EthosUBackend" and not self.launcher.has_npu:
                 return f"the {self.launcher.name} launcher has no NPU for {self.target.name}"
             if not self.runtime.has_backend(self.target, backend):
@@ -71,11 +72,13 @@ class Device:
         return None
 
     @contextmanager
-    def open(self, program: Program, method: Method) -> Iterator[Session]:
+    def open(self, program: Program, *methods: Method) -> Iterator[Session]:
         """Builds the program's image, and connects to it."""
-        require_compatible(program, method, self.target)
-        images = [self.builder.image(program, method, link) for link in self.launcher.links]
-        job = Job(self.target, program, method, self.runtime.work_bytes(self.target, method))
+        for method in methods:
+            require_compatible(program, method, self.target)
+        load, (first, *others) = Load(program, methods), methods
+        images = [self.builder.image(program, first, link, *others) for link in self.launcher.links]
+        job = Job(self.target, load, self.builder.work_bytes(load))
         with closing(self.launcher.open(*images)) as connection:
             yield Session(connection, job, str(self.overview), self.builder.toolchain)
 

@@ -5,10 +5,10 @@ import signal
 from ..errors import FirmwareError
 from ..firmware.image import Image
 from ..firmware.toolchain import Toolchain
+from ..protocol.load import Load
 from ..protocol.messages import Area, Breach, Fault, Refusal, Request
 from ..protocol.transcript import Transcript
-from ..pte.explain import describe_instruction
-from ..pte.method import Method
+from ..pte.explain import describe_instruction, which_method
 from ..pte.program import Program
 
 _SHOWN_LOG_LINES = 8
@@ -52,14 +52,13 @@ _ACTIVITIES = {
 def firmware_error(
     transcript: Transcript,
     where: str,
-    program: Program,
-    method: Method,
+    load: Load,
     image: Image,
     toolchain: Toolchain,
 ) -> FirmwareError:
-    failure = transcript.failure
+    failure, program, method = transcript.failure, load.program, load.methods[transcript.method]
     if failure and failure.breach:
-        lines = [_describe_breach(failure.breach, where)]
+        lines = [_describe_breach(failure.breach, where, program)]
         if isinstance(failure, Fault):
             lines += _describe_fault(failure, where, image, toolchain)[1:]
     elif isinstance(failure, Refusal):
@@ -75,19 +74,22 @@ def firmware_error(
         lines += ["In " + "\n".join(describe_instruction(program, method, index))]
     elif transcript.unanswered and not (failure and failure.breach and failure.breach.is_inside):
         request = Request(transcript.unanswered.type)
-        lines.append(f"It was {_ACTIVITIES.get(request, f'answering a {request.name} request')}.")
+        activity = _ACTIVITIES.get(request, f"answering a {request.name} request")
+        has_begun = request not in (Request.HELLO, Request.RESERVE)
+        lines.append(f"It was {activity}{which_method(program, method) if has_begun else ''}.")
     if transcript.logs:
         lines += ["Its log:", *(f"  {line}" for line in transcript.logs[-_SHOWN_LOG_LINES:])]
     return FirmwareError("\n".join([*lines, f"Image: {image.elf}"]))
 
 
-def _describe_breach(breach: Breach, where: str) -> str:
+def _describe_breach(breach: Breach, where: str, program: Program) -> str:
     if breach.area == Area.STACK:
         return (
             f"stack overflow on {where}: the runner needs more than its {breach.size:,} bytes of "
             "stack. Raise the target's layout.stack."
         )
-    area = f"{_AREAS[breach.area]} ({breach.size:,} bytes)"
+    data = " or its data" if breach.area == Area.PROGRAM and program.data else ""
+    area = f"{_AREAS[breach.area]}{data} ({breach.size:,} bytes)"
     if breach.is_inside:
         return f"a stray write on {where} changed {area}"
     side = "past the end" if breach.offset > 0 else "before the start"

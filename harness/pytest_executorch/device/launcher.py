@@ -9,31 +9,28 @@ from ..config.target import Target
 from ..firmware.image import Image, Link
 from ..firmware.placement import place
 from ..protocol import script
+from ..protocol.load import Load
 from ..protocol.messages import Counter
 from ..protocol.transcript import Script, Transcript
-from ..pte.method import Method
-from ..pte.program import Program
 
 
 @dataclass(frozen=True)
 class Job:
-    """Loads a method afresh and then works on it. It can be tried again, on another image too."""
+    """Loads methods afresh and then works on them. It can be tried again, on another image too."""
 
     target: Target
-    program: Program
-    method: Method
+    load: Load
     work_bytes: int
     script: Script = tuple  # What follows the load.
-    samples: int = 0  # How often it runs the method.
+    samples: int = 0  # How often it runs a method.
 
     def transcript(self, image: Image, counter: Counter) -> Transcript:
         """Raises BuildError if the program does not fit the memory that this image leaves."""
-        pte, method = self.program.pte, self.method
-        placement = place(self.target, image, method, len(pte), self.work_bytes)
+        placement = place(self.target, image, self.load, self.work_bytes)
         return Transcript(
             image.identity,
             counter,
-            lambda: chain(script.load(pte, method, placement), self.script()),
+            lambda: chain(script.load(self.load, placement), self.script()),
         )
 
 

@@ -1,6 +1,8 @@
-"""Runs one method over an open connection."""
+"""Runs a program's methods over an open connection."""
 
 import struct
+from collections import Counter as Tally
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,7 +11,7 @@ from ..firmware.toolchain import Toolchain
 from ..protocol import script
 from ..protocol.messages import CALIBRATION_INSTRUCTIONS, POISON, Counter, Run, Usage
 from ..protocol.transcript import Script, Transcript
-from ..pte.method import TensorSpec
+from ..pte.method import Method, TensorSpec
 from ..pte.values import Samples
 from .failures import firmware_error
 from .launcher import Connection, Job, JobResult
@@ -17,9 +19,12 @@ from .launcher import Connection, Job, JobResult
 
 @dataclass(frozen=True)
 class Cost:
+    """Of each method's first call."""
+
     unit: str
     source: str
-    by_instruction: list[int]  # For the first sample.
+    by_instruction: list[int]  # Of the first method.
+    by_operator: dict[str, int]  # Of all methods together.
 
 
 @dataclass(frozen=True)
@@ -28,31 +33,33 @@ class Execution:
     lengths: list[int]  # Instructions executed, by sample.
     usage: Usage
     cost: Cost | None
-    unwritten: int | None = None  # The first instruction that never wrote one of its results.
+    unwritten: tuple[Method, int] | None = None  # The first instruction that never wrote a result.
 
 
 class Session:
     def __init__(self, connection: Connection, job: Job, where: str, toolchain: Toolchain) -> None:
         self.last_result: JobResult | None = None  # Even if the runner failed.
+        self.load = job.load
         self._connection = connection
         self._job = job
-        self._method = job.method
         self._where = where
         self._toolchain = toolchain
 
-    def run(self, samples: Samples) -> Execution:
-        """Runs the samples in order on one load of the method."""
-        method, positions = self._method, range(len(self._method.outputs))
+    def run(self, samples: Samples, methods: Sequence[Method] = ()) -> Execution:
+        """Runs the samples in order on one load, each with its method, or all with the first."""
+        methods = methods or self.load.methods[:1] * len(samples)
 
         def requests(thorough: bool = False) -> script.Messages:
-            for number, sample in enumerate(samples):
-                yield from script.begin(method, sample)
+            measured = set()
+            for number, (method, sample) in enumerate(zip(methods, samples, strict=True)):
+                yield from script.begin(self.load, method, sample)
                 yield script.run(("run", number), thorough)
-                for position in positions:
+                for position in range(len(method.output_indices)):
                     yield from script.read_output(method, position, (number, position))
-                if number == 0:
-                    yield from script.read_costs(method, "costs")
-                    yield script.read_usage("first usage")
+                if method.name not in measured:
+                    measured.add(method.name)
+                    yield from script.read_costs(method, ("costs", method.name))
+                    yield script.read_usage(("usage", method.name))
             yield script.read_usage("usage")
 
         try:
@@ -63,15 +70,18 @@ class Session:
                 # Only guard zones are checked after every instruction, so the cause may be earlier.
                 self.send(partial(requests, thorough=True), len(samples))
             raise
-        numbers = range(len(samples))
-        runs = [Run.parse(bytes(transcript.results["run", number])) for number in numbers]
-        first, last = (Usage.parse(bytes(transcript.results[k])) for k in ("first usage", "usage"))
+        replies, loaded = transcript.results, self.load.methods
+        runs = [Run.parse(bytes(replies["run", number])) for number in range(len(samples))]
+        cycles = sum(Usage.parse(bytes(replies["usage", one.name])).npu_cycles for one in loaded)
         return Execution(
-            outputs=[[script.take_value(transcript, (n, p)) for p in positions] for n in numbers],
+            outputs=[
+                [script.take_value(transcript, (number, at)) for at in range(len(method.outputs))]
+                for number, method in enumerate(methods)
+            ],
             lengths=[run.steps for run in runs],
-            usage=last._replace(npu_cycles=first.npu_cycles),
-            cost=_cost(transcript),
-            unwritten=self._first_unwritten(samples, runs),
+            usage=Usage.parse(bytes(replies["usage"]))._replace(npu_cycles=cycles),
+            cost=_cost(transcript, loaded),
+            unwritten=self._first_unwritten(samples, methods, runs),
         )
 
     def send(self, requests: Script, samples: int) -> Transcript:
@@ -81,25 +91,25 @@ class Session:
         if result.transcript.unanswered:
             where = f"{self._where}, board {result.board}" if result.board else self._where
             image = result.running or result.image
-            raise firmware_error(
-                result.transcript, where, job.program, job.method, image, self._toolchain
-            )
+            raise firmware_error(result.transcript, where, self.load, image, self._toolchain)
         return result.transcript
 
-    def _first_unwritten(self, samples: Samples, runs: list[Run]) -> int | None:
+    def _first_unwritten(
+        self, samples: Samples, methods: Sequence[Method], runs: list[Run]
+    ) -> tuple[Method, int] | None:
         """A right result can look like the poison, so each suspect is run again on another."""
         suspects = [number for number, run in enumerate(runs) if run.untouched]
         if not suspects:
             return None
         # What a sample finds, those before it may have left. But in a long run a result of a byte
         # or two is bound to match by chance, and that must not cost a second run of everything.
-        specs = [self._method.values[value] for run in runs for _, _, value in run.untouched]
+        specs = [methods[n].values[value] for n in suspects for _, _, value in runs[n].untouched]
         is_chance = all(isinstance(spec, TensorSpec) and spec.nbytes < 4 for spec in specs)
-        numbers = suspects if is_chance and not self._method.state else range(suspects[-1] + 1)
+        numbers = suspects if is_chance and not self.load.has_state else range(suspects[-1] + 1)
 
         def requests() -> script.Messages:
             for number in numbers:
-                yield from script.begin(self._method, samples[number], POISON ^ 0xFF)
+                yield from script.begin(self.load, methods[number], samples[number], POISON ^ 0xFF)
                 yield script.run(number)
 
         first_result = self.last_result
@@ -109,16 +119,21 @@ class Session:
             again = Run.parse(bytes(replies[number])).untouched
             if both := set(again) & set(runs[number].untouched):
                 _, instruction, _ = min(both)
-                return instruction
+                return methods[number], instruction
         return None
 
 
-def _cost(transcript: Transcript) -> Cost | None:
+def _cost(transcript: Transcript, methods: Sequence[Method]) -> Cost | None:
     hello = transcript.hello
     if hello is None or not hello.calibration:
         return None
-    counts = [count for (count,) in struct.iter_unpack("<Q", transcript.results.get("costs", b""))]
-    if transcript.counter == Counter.DWT:
-        return Cost("cycles", "DWT", counts)
-    per_count = CALIBRATION_INSTRUCTIONS / hello.calibration
-    return Cost("instructions", "QEMU", [round(count * per_count) for count in counts])
+    is_dwt = transcript.counter == Counter.DWT
+    per_count = 1 if is_dwt else CALIBRATION_INSTRUCTIONS / hello.calibration
+    by_method, by_operator = [], Tally[str]()
+    for method in methods:
+        counts = struct.iter_unpack("<Q", transcript.results.get(("costs", method.name), b""))
+        by_method.append([round(count * per_count) for (count,) in counts])
+        for instruction, cost in zip(method.instructions, by_method[-1], strict=True):
+            by_operator[instruction.name] += cost
+    unit, source = ("cycles", "DWT") if is_dwt else ("instructions", "QEMU")
+    return Cost(unit, source, by_method[0], dict(sorted(by_operator.items())))

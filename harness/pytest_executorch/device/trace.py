@@ -91,7 +91,7 @@ class Tracer:
     ) -> Transcript:
         def requests() -> script.Messages:
             for number in range(max(numbers) + 1):
-                yield from script.begin(self.method, self.samples[number])
+                yield from script.begin(self.session.load, self.method, self.samples[number])
                 yield from go_through(number) if number in numbers else [script.run()]
 
         return self.session.send(requests, max(numbers) + 1)

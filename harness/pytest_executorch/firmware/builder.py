@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from ..cache import Cache, digest, file_digest
 from ..config.target import SETUPS, Target
 from ..errors import BuildError
 from ..progress import announce
+from ..protocol.load import Load
 from ..pte.method import Method
 from ..pte.program import Program
 from ..resources import RUNNERS, TARGETS
@@ -43,21 +45,27 @@ class Builder:
             (_IMAGE_TEMPLATE.read_bytes(), COMMON_FLAGS),
         )[:12]
 
-    def image(self, program: Program, method: Method, link: Link) -> Image:
-        """An image that the method fits. The .pte goes into flash only if RAM cannot hold it."""
-        parts = self.runtime.parts(self.target, program.kernels, program.backends)
+    def image(self, program: Program, method: Method, link: Link, *others: Method) -> Image:
+        """An image that the method fits, with the others loaded beside it.
+
+        The .pte and its data go into flash only if RAM cannot hold them.
+        """
+        load = Load(program, (method, *others))
+        parts = self.runtime.parts(self.target, program.kernels, load.backends)
         image = self._link(parts, program.kernels, link, b"")
-        work_bytes = self.runtime.work_bytes(self.target, method)
         try:
-            place(self.target, image, method, len(program.pte), work_bytes)
+            place(self.target, image, load, self.work_bytes(load))
         except BuildError:
             layout = self.target.layout
-            if layout is None or layout.code in layout.pools or method.delegates:
+            if layout is None or layout.code in layout.pools or load.backends:
                 raise
             # Planned memory is judged first, since it is the harder limit to do anything about.
-            place(self.target, image, method, 0, work_bytes)
-            image = self._link(parts, program.kernels, link, program.pte)
+            place(self.target, replace(image, program_in_flash=True), load, self.work_bytes(load))
+            image = self._link(parts, program.kernels, link, load.payload)
         return image
+
+    def work_bytes(self, load: Load) -> int:
+        return sum(self.runtime.work_bytes(self.target, method) for method in load.methods)
 
     def _port_sources(self, link: Link) -> list[Source]:
         port = "native" if self.target.native else "cortex_m"
@@ -153,7 +161,9 @@ class Builder:
         if overflow is None:
             return error
         room = self.target.memory[overflow[1]].size
-        holding = f", holding a .pte of {pte_bytes:,} bytes too big for RAM," if pte_bytes else ""
+        holding = (
+            f", holding a program of {pte_bytes:,} bytes too big for RAM," if pte_bytes else ""
+        )
         return BuildError(
             f"the runner{holding} does not fit {self.target.name}: it needs "
             f"{room + int(overflow[2]):,} bytes of '{overflow[1]}', and {room:,} are available."

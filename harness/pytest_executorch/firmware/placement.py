@@ -4,36 +4,30 @@ from itertools import product
 
 from ..config.target import Target
 from ..errors import BuildError
-from ..protocol.messages import COST_BYTES, RESULT_BYTES, Buffer, Placement, guarded
-from ..protocol.results import fresh_results
-from ..pte.method import Method, TensorSpec
+from ..protocol.load import Load
+from ..protocol.messages import Buffer, Placement, guarded
 from .image import Image
 
 
-def place(
-    target: Target, image: Image, method: Method, program_bytes: int, work_bytes: int
-) -> Placement:
+def place(target: Target, image: Image, load: Load, work_bytes: int) -> Placement:
     pools = list(image.pools)
     anywhere: list[int | None] = list(range(len(pools)))
     program_pools, scratch_pools = anywhere, anywhere
-    if method.delegates and target.npu:
+    if load.backends and target.npu:
         program_pools = [pools.index(target.npu.program_region)]
         scratch_pools = [pools.index(target.npu.scratch_region)]
     if image.program_in_flash:
         program_pools = [None]
 
-    work_bytes += guarded(0) * sum(
-        isinstance(value, TensorSpec) and not value.is_planned and value.stored is None
-        for value in method.values
-    )
+    work_bytes += guarded(0) * sum(len(method.unplanned) for method in load.methods)
 
     # Earlier buffers get the first pick of the pools, which are listed fastest first.
     needs = {
-        "planned": (sum(map(guarded, method.arena_sizes)), anywhere),
-        "scratch": (method.scratch_bytes, scratch_pools),
-        "program": (program_bytes, program_pools),
-        "costs": (COST_BYTES * len(method.instructions), anywhere),
-        "results": (RESULT_BYTES * len(fresh_results(method)), anywhere),
+        "planned": (load.planned_room, anywhere),
+        "scratch": (load.scratch_bytes, scratch_pools),
+        "program": (len(load.payload), program_pools),
+        "costs": (load.costs_bytes, anywhere),
+        "results": (load.results_bytes, anywhere),
     }
     rooms = {name: size and guarded(size) for name, (size, _) in needs.items()}
     rooms["planned"] = needs["planned"][0]
@@ -52,16 +46,17 @@ def place(
         if min(left) >= 0 and max(left) >= guarded(work_bytes):
             return Placement(**buffers, work=Buffer(left.index(max(left)), work_bytes))
 
+    stored = "the .pte and its data" if load.data_part[1] else "the .pte"
     sizes = {
-        "planned memory": method.planned_bytes,
-        "NPU scratch": method.scratch_bytes,
-        "the .pte": 0 if image.program_in_flash else program_bytes,
+        "planned memory": load.planned_bytes,
+        "NPU scratch": load.scratch_bytes,
+        stored: 0 if image.program_in_flash else len(load.payload),
     }
     sizes["the runtime"] = sum(rooms.values()) + guarded(work_bytes) - sum(sizes.values())
     needed = ", ".join(f"{size:,} for {name}" for name, size in sizes.items() if size)
     available = ", ".join(f"{size:,} in {name}" for name, size in image.pools.items())
     reach = ""
-    if method.delegates and target.npu:
+    if load.backends and target.npu:
         reach = (
             f" In {target.npu.memory_mode} mode the NPU needs the .pte in "
             f"{target.npu.program_region} and its scratch in {target.npu.scratch_region}."

@@ -1,7 +1,7 @@
 """Which results the runner may poison just before their instruction writes them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from ..pte.method import Instruction, Method, TensorSpec, is_primitive
 from .messages import MAX_RANK
@@ -12,7 +12,6 @@ UNDEFINED_RESULTS = ("aten::empty", "dim_order_ops::_empty_dim_order")
 def fresh_results(method: Method) -> list[tuple[int, int]]:
     """An instruction and a value for each tensor that it writes whole, and that is read later."""
     shares = _run_time_aliases(method)
-    read = _read_results(method)
     seen = set(method.input_indices)
     found = []
     for number, instruction in enumerate(method.instructions):
@@ -22,9 +21,9 @@ def fresh_results(method: Method) -> list[tuple[int, int]]:
             spec = method.values[index]
             if (
                 isinstance(spec, TensorSpec)
-                and spec.stored is None
+                and not spec.is_stored
                 and len(spec.shape) <= MAX_RANK
-                and index in read
+                and index in method.used_values
                 and index not in seen
                 and index not in reached
                 and not any(_overlap(spec, method.values[other]) for other in reached)
@@ -60,21 +59,6 @@ def _closure(indices: Iterable[int], shares: dict[int, set[int]]) -> set[int]:
         reached |= new
         waiting += new
     return reached
-
-
-def _read_results(method: Method) -> set[int]:
-    """A view that the compiler has resolved is another value at the same place in the plan."""
-
-    def places(indices: Iterable[int]) -> Iterator[tuple[int, tuple[int | None, int, int]]]:
-        for index in indices:
-            if isinstance(spec := method.values[index], TensorSpec) and spec.is_planned:
-                yield index, (spec.planned_offset, spec.nbytes, spec.scalar_type)
-
-    views = method.used_values - method.computed_values - set(method.input_indices)
-    viewed = {place for _, place in places(views)}
-    return method.used_values | {
-        index for index, place in places(method.computed_values) if place in viewed
-    }
 
 
 def _overlap(one: TensorSpec, other: object) -> bool:

@@ -1,18 +1,18 @@
-"""The requests that load and run a method, and how their answers are read back."""
+"""The requests that load and run methods, and how their answers are read back."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from itertools import accumulate, chain
+from itertools import chain
 
 import numpy as np
 
 from ..errors import FirmwareError
-from ..pte.method import Method, TensorSpec, aligned
+from ..pte.method import Method, TensorSpec
 from ..pte.values import HostValue, Sample, pack, unpack
+from .load import Load
 from .messages import (
     CHUNK_BYTES,
     COST_BYTES,
-    GUARD_BYTES,
     POISON,
     PROGRAM_IN_FLASH,
     Placement,
@@ -22,35 +22,39 @@ from .messages import (
     parse_description,
     words,
 )
-from .results import fresh_results
 from .transcript import Message, Transcript
 
 Messages = Iterator[Message]
 
 
-def load(pte: bytes, method: Method, placement: Placement) -> Messages:
+def load(loaded: Load, placement: Placement) -> Messages:
     reservations = [
         number
         for pool, size in placement
         for number in (PROGRAM_IN_FLASH if pool is None else pool, size)
     ]
-    yield Message(Request.RESERVE, words(*reservations))
+    parts = (0, len(loaded.program.pte), *loaded.data_part, *loaded.shared_part)
+    yield Message(Request.RESERVE, words(*reservations, *parts))
     if placement.program.pool is not None:
-        yield from _write(Space.PROGRAM, 0, pte)
-    yield from _write(Space.RESULTS, 0, words(*chain(*fresh_results(method))))
+        yield from _write(Space.PROGRAM, 0, loaded.payload)
+    yield from _write(Space.RESULTS, 0, words(*chain(*chain(*loaded.results))))
     yield Message(Request.FILL, words(0, placement.planned.size, POISON))
     # State with no stored value starts as zeros, as in a runner whose arenas are static.
-    for spec in method.state.values():
-        yield from _fill(method, spec, 0)
-    yield Message(Request.LOAD, method.name.encode())
+    for method in loaded.methods:
+        for spec in method.state.values():
+            yield from _fill(loaded, method, spec, 0)
+    for number, method in enumerate(loaded.methods):
+        head = words(number, *loaded.planned_part(method))
+        yield Message(Request.LOAD, head + method.name.encode())
 
 
-def begin(method: Method, sample: Sample, poison: int = POISON) -> Messages:
-    """Goes to the first instruction with new inputs."""
-    yield Message(Request.REWIND, words(poison))
+def begin(loaded: Load, method: Method, sample: Sample, poison: int = POISON) -> Messages:
+    """Goes to a method's first instruction with new inputs."""
+    choice = (loaded.number(method), *loaded.results_part(method))
+    yield Message(Request.REWIND, words(*choice, poison))
     for output in method.outputs:
         if isinstance(output, TensorSpec) and not _holds_state(method, output):
-            yield from _fill(method, output, poison)
+            yield from _fill(loaded, method, output, poison)
     for position, (spec, value) in enumerate(zip(method.inputs, sample, strict=True)):
         if isinstance(value, np.ndarray):
             assert isinstance(spec, TensorSpec)
@@ -101,19 +105,16 @@ def take_value(transcript: Transcript, key: Hashable) -> HostValue:
 
 def _holds_state(method: Method, tensor: TensorSpec) -> bool:
     start = tensor.planned_offset or 0
-    return tensor.stored is not None or any(
+    return tensor.is_stored or any(
         start < (state.planned_offset or 0) + state.nbytes
         and (state.planned_offset or 0) < start + tensor.nbytes
         for state in method.state.values()
     )
 
 
-def _fill(method: Method, tensor: TensorSpec, byte: int) -> Messages:
-    if tensor.planned_offset is not None and tensor.nbytes:
-        ends = accumulate(map(aligned, method.arena_sizes))
-        zones = 1 + 2 * sum(end <= tensor.planned_offset for end in ends)
-        offset = tensor.planned_offset + zones * GUARD_BYTES
-        yield Message(Request.FILL, words(offset, tensor.nbytes, byte))
+def _fill(loaded: Load, method: Method, tensor: TensorSpec, byte: int) -> Messages:
+    if tensor.is_planned and tensor.nbytes:
+        yield Message(Request.FILL, words(*loaded.part_of(method, tensor), byte))
 
 
 def _write(space: Space, index: int, data: bytes) -> Messages:

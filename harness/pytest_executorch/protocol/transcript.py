@@ -34,6 +34,7 @@ class Transcript:
         self.results: dict[Hashable, bytearray] = {}
         self.logs: list[str] = []
         self.instruction = NO_INSTRUCTION  # The last one announced for the unanswered request.
+        self.method = 0  # The number of the one that was last loaded or rewound, or is being.
         self.failure: Refusal | Fault | None = None
         # Set by a transport whose runner fell silent: "did not finish within 60 s".
         self.silence: str | None = None
@@ -98,3 +99,5 @@ class Transcript:
         self.answered += 1
         self.instruction = NO_INSTRUCTION
         self.unanswered, self._key = next(self._due, (None, None))
+        if self.unanswered and self.unanswered.type in (Request.LOAD, Request.REWIND):
+            self.method = int.from_bytes(self.unanswered.payload[:4], "little")

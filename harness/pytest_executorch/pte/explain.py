@@ -16,6 +16,11 @@ def origin_of(program: Program, method: Method, index: int) -> str | None:
     return program.origins.get(index) if method.name == "forward" else None
 
 
+def which_method(program: Program, method: Method) -> str:
+    """Words to add to a message, if the program has several."""
+    return f" (method '{method.name}')" if len(program.methods) > 1 else ""
+
+
 def build_error_context(message: str, program: Program, method: Method) -> list[str]:
     """Lines that lead from a build error to the model. The builder knows only operators' names."""
     words = {word.rstrip(".:") for word in re.findall(r"[\w:.]+", message)}
@@ -54,7 +59,8 @@ def describe_value(method: Method, index: int) -> str:
 def describe_instruction(program: Program, method: Method, index: int) -> list[str]:
     instruction = method.instructions[index]
     results = method.results(instruction)
-    lines = [f"instruction {index} of {len(method.instructions)}, {instruction.name}"]
+    position = f"instruction {index} of {len(method.instructions)}"
+    lines = [f"{position}, {instruction.name}{which_method(program, method)}"]
     if origin := origin_of(program, method, index):
         lines.append(f"  from      {origin}")
     tensors: list[str] = []

@@ -9,7 +9,7 @@ from .values import HostValue, Sample
 
 
 def check_inputs(program: Program, method: Method, sample: Sample) -> Sample:
-    program.require_data(method)
+    program.require_runnable(method)
     if len(sample) != len(method.inputs):
         raise ConfigError(
             f"method '{method.name}' takes {len(method.inputs)} inputs, but got {len(sample)}"

@@ -96,6 +96,7 @@ class Instruction:
     kind: Literal["kernel", "delegate", "move", "jump", "free"]
     name: str  # The operator, the delegate's backend, or else the kind.
     args: tuple[int, ...]
+    destination: int | None = None  # Of a jump.
 
     @property
     def operator(self) -> str:
@@ -167,6 +168,13 @@ class Method:
         names = (one.name for one in self.instructions if one.kind in ("kernel", "delegate"))
         return dict(sorted(Counter(names).items()))
 
+    def place_of(self, tensor: TensorSpec) -> tuple[int, int]:
+        """A planned tensor's arena, counting from 0, and its offset there."""
+        arena, offset = 0, tensor.planned_offset or 0
+        while arena + 1 < len(self.arena_sizes) and offset >= aligned(self.arena_sizes[arena]):
+            arena, offset = arena + 1, offset - aligned(self.arena_sizes[arena])
+        return arena, offset
+
     def flatten(self, indices: tuple[int, ...]) -> list[int]:
         """Value indices, with each list replaced by its items."""
         flat: list[int] = []
@@ -207,8 +215,7 @@ class Method:
 
         latest, found = dict(placed(self.input_indices)), dict[int, int]()
         written = set(self.input_indices)
-        steps = [(self.operands(one), self.results(one)) for one in self.instructions]
-        for operands, results in [*steps, (list(self.output_indices), [])]:
+        for operands, results in self._reads_and_writes():
             for place, index in placed(operands):
                 if index not in written and place in latest and not self._is_scratch(index):
                     found.setdefault(index, latest[place])
@@ -236,13 +243,18 @@ class Method:
         """Mutable buffers: planned tensors that are read before anything has written them."""
         written = {*self.input_indices, *self.views}
         found: dict[int, TensorSpec] = {}
-        for instruction in self.instructions:
-            for index in self.operands(instruction):
+        for operands, results in self._reads_and_writes():
+            for index in operands:
                 value = self.values[index]
                 if isinstance(value, TensorSpec) and value.is_planned and index not in written:
                     found[index] = value
-            written.update(self.results(instruction))
+            written.update(results)
         return {index: spec for index, spec in found.items() if not self._is_scratch(index)}
+
+    def _reads_and_writes(self) -> list[tuple[list[int], list[int]]]:
+        """Of each instruction, and last of the caller, who reads the outputs."""
+        steps = [(self.operands(one), self.results(one)) for one in self.instructions]
+        return [*steps, (list(self.output_indices), [])]
 
     def _is_scratch(self, index: int) -> bool:
         value = self.values[index]

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import ConfigError
-from .containers import Source
+from .containers import MAX_FILE_BYTES, Source, read_file
 from .flatbuffer import Damaged, Table
+from .foreign import foreign_kind
 from .method import DTYPES, Method, TensorSpec, Value
 
-MAX_DATA_BYTES = 1 << 30
+MAX_DATA_BYTES = MAX_FILE_BYTES
 MAX_KEYS = 65_536
 MAX_KEY_BYTES = 1024
 
@@ -19,7 +20,7 @@ _HEADER = struct.Struct("<4x4s4s20xQQ")
 
 
 @dataclass(frozen=True)
-class Entry:
+class NamedData:
     content: memoryview
     layout: TensorSpec | None  # None for a delegate's bytes, which are no tensor.
 
@@ -28,7 +29,7 @@ class Entry:
 class DataFile:
     name: str
     ptd: bytes = field(repr=False)
-    entries: dict[str, Entry] = field(repr=False)
+    entries: dict[str, NamedData] = field(repr=False)
 
 
 def load_data(given: Source | Iterable[Source]) -> tuple[DataFile, ...]:
@@ -42,24 +43,14 @@ def _load(source: object) -> DataFile:
     if not isinstance(source, str | Path):
         kind = type(source).__name__
         raise ConfigError(f"data must be a .ptd's path or bytes, or a list of them, not a {kind}")
-    try:
-        with Path(source).open("rb") as stream:
-            _require_within_limit(Path(source).stat().st_size, str(source))
-            return read_data(stream.read(MAX_DATA_BYTES + 1), str(source))
-    except OSError as error:
-        raise ConfigError(f"cannot read {source}: {error.strerror}") from None
-
-
-def _require_within_limit(size: int, name: str) -> None:
-    if size > MAX_DATA_BYTES:
-        raise ConfigError(f"{name} is over the limit of {MAX_DATA_BYTES:,} bytes for a .ptd")
+    return read_data(read_file(source), str(source))
 
 
 def read_data(ptd: bytes, name: str) -> DataFile:
-    _require_within_limit(len(ptd), name)
+    if len(ptd) > MAX_DATA_BYTES:
+        raise ConfigError(f"{name} is over the limit of {MAX_DATA_BYTES:,} bytes")
     if ptd[4:8] != b"FT01":
-        cause = "it is a program" if ptd[4:8] == b"ET12" else "it lacks the mark 'FT01'"
-        raise ConfigError(f"{name} is not an ExecuTorch .ptd file: {cause}")
+        raise ConfigError(f"{name} is not an ExecuTorch .ptd file: {_what_else(ptd)}")
     try:
         return DataFile(name, ptd, dict(_entries(ptd)))
     except (Damaged, IndexError) as error:
@@ -67,7 +58,14 @@ def read_data(ptd: bytes, name: str) -> DataFile:
         raise ConfigError(f"{name} is truncated or damaged: {cause}") from None
 
 
-def _entries(ptd: bytes) -> Iterator[tuple[str, Entry]]:
+def _what_else(content: bytes) -> str:
+    if content[4:6] == b"FT":
+        return "no supported release writes its format"
+    kind = "a program" if content[4:6] in (b"ET", b"BP") else foreign_kind(content)
+    return f"it is {kind}" if kind else "it lacks the mark 'FT01'"
+
+
+def _entries(ptd: bytes) -> Iterator[tuple[str, NamedData]]:
     """Follows ExecuTorch's flat_tensor.fbs."""
     _, mark, base, size = _HEADER.unpack_from(ptd[: _HEADER.size].ljust(_HEADER.size))
     if mark != b"FH01" or len(ptd) < _HEADER.size:
@@ -79,16 +77,18 @@ def _entries(ptd: bytes) -> Iterator[tuple[str, Entry]]:
         _part(body, segment.scalar(0, "Q"), segment.scalar(1, "Q"))
         for segment in _tables(root, 3 if is_packed else 1)
     ]
+    if sum(map(len, segments)) > len(body):
+        raise Damaged("its segments overlap")
     for table in _tables(root, 2):
         _require_at_most(table, 0, MAX_KEY_BYTES, "bytes in a key")
         if is_packed:
             spec = _layout(table, 1)
             content = _part(segments[table.scalar(4, "I")], table.scalar(5, "Q"), spec.nbytes)
-            yield table.text(0), Entry(content, spec)
+            yield table.text(0), NamedData(content, spec)
         else:
             layout = table.table(2)
             content = segments[table.scalar(1, "I")]
-            yield table.text(0), Entry(content, _layout(layout, 0) if layout else None)
+            yield table.text(0), NamedData(content, _layout(layout, 0) if layout else None)
 
 
 def _tables(table: Table, position: int) -> list[Table]:
@@ -115,6 +115,17 @@ def _part(whole: memoryview, start: int, size: int) -> memoryview:
     if size and start + size > len(whole):
         raise Damaged(f"{start + size:,} bytes are needed where there are {len(whole):,}")
     return whole[start : start + size]
+
+
+def missing_data(method: Method) -> str | None:
+    missing = [key for key, spec in method.external.items() if spec.stored is None]
+    if not missing:
+        return None
+    others = f" and {len(missing) - 1:,} more" if missing[1:] else ""
+    return (
+        f"the program keeps the tensor {missing[0]!r}{others} in a .ptd file: "
+        "give that with data=, or --data on the command line"
+    )
 
 
 def with_data(methods: Mapping[str, Method], files: tuple[DataFile, ...]) -> dict[str, Method]:

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from ..errors import ConfigError
 from .containers import Source, StoredTest, unwrap
 from .method import Method, TensorSpec, is_primitive
-from .named_data import DataFile, load_data, with_data
+from .named_data import DataFile, load_data, missing_data, with_data
 from .outputs import Output, returned_outputs
 from .reader import read_methods
+from .releases import changed_operators
 
 
 @dataclass(frozen=True)
@@ -67,13 +69,14 @@ class Program:
         """The size of the .pte and of each .ptd."""
         return len(self.pte) + sum(len(file.ptd) for file in self.data)
 
-    def require_data(self, method: Method) -> None:
-        if missing := [key for key, spec in method.external.items() if spec.stored is None]:
-            others = f" and {len(missing) - 1:,} more" if missing[1:] else ""
-            raise ConfigError(
-                f"the program keeps the tensor {missing[0]!r}{others} in a .ptd file: "
-                "give that with data=, or --data on the command line"
-            )
+    def require_runnable(self, method: Method) -> None:
+        if obstacle := self._obstacles[method.name]:
+            raise ConfigError(obstacle)
+
+    @cached_property
+    def _obstacles(self) -> dict[str, str | None]:
+        methods = self.methods.items()
+        return {name: changed_operators(one) or missing_data(one) for name, one in methods}
 
     @property
     def kernels(self) -> list[str]:

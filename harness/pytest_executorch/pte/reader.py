@@ -166,7 +166,7 @@ def _instruction(
         case 3:
             return Instruction("move", "move", (body.scalar(0, "i"), body.scalar(1, "i")))
         case 4:
-            return Instruction("jump", "jump", (body.scalar(0, "i"),))
+            return Instruction("jump", "jump", (body.scalar(0, "i"),), body.scalar(1, "I"))
         case 5:
             return Instruction("free", "free", (body.scalar(0, "i"),))
     raise Damaged(f"an instruction has the unknown kind {kind}")
@@ -181,3 +181,5 @@ def _check_indices(method: Method) -> None:
             indices += [index for index in value.indices if index != -1]
     if not all(0 <= index < len(method.values) for index in indices):
         raise Damaged("it refers to a value that it does not have")
+    if any((one.destination or 0) > len(method.instructions) for one in method.instructions):
+        raise Damaged("a jump leaves its method")

@@ -11,6 +11,7 @@ from typing import Any, get_args
 
 from ..errors import ConfigError, Stage, WeakCheckWarning, failure_stage
 from ..files import replacing
+from ..pte.named_data import read_data
 from ..pte.outputs import Output, returned_outputs
 from ..pte.program import Program
 from ..pte.reader import read_methods
@@ -21,7 +22,7 @@ from ..verify.verdict import Verdict
 from ..versions import versions
 from .failure import exception_for
 
-FORMAT = 1
+FORMAT = 2
 MAX_MEMBER_BYTES = 1 << 30
 
 _MANIFEST = "bundle.json"
@@ -53,6 +54,8 @@ def write_bundle(verdict: Verdict, path: Path) -> bool:
         "message": str(error or ""),
         "versions": versions(),
         "method": case.method_name,
+        "calls": list(case.calls),
+        "data_files": len(case.program.data),
         "cpu": case.program.cpu,
         "origins": case.program.origins,
         "outputs": [
@@ -68,6 +71,8 @@ def write_bundle(verdict: Verdict, path: Path) -> bool:
     with replacing(path) as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
         archive.writestr("program.pte", case.program.pte)
+        for number, file in enumerate(case.program.data):
+            archive.writestr(_data_member(number), file.ptd)
         for name, samples in arrays.items():
             if samples is not None:
                 with archive.open(f"{name}.npz", "w", force_zip64=True) as member:
@@ -78,6 +83,10 @@ def write_bundle(verdict: Verdict, path: Path) -> bool:
         if job and (elf := (job.running or job.image).elf).is_file():
             archive.write(elf, "runner.elf")
     return True
+
+
+def _data_member(number: int) -> str:
+    return f"data/{number}.ptd"
 
 
 def _replay_tolerance(case: Case, verdict: Verdict) -> dict[str, float | None]:
@@ -106,10 +115,10 @@ def _read(archive: zipfile.ZipFile, path: Path, recompute: Recompute) -> Bundle:
     if any(member.file_size > MAX_MEMBER_BYTES for member in archive.infolist()):
         raise ConfigError(f"{path} holds a file over the limit of {MAX_MEMBER_BYTES:,} bytes")
     manifest: dict[str, Any] = json.loads(archive.read(_MANIFEST))
-    if manifest["format"] != FORMAT:
+    if manifest["format"] not in range(1, FORMAT + 1):
         raise ConfigError(
-            f"{path} has bundle format {manifest['format']}, and this version reads {FORMAT}. "
-            "Upgrade pytest-executorch."
+            f"{path} has bundle format {manifest['format']}, and this version reads up to "
+            f"{FORMAT}. Upgrade pytest-executorch."
         )
     pte = archive.read("program.pte")
     program = Program(
@@ -118,6 +127,11 @@ def _read(archive: zipfile.ZipFile, path: Path, recompute: Recompute) -> Bundle:
         cpu=manifest["cpu"],
         origins={int(index): str(origin) for index, origin in manifest["origins"].items()},
     )
+    members = map(_data_member, range(manifest.get("data_files", 0)))
+    program = program.with_data(
+        tuple(read_data(archive.read(name), f"{name} in {path}") for name in members)
+    )
+    calls = [str(name) for name in manifest.get("calls", ())]
     method, inputs = str(manifest["method"]), load_samples(io.BytesIO(archive.read("inputs.npz")))
     expected = None
     if _had_expected(archive, manifest):
@@ -126,6 +140,8 @@ def _read(archive: zipfile.ZipFile, path: Path, recompute: Recompute) -> Bundle:
     floats = () if floor is None else load_samples(io.BytesIO(archive.read("float.npz")))
     if not inputs or (expected is not None and len(expected) != len(inputs)):
         raise ValueError("it lacks some of its samples")
+    if calls and (len(calls) != len(inputs) or calls[0] != method or expected or floats):
+        raise ValueError("its calls do not match its samples")
     outputs = [
         Output(
             str(output["name"]),
@@ -147,6 +163,7 @@ def _read(archive: zipfile.ZipFile, path: Path, recompute: Recompute) -> Bundle:
         calibration=(),
         min_sqnr_db=floor and float(floor),
         recompute=recompute,
+        calls=calls,
     )
     recorded = (str(manifest[key]) for key in ("message", "target", "launcher", "runtime"))
     return Bundle(case, manifest["stage"], *recorded)

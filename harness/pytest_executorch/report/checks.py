@@ -38,7 +38,7 @@ def _describe(verdict: Verdict) -> Check:
         cross_check=verdict.on_host and ("failed" if is_wrong else "passed"),
         drift=describe_drift(drift) if drift and not verdict.has_wrong_outputs else None,
         warnings=list(verdict.warnings),
-        calls=case.method.calls if case else {},
+        calls=case.operator_calls if case else {},
         kernels=kernel_owners(verdict),
         board=job.board if job else None,
         flashed=job.flashed if job else None,

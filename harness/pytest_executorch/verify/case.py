@@ -1,8 +1,10 @@
 """A case: a program, its inputs and whatever references exist. Every way in makes one."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, Protocol
 
 from ..device.trace import Trace
@@ -75,9 +77,27 @@ class Case:
     graphs: Graphs | None = None
     recompute: Recompute | None = None
 
+    # Each sample's method, in a plain run of several. The first is `method_name`.
+    calls: Sequence[str] = ()
+
     @property
     def method(self) -> Method:
         return self.program.method(self.method_name)
+
+    @property
+    def methods(self) -> tuple[Method, ...]:
+        """Those to load, in the order of their first calls."""
+        return tuple(map(self.program.method, dict.fromkeys([self.method_name, *self.calls])))
+
+    @property
+    def sample_methods(self) -> list[Method]:
+        return [*map(self.program.method, self.calls)] or [self.method] * len(self.samples)
+
+    @property
+    def operator_calls(self) -> dict[str, int]:
+        """How often each operator and delegate stands in the methods, sorted by name."""
+        counts = sum((Counter(method.calls) for method in self.methods), Counter[str]())
+        return dict(sorted(counts.items()))
 
     @property
     def is_quantized(self) -> bool:
@@ -93,9 +113,16 @@ class Case:
     def number(self, position: int) -> int:
         return self.numbers[position] if self.numbers else position
 
-    def returned(self, values: Sample) -> Sample:
-        """Of all the method's outputs, those that the model returns."""
-        return values[len(values) - len(self.outputs) :]
+    def outputs_of(self, method: Method | None) -> Sequence[Output]:
+        return self._other_outputs.get(method.name, self.outputs) if method else self.outputs
 
-    def real(self, returned: Sample) -> Sample:
-        return list(map(Output.real, self.outputs, returned))
+    def returned(self, values: Sample, method: Method | None = None) -> Sample:
+        """Of all a method's outputs, those that the model returns."""
+        return values[len(values) - len(self.outputs_of(method)) :]
+
+    def real(self, returned: Sample, method: Method | None = None) -> Sample:
+        return list(map(Output.real, self.outputs_of(method), returned))
+
+    @cached_property
+    def _other_outputs(self) -> dict[str, list[Output]]:
+        return {method.name: self.program.outputs(method) for method in self.methods[1:]}

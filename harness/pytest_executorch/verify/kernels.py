@@ -16,7 +16,7 @@ def kernel_owners(verdict: Verdict) -> dict[str, KernelOwner]:
         return {}
     return {
         name: "executorch" if any(_is_executorchs(name, one) for one in finished) else "bundled"
-        for name in verdict.case.method.calls
+        for name in verdict.case.operator_calls
         if not is_primitive(name)
     }
 

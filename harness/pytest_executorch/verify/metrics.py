@@ -1,9 +1,9 @@
 """The figures of one check or run."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass, field, replace
 
+from ..protocol.load import Load
 from .verdict import Verdict
 
 
@@ -22,7 +22,7 @@ class Metrics:
     ram_bytes: int | None = None
     peak_bytes: int | None = None  # Planned memory and the high-water marks of the allocators.
     stack_bytes: int | None = None
-    cost: int | None = None  # Of the first sample.
+    cost: int | None = None  # Of the first sample, or of each method's first call.
     cost_unit: str | None = None
     cost_source: str | None = None
     cost_by_operator: dict[str, int] = field(default_factory=dict)
@@ -33,7 +33,7 @@ def measure(verdict: Verdict) -> Metrics:
     case, run = verdict.case, verdict.on_target
     if case is None:
         return Metrics()
-    method = case.method
+    planned_bytes = Load(case.program, case.methods).planned_bytes
     compared = [comparison for comparison in verdict.comparisons if not comparison.problem]
     used = max((comparison.tolerance_used for comparison in compared), default=None)
     metrics = Metrics(
@@ -42,8 +42,8 @@ def measure(verdict: Verdict) -> Metrics:
         tolerance_used=None if verdict.drift and not verdict.has_wrong_outputs else _finite(used),
         sqnr_db=_finite(verdict.sqnr_db),
         float_ops=len(verdict.float_ops) if case.is_quantized else None,
-        pte_bytes=len(case.program.pte),
-        planned_bytes=method.planned_bytes,
+        pte_bytes=case.program.file_bytes,
+        planned_bytes=planned_bytes,
     )
     # The host's image and pointers say nothing about a Cortex-M's.
     if not (run and run.job and run.execution) or run.where.launcher == "native":
@@ -53,21 +53,18 @@ def measure(verdict: Verdict) -> Metrics:
         metrics,
         flash_bytes=image.flash_bytes,
         ram_bytes=image.ram_bytes,
-        peak_bytes=method.planned_bytes + usage.work_bytes + usage.scratch_bytes,
+        peak_bytes=planned_bytes + usage.work_bytes + usage.scratch_bytes,
         stack_bytes=usage.stack_bytes,
         npu_cycles=usage.npu_cycles or None,
     )
     if execution.cost is None:
         return metrics
-    by_operator = Counter[str]()
-    for instruction, cost in zip(method.instructions, execution.cost.by_instruction, strict=True):
-        by_operator[instruction.name] += cost
     return replace(
         metrics,
-        cost=by_operator.total(),
+        cost=sum(execution.cost.by_operator.values()),
         cost_unit=execution.cost.unit,
         cost_source=execution.cost.source,
-        cost_by_operator=dict(sorted(by_operator.items())),
+        cost_by_operator=execution.cost.by_operator,
     )
 
 

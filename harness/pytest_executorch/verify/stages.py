@@ -5,9 +5,11 @@ from dataclasses import replace
 from ..device.device import Device
 from ..device.trace import Tracer
 from ..errors import BuildError, CannotRun, FirmwareError, HarnessError
+from ..protocol.load import Load
 from ..pte.audit import audit, find_float_ops
 from ..pte.explain import build_error_context
 from ..pte.inputs import check_inputs
+from ..pte.releases import has_inline_constants
 from .case import Case
 from .compare import compare_samples
 from .finding import Finding
@@ -24,28 +26,41 @@ def verify(case: Case, device: Device) -> Verdict:
     try:
         if case.is_quantized:
             verdict = replace(verdict, float_ops=find_float_ops(case.program, case.method))
-        for sample in case.samples:
-            check_inputs(case.program, case.method, sample)
+        for method, sample in zip(case.sample_methods, case.samples, strict=True):
+            check_inputs(case.program, method, sample)
         verdict = judge_quantization(case, replace(verdict, warnings=weak_data(case)))
         if verdict.passed and case.subject:
             problems = audit(case.program, case.method, case.ops, case.allowed_float_ops)
             verdict = replace(verdict, findings=[Finding("audit", cause) for cause in problems])
         if verdict.passed:
-            obstacle = device.obstacle(case.program)
+            obstacle = device.obstacle(Load(case.program, case.methods))
             verdict = _not_run(case, verdict, obstacle) if obstacle else _run(case, verdict, device)
         if verdict.passed and case.subject and device.cross_checker:
-            verdict = _run(case, verdict, device.cross_checker)
+            verdict = _cross_check(case, verdict, device.cross_checker)
     except HarnessError as error:
         return replace(verdict, error=error)
     return verdict
 
 
+def _cross_check(case: Case, verdict: Verdict, host: Device) -> Verdict:
+    if not has_inline_constants(case.program.pte):
+        return _run(case, verdict, host)
+    warning = (
+        "the program has the layout of a release before ExecuTorch 0.4, which today's runtime "
+        "refuses, so it was not repeated on ExecuTorch's kernels. Export it again."
+    )
+    return replace(verdict, warnings=[*verdict.warnings, warning])
+
+
 def _run(case: Case, verdict: Verdict, device: Device) -> Verdict:
     run, session = DeviceRun(device.overview), None
     try:
-        with device.open(case.program, case.method) as session:
-            execution = session.run(case.samples)
-            outputs = [case.real(case.returned(values)) for values in execution.outputs]
+        with device.open(case.program, *case.methods) as session:
+            execution = session.run(case.samples, case.sample_methods)
+            outputs = [
+                case.real(case.returned(values, method), method)
+                for method, values in zip(case.sample_methods, execution.outputs, strict=True)
+            ]
             run = DeviceRun(run.where, session.last_result, execution, outputs)
             if case.expected is not None:
                 found = compare_samples(case.outputs, case.expected, outputs, case.tolerance)

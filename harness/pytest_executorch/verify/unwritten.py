@@ -7,8 +7,7 @@ import numpy as np
 
 from ..errors import FirmwareError
 from ..protocol.messages import POISON
-from ..pte.explain import describe_instruction, origin_of
-from ..pte.outputs import Output
+from ..pte.explain import describe_instruction, origin_of, which_method
 from ..pte.values import HostValue, Samples
 from .case import Case
 from .compare import Comparison
@@ -28,26 +27,27 @@ def judge_unwritten(case: Case, verdict: Verdict, run: DeviceRun) -> Verdict:
     """Fails a result that was never written, even if no output shows it."""
     assert run.execution
     assert run.outputs is not None
-    index = run.execution.unwritten
-    if index is not None and not verdict.findings:
+    if run.execution.unwritten and not verdict.findings:
+        method, index = run.execution.unwritten
         cause = f"the firmware on {run.where} never wrote a result"
         if not case.is_check:
-            described = describe_instruction(case.program, case.method, index)
+            described = describe_instruction(case.program, method, index)
             raise FirmwareError(f"{cause}: " + "\n".join(described))
-        origin = origin_of(case.program, case.method, index)
+        origin = origin_of(case.program, method, index)
         finding = Finding(case.mismatch_stage, cause, index, origin=origin)
         return replace(verdict, findings=[finding], drift=None)
     if case.expected is None:
-        require_written(case.outputs, run.outputs, run.where)
+        require_written(case, run.outputs, run.where)
     return verdict
 
 
-def require_written(outputs: Sequence[Output], actual: Samples, where: object) -> None:
-    for values in actual:
-        for output, value in zip(outputs, values, strict=True):
+def require_written(case: Case, actual: Samples, where: object) -> None:
+    for method, values in zip(case.sample_methods, actual, strict=True):
+        for output, value in zip(case.outputs_of(method), values, strict=True):
             if count := unwritten_elements(value):
+                name = f"{output.name}{which_method(case.program, method)}"
                 raise FirmwareError(
-                    f"the firmware on {where} never wrote {count} elements of {output.name}"
+                    f"the firmware on {where} never wrote {count} elements of {name}"
                 )
 
 

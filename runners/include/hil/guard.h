@@ -21,7 +21,7 @@ typedef enum {
   HIL_AREA_COSTS,
   HIL_AREA_RESULTS,
   HIL_AREA_WORK,
-  // From a load on.
+  // From a load on, but for an arena that methods share.
   HIL_AREA_PLANNED,
   HIL_AREA_UNPLANNED,
   HIL_AREA_FAST_SCRATCH,

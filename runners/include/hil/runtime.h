@@ -17,14 +17,13 @@ typedef struct {
 
 typedef struct {
   hil_span program; // The .pte, which may lie in flash.
-  // The method's arenas, in order, each in a room of HIL_GUARDED() bytes. The runtime guards them.
-  // The host has filled them: do not clear them.
-  hil_span planned;
+  hil_span data;    // See named_data.h. It follows the .pte, and is empty if there is no .ptd.
+  hil_span shared;  // Unless it is empty, the second arena of every method. It is already guarded.
   hil_span work;    // Bookkeeping, temporaries, and inputs and outputs that are not planned.
   hil_span scratch; // For an NPU, in memory that it reaches. Empty for other programs.
 } hil_memory;
 
-// High-water marks since the load, less guard zones, and the NPU's cycles in the last run.
+// High-water marks since the opening, less guard zones, and the NPU's cycles in the last run.
 typedef struct {
   uint32_t work_bytes;
   uint32_t scratch_bytes;
@@ -33,10 +32,19 @@ typedef struct {
 
 typedef enum { HIL_INPUTS = 0, HIL_OUTPUTS = 1, HIL_VALUES = 2 } hil_table;
 
+#define HIL_SHARED_ARENA 2u // Arenas count from 1.
 #define HIL_NO_INSTRUCTION UINT32_MAX
 
-// Forgets any earlier method, even one that failed half-way.
-void hil_runtime_load(const hil_memory *memory, const char *method);
+// Forgets all earlier methods, even one that failed half-way.
+void hil_runtime_open(const hil_memory *memory);
+
+// Adds a method and selects it. Every load comes before the first rewind.
+// `planned` holds its own arenas, in order, each in a room of HIL_GUARDED() bytes. The runtime
+// guards them. The host has filled them: do not clear them.
+void hil_runtime_load(const char *method, hil_span planned);
+
+// Chooses the method that the functions below work on, by the order of loading, from 0.
+void hil_runtime_select(uint32_t number);
 
 // Gives a tensor input its sizes, or checks a scalar one against its exported value. No data is
 // passed: the caller then writes it where hil_runtime_read(HIL_INPUTS) points.

@@ -122,7 +122,7 @@ private:
   Lifetime lifetime_;
 };
 
-// The loaded method's `hil_memory.work`.
+// The job's `hil_memory.work`.
 inline Arena work;
 
 } // namespace hil

@@ -5,7 +5,7 @@
 
 namespace hil {
 
-// Called at every load.
+// Called at the start of every job.
 void npu_start();
 
 // Cycles spent on inferences since the NPU was started. Only differences mean anything.

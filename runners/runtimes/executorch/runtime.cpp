@@ -6,6 +6,7 @@
 
 #include "arena.h"
 #include "hil/log.h"
+#include "named_data_map.h"
 #include "npu.h"
 #include "platform.h"
 #include "registration.h"
@@ -28,24 +29,34 @@ using namespace executorch::runtime;
 
 namespace {
 
-// Everything that these point to lives in the work memory and is never destroyed: by the next load
+// Everything that these point to lives in the work memory and is never destroyed: by the next job
 // the host may have written over it.
 struct Loaded {
   Method *method;
-  hil::ArenaEnd *temporaries;
   void **input_buffers; // Null where the input is planned, or is no tensor.
   bool has_instructions;
-  uint64_t npu_cycles_at_rewind;
-  uint64_t npu_cycles_in_run;
+  uint32_t number;
+  Loaded *previous;
 };
 
-Loaded loaded;
+struct Opened {
+  Program *program;
+  hil::DataMap *data; // Null if there is no .ptd.
+  hil_span shared;
+  hil::ArenaEnd *lasting, *temporaries;
+  Loaded *last, *selected;
+  uint64_t npu_cycles_at_rewind, npu_cycles_in_run;
+};
+
+Opened opened;
 hil::Arena scratch;
 
-Method &method() {
-  HIL_REQUIRE(loaded.method, "no method is loaded");
-  return *loaded.method;
+Loaded &selected() {
+  HIL_REQUIRE(opened.selected, "no method is loaded");
+  return *opened.selected;
 }
+
+Method &method() { return *selected().method; }
 
 void *granted(void *block) {
   if (!block) hil::require_ok(Error::MemoryAllocationFailed, "load the method");
@@ -77,6 +88,10 @@ HierarchicalAllocator *split_planned(hil_span planned, const MethodMeta &meta) {
   auto *arenas = take_array<Span<uint8_t>>(count);
   size_t offset = 0;
   for (size_t i = 0; i < count; ++i) {
+    if (i + 1 == HIL_SHARED_ARENA && opened.shared.size) {
+      new (&arenas[i]) Span<uint8_t>(opened.shared.data, opened.shared.size);
+      continue;
+    }
     const int64_t size = unwrap(meta.memory_planned_buffer_size(i), "read the memory plan");
     const size_t zones_end = offset + HIL_GUARDED(0);
     HIL_REQUIRE(zones_end <= planned.size &&
@@ -91,7 +106,8 @@ HierarchicalAllocator *split_planned(hil_span planned, const MethodMeta &meta) {
 }
 
 // Inputs and outputs left out of the memory plan get buffers of their greatest size.
-void place_unplanned(Method &method, const MethodMeta &meta) {
+void place_unplanned(Loaded &loaded, const MethodMeta &meta) {
+  Method &method = *loaded.method;
   loaded.input_buffers = take_array<void *>(meta.num_inputs());
   for (size_t i = 0; i < meta.num_inputs(); ++i) {
     loaded.input_buffers[i] = nullptr;
@@ -117,7 +133,7 @@ Error set_tensor_input(uint32_t index, const hil_tensor &given) {
   hil_tensor shape = given; // TensorImpl wants sizes that it may change.
   // A planned input gets no data here, so that ExecuTorch checks and resizes but copies nothing.
   TensorImpl impl(static_cast<ScalarType>(shape.dtype), shape.rank, shape.sizes,
-                  loaded.input_buffers[index]);
+                  selected().input_buffers[index]);
   return method().set_input(EValue(Tensor(&impl)), index);
 }
 
@@ -201,8 +217,8 @@ hil_value hil::view_of(const EValue &value, hil_tensor &tensor) {
   return view;
 }
 
-void hil_runtime_load(const hil_memory *memory, const char *name) {
-  loaded = {};
+void hil_runtime_open(const hil_memory *memory) {
+  opened = {};
   hil::work = hil::Arena("work", memory->work);
   scratch = hil::Arena("NPU scratch", memory->scratch);
   hil::start_logging();
@@ -212,20 +228,34 @@ void hil_runtime_load(const hil_memory *memory, const char *name) {
   hil::npu_start();
 
   auto *loader = make<hil::SpanLoader>(memory->program);
-  auto *program = make<Program>(unwrap(Program::load(loader), "load the program"));
-  const MethodMeta meta = unwrap(program->method_meta(name), "find the method");
-  loaded.temporaries = make<hil::ArenaEnd>(hil::work, hil::ArenaEnd::Temporary);
-  auto *lasting = make<hil::ArenaEnd>(hil::work, hil::ArenaEnd::Lasting);
-  auto *manager =
-      make<MemoryManager>(lasting, split_planned(memory->planned, meta), loaded.temporaries);
-  auto *method = make<Method>(unwrap(program->load_method(name, manager), "load the method"));
+  opened.program = make<Program>(unwrap(Program::load(loader), "load the program"));
+  if (memory->data.size) opened.data = make<hil::DataMap>(memory->data);
+  opened.shared = memory->shared;
+  opened.temporaries = make<hil::ArenaEnd>(hil::work, hil::ArenaEnd::Temporary);
+  opened.lasting = make<hil::ArenaEnd>(hil::work, hil::ArenaEnd::Lasting);
+}
 
-  // Not before now: scratch is sized for the NPU, and may be less than loading needs.
-  loaded.temporaries->move_to(scratch.size() ? scratch : hil::work);
-  place_unplanned(*method, meta);
-  loaded.has_instructions = meta.num_instructions() > 0;
-  loaded.method = method;
-  hil_runtime_rewind();
+void hil_runtime_load(const char *name, hil_span planned) {
+  hil::forget_cause();
+  const MethodMeta meta = unwrap(opened.program->method_meta(name), "find the method");
+  auto *manager =
+      make<MemoryManager>(opened.lasting, split_planned(planned, meta), opened.temporaries);
+  auto *loaded = make<Loaded>();
+  loaded->method = make<Method>(
+      unwrap(opened.program->load_method(name, manager, nullptr, opened.data), "load the method"));
+  opened.temporaries->reset();
+  place_unplanned(*loaded, meta);
+  loaded->has_instructions = meta.num_instructions() > 0;
+  loaded->number = opened.last ? opened.last->number + 1 : 0;
+  loaded->previous = opened.last;
+  opened.last = opened.selected = loaded;
+}
+
+void hil_runtime_select(uint32_t number) {
+  Loaded *found = opened.last;
+  while (found && found->number != number) found = found->previous;
+  HIL_REQUIRE(found, "there is no method %u", static_cast<unsigned>(number));
+  opened.selected = found;
 }
 
 void hil_runtime_set_input(uint32_t index, const hil_value *input) {
@@ -236,7 +266,7 @@ void hil_runtime_set_input(uint32_t index, const hil_value *input) {
 
 uint32_t hil_runtime_next_instruction(void) {
   const auto &position = method().step_state_;
-  if (!loaded.has_instructions || position.chain_idx == method().n_chains_)
+  if (!selected().has_instructions || position.chain_idx == method().n_chains_)
     return HIL_NO_INSTRUCTION;
   return static_cast<uint32_t>(position.instr_idx);
 }
@@ -244,14 +274,15 @@ uint32_t hil_runtime_next_instruction(void) {
 void hil_runtime_step(void) {
   hil::forget_cause();
   hil::require_ok(method().step(), "run the instruction");
-  loaded.npu_cycles_in_run = hil::npu_cycles() - loaded.npu_cycles_at_rewind;
+  opened.npu_cycles_in_run = hil::npu_cycles() - opened.npu_cycles_at_rewind;
 }
 
 void hil_runtime_rewind(void) {
   // reset_execution() refuses half-way through a method, which is where a failure leaves it.
   method().step_state_ = {};
-  loaded.temporaries->reset();
-  loaded.npu_cycles_at_rewind = hil::npu_cycles();
+  // Not before now: scratch is sized for the NPU, and may be less than loading needs.
+  opened.temporaries->move_to(scratch.size() ? scratch : hil::work);
+  opened.npu_cycles_at_rewind = hil::npu_cycles();
 }
 
 const hil_value *hil_runtime_read(hil_table table, uint32_t index) {
@@ -263,5 +294,5 @@ const hil_value *hil_runtime_read(hil_table table, uint32_t index) {
 
 hil_usage hil_runtime_usage(void) {
   return {static_cast<uint32_t>(hil::work.peak()), static_cast<uint32_t>(scratch.peak()),
-          loaded.npu_cycles_in_run};
+          opened.npu_cycles_in_run};
 }

@@ -15,6 +15,7 @@ from pytest_executorch.errors import FirmwareError
 from pytest_executorch.firmware.placement import place
 from pytest_executorch.frontend.tensors import to_torch
 from pytest_executorch.protocol import script
+from pytest_executorch.protocol.load import Load
 from pytest_executorch.protocol.messages import Usage
 from pytest_executorch.pte.method import Delegate
 from pytest_executorch.pte.program import Program
@@ -128,20 +129,20 @@ def test_stepping_follows_a_branch_and_reads_intermediate_values(device):
 def test_a_second_load_forgets_the_first_method(device):
     program, method = top_three(), top_three().method()
     fresh = execute(device, program, (WIDE,))
-    work_bytes = device.runtime.work_bytes(device.target, method)
+    load, work_bytes = Load(program, (method,)), device.runtime.work_bytes(device.target, method)
 
     def requests():
-        yield from script.begin(method, [WIDE.numpy()])
+        yield from script.begin(load, method, [WIDE.numpy()])
         yield script.run_one_instruction()
-        yield from script.load(program.pte, method, placement)
+        yield from script.load(load, placement)
         yield script.read_usage("after the load")
-        yield from script.begin(method, [WIDE.numpy()])
+        yield from script.begin(load, method, [WIDE.numpy()])
         yield script.run()
         yield from script.read_output(method, 0, "output")
         yield script.read_usage("after the run")
 
     image = device.builder.image(program, method, *device.launcher.links)
-    placement = place(device.target, image, method, len(program.pte), work_bytes)
+    placement = place(device.target, image, load, work_bytes)
     with device.open(program, method) as session:
         transcript = session.send(requests, samples=2)
     loaded, ran = (

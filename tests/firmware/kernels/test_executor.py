@@ -167,7 +167,7 @@ def write_through_view(writer):
 EXTERNAL = schema.ExtraTensorInfo(0, "fc.weight", schema.TensorDataLocation.EXTERNAL)
 DAMAGE = {
     "calls EthosUBackend": delegate,
-    "no external tensors, and 'fc.weight' is one": change(2, extra_tensor_info=EXTERNAL),
+    "named data lacks the 24 bytes of 'fc.weight'": change(2, extra_tensor_info=EXTERNAL),
     "no kernel for aten::linear.out": lambda writer: writer.call("aten::linear.out"),
     "no kernel for aten::add$": lambda writer: writer.call("aten::add"),
     "no dtype bfloat16": change(2, scalar_type=schema.ScalarType.BFLOAT16),

@@ -5,9 +5,18 @@
 #include "flatbuffer.h"
 #include "schema.h"
 
+// What the methods of one program have in common.
 typedef struct {
   hil_memory memory;
   size_t work_used, guard_bytes; // The first includes the second.
+  struct method *last;           // Each leads to the one that was loaded before it.
+} workspace;
+
+typedef struct method {
+  workspace *space;
+  struct method *previous;
+  uint32_t number;
+  hil_span planned;
   fb_table program, plan;
   fb_vector instructions;
   hil_value *values;
@@ -17,5 +26,9 @@ typedef struct {
   hil_value **args; // Room for the longest argument list.
 } method;
 
-void method_load(method *m, const hil_memory *memory, const char *name);
+method *method_load(workspace *space, const char *name, hil_span planned);
 hil_value *method_value(const method *m, uint64_t index);
+
+void guard_arenas(const method *m);
+// Leaves `data` null in a tensor that is empty, or neither planned nor constant.
+void load_tensor(const method *m, hil_tensor *tensor, fb_table table);

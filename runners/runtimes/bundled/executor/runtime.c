@@ -1,28 +1,37 @@
 // hil/runtime.h for the bundled runtime.
 #include "method.h"
 
-static method current;
-static bool loaded;
+static workspace space;
+static method *current;
 static uint32_t next;
 
-void hil_runtime_load(const hil_memory *memory, const char *name) {
-  loaded = false;
+void hil_runtime_open(const hil_memory *memory) {
+  space = (workspace){.memory = *memory};
+  current = NULL;
+}
+
+void hil_runtime_load(const char *name, hil_span planned) {
+  current = method_load(&space, name, planned);
   next = 0;
-  method_load(&current, memory, name);
-  loaded = true;
+}
+
+void hil_runtime_select(uint32_t number) {
+  current = space.last;
+  while (current && current->number != number) current = current->previous;
+  HIL_REQUIRE(current, "there is no method %u", (unsigned)number);
 }
 
 static uint32_t value_number(hil_table table, uint32_t index) {
-  HIL_REQUIRE(loaded, "no method is loaded");
+  HIL_REQUIRE(current, "no method is loaded");
   if (table == HIL_VALUES) return index;
-  fb_vector numbers = fb_items(current.plan, table == HIL_INPUTS ? PLAN_INPUTS : PLAN_OUTPUTS, 4);
+  fb_vector numbers = fb_items(current->plan, table == HIL_INPUTS ? PLAN_INPUTS : PLAN_OUTPUTS, 4);
   HIL_REQUIRE(index < numbers.count, "the method has no %s %u",
               table == HIL_INPUTS ? "input" : "output", (unsigned)index);
   return (uint32_t)fb_scalar_at(numbers, index);
 }
 
 const hil_value *hil_runtime_read(hil_table table, uint32_t index) {
-  return method_value(&current, value_number(table, index));
+  return method_value(current, value_number(table, index));
 }
 
 static void resize_input(unsigned index, hil_value *value, const hil_tensor *given) {
@@ -31,7 +40,7 @@ static void resize_input(unsigned index, hil_value *value, const hil_tensor *giv
               dtype_name(given->dtype), given->rank, dtype_name(value->tensor->dtype),
               value->tensor->rank);
   // An earlier run may have changed the sizes, so the bounds come from the program.
-  fb_table stored = fb_child_at(fb_items(current.plan, PLAN_VALUES, 4), value - current.values);
+  fb_table stored = fb_child_at(fb_items(current->plan, PLAN_VALUES, 4), value - current->values);
   fb_table table = fb_child(stored, UNION_TABLE);
   bool dynamic = fb_scalar(table, TENSOR_DYNAMISM, 1);
   view shape = {.rank = given->rank};
@@ -46,7 +55,7 @@ static void resize_input(unsigned index, hil_value *value, const hil_tensor *giv
 }
 
 void hil_runtime_set_input(uint32_t index, const hil_value *input) {
-  hil_value *value = method_value(&current, value_number(HIL_INPUTS, index));
+  hil_value *value = method_value(current, value_number(HIL_INPUTS, index));
   HIL_REQUIRE(input->kind == value->kind, "input %u is not of the kind that the method takes",
               (unsigned)index);
   if (value->kind == HIL_KIND_TENSOR)
@@ -57,27 +66,27 @@ void hil_runtime_set_input(uint32_t index, const hil_value *input) {
 }
 
 uint32_t hil_runtime_next_instruction(void) {
-  return loaded && next < current.instructions.count ? next : HIL_NO_INSTRUCTION;
+  return current && next < current->instructions.count ? next : HIL_NO_INSTRUCTION;
 }
 
 void hil_runtime_rewind(void) { next = 0; }
 
 hil_usage hil_runtime_usage(void) {
-  return (hil_usage){.work_bytes = (uint32_t)(current.work_used - current.guard_bytes)};
+  return (hil_usage){.work_bytes = (uint32_t)(space.work_used - space.guard_bytes)};
 }
 
 static hil_value *named_value(fb_table call, int field) {
-  return method_value(&current, fb_scalar(call, field, 4));
+  return method_value(current, fb_scalar(call, field, 4));
 }
 
 static void call_kernel(fb_table call) {
   uint32_t kernel = (uint32_t)fb_scalar(call, CALL_TARGET, 4);
-  HIL_REQUIRE(kernel < current.kernel_count, "damaged program: it names operator %u of %u",
-              (unsigned)kernel, (unsigned)current.kernel_count);
+  HIL_REQUIRE(kernel < current->kernel_count, "damaged program: it names operator %u of %u",
+              (unsigned)kernel, (unsigned)current->kernel_count);
   fb_vector args = fb_items(call, CALL_ARGS, 4);
   for (uint32_t index = 0; index < args.count; index++)
-    current.args[index] = method_value(&current, fb_scalar_at(args, index));
-  current.kernels[kernel]->run(&(hil_call){current.args, args.count});
+    current->args[index] = method_value(current, fb_scalar_at(args, index));
+  current->kernels[kernel]->run(&(hil_call){current->args, args.count});
 }
 
 static bool holds(hil_value *condition) {
@@ -92,7 +101,7 @@ static bool holds(hil_value *condition) {
 void hil_runtime_step(void) {
   HIL_REQUIRE(hil_runtime_next_instruction() != HIL_NO_INSTRUCTION,
               "no instruction is left to run");
-  fb_table instruction = fb_child_at(current.instructions, next);
+  fb_table instruction = fb_child_at(current->instructions, next);
   fb_table call = fb_child(instruction, UNION_TABLE);
   int type = (int)fb_scalar(instruction, UNION_TYPE, 1);
   uint32_t following = next + 1;
@@ -102,7 +111,7 @@ void hil_runtime_step(void) {
   case JUMP_FALSE_CALL:
     if (holds(named_value(call, JUMP_CONDITION))) break;
     following = (uint32_t)fb_scalar(call, JUMP_DESTINATION, 4);
-    HIL_REQUIRE(following <= current.instructions.count,
+    HIL_REQUIRE(following <= current->instructions.count,
                 "damaged program: a jump leaves the method");
     break;
   // A tensor keeps its memory until the next load, so there is nothing to release.

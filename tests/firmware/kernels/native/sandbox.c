@@ -65,14 +65,15 @@ void sandbox_load(const uint8_t *pte, size_t size, const char *method, size_t pl
   previous_block = 0;
   original = allocate(size, pte);
   program = allocate(size, pte);
-  hil_memory memory = {program, allocate(planned, NULL), allocate(work, NULL), {0}};
-  hil_runtime_load(&memory, method);
+  hil_memory memory = {.program = program, .work = allocate(work, NULL)};
+  hil_span arenas = allocate(planned, NULL);
+  hil_runtime_open(&memory);
+  hil_runtime_load(method, arenas);
   const hil_value *value;
   for (uint32_t index = 0; (value = sandbox_value(index)); index++) {
     if (value->kind != HIL_KIND_TENSOR) continue;
     hil_tensor *tensor = value->tensor;
-    assert(lies_in(program, tensor) || lies_in(memory.planned, tensor) ||
-           lies_in(memory.work, tensor));
+    assert(lies_in(program, tensor) || lies_in(arenas, tensor) || lies_in(memory.work, tensor));
     if (isolate) tensor->data = allocate(tensor->capacity, tensor->data).data;
   }
 }
