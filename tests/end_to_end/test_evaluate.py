@@ -12,7 +12,7 @@ from pytest_executorch.frontend.randomness import seeded
 from pytest_executorch.report.checks import add_check
 from pytest_executorch.report.terminal import render_summary
 from pytest_executorch.verify import evaluation, mismatch
-from tests.fakes.kernels import RELU, sabotaged
+from tests.fakes.kernels import sabotaged
 from tests.report.samples import entry, report
 from tests.support import randn
 
@@ -101,17 +101,6 @@ def test_shards_add_up_to_the_whole(corstone, whole):
     assert f"(2 of 2 shards) top1 203 100.00% {whole.quantized:.2%} {whole.device:.2%}" in shown
 
 
-def test_a_wrong_kernel_is_named_with_the_samples_number(tmp_path, cache_dir):
-    body = "real(call); if (((float *)result->data)[0] == 77) ((float *)result->data)[1] = -1;"
-    x = X.clone()
-    x[150, 0] = 77
-    with Harness(sabotaged(tmp_path, RELU, body), launcher="qemu", cache_dir=cache_dir) as harness:
-        harness, made = observed(harness)
-        with pytest.raises(CheckFailed, match=r"(?s)of sample 150: .*aten::relu") as failure:
-            harness.evaluate(nn.ReLU(), [(x, Y)], flow="portable")
-    assert (failure.value.stage, made.checks[0].mismatches[0].sample) == ("device", 150)
-
-
 def test_quiet_samples_at_the_end_neither_fail_nor_warn(corstone):
     """Alone they would have a constant reference, and no SQNR to speak of."""
     x = torch.cat([X[:101].abs(), X[101:].abs() / 1000])
@@ -135,7 +124,19 @@ def test_state_carries_through_the_whole_data_set(host):
         host.evaluate(Counting(), data, flow="portable", shard=(0, 2))
 
 
-def test_a_deep_network_may_drift_and_few_samples_are_judged(corstone, monkeypatch):
+@pytest.fixture(scope="module")
+def deep():
+    """The arguments of `evaluate`. Only sample 150 begins with the largest and the least code."""
+    with seeded(0):
+        layers = [nn.Linear(16, 16) for _ in range(6)]
+        for layer in layers:
+            nn.init.orthogonal_(layer.weight)
+    x = X.clone()
+    x[150, :2] = torch.tensor([5, -5])
+    return {"model": nn.Sequential(*layers), "dataset": [(x, Y)], "calibration": LOADER}
+
+
+def test_a_deep_network_may_drift_and_few_samples_are_judged(corstone, deep, monkeypatch):
     def counting(case, tracer, numbers, *others):
         judged.append(len(numbers))
         return inspect(case, tracer, numbers, *others)
@@ -143,15 +144,25 @@ def test_a_deep_network_may_drift_and_few_samples_are_judged(corstone, monkeypat
     judged, inspect = [], mismatch.inspect_instructions
     monkeypatch.setattr(mismatch, "inspect_instructions", counting)
     monkeypatch.setattr(evaluation, "JUDGED_IN_A_CHUNK", 2)
-    with seeded(0):
-        layers = [nn.Linear(16, 16) for _ in range(6)]
-        for layer in layers:
-            nn.init.orthogonal_(layer.weight)
     harness, made = observed(corstone)
-    harness.evaluate(nn.Sequential(*layers), LOADER, inputs=(X[:1],), calibration=LOADER)
+    harness.evaluate(**deep)
     assert made.checks[0].metrics.error_steps > 1
-    assert "drift" in made.checks[0].drift
+    assert made.checks[0].drift.endswith("judged on up to 2 samples of each chunk.")
     assert judged == [2, 2, 2]
+
+
+def test_a_rare_fault_is_named_among_samples_that_only_drift(deep, tmp_path, cache_dir):
+    body = (
+        "real(call); const signed char *x = call->args[0]->tensor->data;"
+        "if (x[0] == 127 && x[1] == -128) ((signed char *)result->data)[0] ^= 128;"
+    )
+    target = sabotaged(tmp_path, "cortex_m::quantized_linear.out", body)
+    with Harness(target, launcher="qemu", cache_dir=cache_dir) as plain:
+        harness, made = observed(plain)
+        with pytest.raises(CheckFailed, match="cortex_m::quantized_linear") as failure:
+            harness.evaluate(**deep)
+    assert re.search(r"of sample (\d+)", str(failure.value))[1] == "150"
+    assert (failure.value.stage, made.checks[0].mismatches[0].sample) == ("device", 150)
 
 
 def test_progress_counts_samples(host, monkeypatch, caplog):

@@ -223,3 +223,22 @@ def test_mistakes_under_pytest(project):
         def test_it(hil): pass
         """)
     project.run().stderr.fnmatch_lines(["*hil_thresholds: unknown metric 'costs'. Did you mean*"])
+
+
+def test_the_accuracy_stage_under_pytest(project):
+    project.write("""
+        def evaluate(hil):
+            x = torch.rand(5, 4)
+            hil.evaluate(nn.ReLU(), [(x, x.argmin(1))], flow="portable", minimum=0.5)
+
+        def test_low(hil):
+            evaluate(hil)
+
+        @pytest.mark.hil_xfail("accuracy")
+        def test_known(hil):
+            evaluate(hil)
+        """)
+    project.run().assert_outcomes(failed=1, xfailed=1)
+    failed = project.entries["test_low"]
+    (only,) = failed["checks"]
+    assert (failed["stage"], only["bundle"], only["score"]["device"]) == ("accuracy", None, 0)

@@ -24,10 +24,20 @@ def add_check(entry: Entry, verdict: Verdict) -> None:
         entry.launcher_description = run.job.description
 
 
+def _drift(verdict: Verdict) -> str | None:
+    if verdict.drift is None or verdict.has_wrong_outputs:
+        return None
+    most = verdict.case and verdict.case.most_judged
+    limit = f" Operators were judged on up to {most} samples of each chunk." if most else ""
+    return describe_drift(verdict.drift) + limit
+
+
 def _describe(verdict: Verdict) -> Check:
-    case, drift, error = verdict.case, verdict.drift, exception_for(verdict)
+    case, error = verdict.case, exception_for(verdict)
     job = verdict.on_target.job if verdict.on_target else None
     failed = [one for one in verdict.comparisons if verdict.has_wrong_outputs and not one.passed]
+    if case and case.most_judged:  # Most of the others only drift.
+        failed.sort(key=lambda one: (not one.problem, -one.tolerance_used))
     is_wrong = error is not None and not isinstance(error, WeakCheckWarning) and not verdict.score
     return Check(
         kind="run" if case and not case.is_check else "check",
@@ -36,7 +46,7 @@ def _describe(verdict: Verdict) -> Check:
         stage=failure_stage(error),
         flow=case.program.compiled.flow if case and case.program.compiled else None,
         cross_check=verdict.on_host and ("failed" if is_wrong else "passed"),
-        drift=describe_drift(drift) if drift and not verdict.has_wrong_outputs else None,
+        drift=_drift(verdict),
         warnings=list(verdict.warnings),
         calls=case.operator_calls if case else {},
         kernels=kernel_owners(verdict),

@@ -13,6 +13,7 @@ from ..protocol.messages import Usage
 from ..pte.method import TensorSpec
 from ..pte.values import Array, Sample, Samples, type_of
 from .case import Case
+from .finding import Finding
 from .goal import Goal
 from .ready import OWN_OPERATORS
 from .score import Shard
@@ -65,7 +66,7 @@ class Evaluation:
                 case = replace(case, numbers=numbers, most_judged=JUDGED_IN_A_CHUNK)
                 verdict = verify(_without_quantize_stage(case) if whole else case, device)
                 if not verdict.passed:
-                    return replace(verdict, warnings=(whole or verdict).warnings)
+                    return replace(_worst_first(verdict), warnings=(whole or verdict).warnings)
                 assert verdict.on_target
                 assert verdict.on_target.outputs
                 labels = [self._labels(number) for number in chunk]
@@ -108,6 +109,20 @@ def _without_quantize_stage(case: Case) -> Case:
     if case.expected is None:  # The SQNR is all that the device's outputs are judged by.
         return case
     return replace(case, float_outputs=(), min_sqnr_db=None, calibration=())
+
+
+def _worst_first(verdict: Verdict) -> Verdict:
+    """A message shows few mismatches, and in a deep network most of them are honest drift."""
+
+    def size(finding: Finding) -> float:
+        one = finding.comparison
+        return math.inf if one is None or one.problem else one.tolerance_used
+
+    listed = [one for one in verdict.findings if one.comparison and not one.cause]
+    worst = iter(sorted(listed, key=size, reverse=True))
+    return replace(
+        verdict, findings=[next(worst) if one in listed else one for one in verdict.findings]
+    )
 
 
 def _spans(starts: Iterable[int], counts: Sequence[int]) -> Array:
