@@ -7,6 +7,7 @@ from executorch.exir import ExecutorchBackendConfig, to_edge
 
 from models.known_faults import CASES
 from pytest_executorch.frontend import TorchOperators
+from pytest_executorch.pte import releases
 from tests.pte.wrapped import bpte_of, header_of
 from tests.support import Function, randn
 
@@ -149,6 +150,12 @@ def test_float_operators_can_be_forbidden(et_hil, write, corstone):
     assert "float op  aten::convolution.out" in output
 
 
+def test_inspect_says_when_an_operator_has_changed(et_hil, write, conv_program, monkeypatch):
+    monkeypatch.setitem(releases._ARGUMENTS, "cortex_m::quantized_conv2d.out", ("9.9", 15))
+    shown = et_hil("inspect", write("m.pte", conv_program[0].pte), "--target=corstone-300")[1]
+    assert "no: the program is from another ExecuTorch release" in shown
+
+
 def test_weights_in_a_ptd(et_hil, write, tmp_path):
     model, x = torch.nn.Linear(12, 2, bias=False), randn(1, 12)
     config = ExecutorchBackendConfig(external_constants=True)
@@ -164,6 +171,7 @@ def test_weights_in_a_ptd(et_hil, write, tmp_path):
         True,
     )
     assert f"in {data}:" in et_hil("inspect", path, "--target=corstone-300", "--data", data)[1]
+    assert et_hil("check", path, "x.npz", "--expect", "y.npz", "--data", data)[0] == 0
     for command in ("check", "run"):
         status, output = et_hil(command, path, "x.npz")
         assert (status, "--data" in output) == (2, True)

@@ -112,7 +112,7 @@ def _report(verdict: Verdict, case: Case) -> int:
     if error := exception_for(verdict):
         return report_error(error)
     if not verdict.comparisons and verdict.sqnr_db is None:
-        return report_error(ConfigError(f"method '{case.method_name}' has no output to compare"))
+        return report_error(ConfigError("nothing was compared, so there is no verdict"))
     print("PASSED")
     return 0
 

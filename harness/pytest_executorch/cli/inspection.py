@@ -15,6 +15,7 @@ from ..pte.edges import read_edges
 from ..pte.grid import Grid
 from ..pte.method import Method, Value
 from ..pte.program import Program
+from ..pte.releases import changed_operators
 from ..report.text import counted, first, printable, shorten
 from .common import Commands, add_options, add_program, print_table, settings_from
 
@@ -88,6 +89,8 @@ def _fit(program: Program, name: str, settings: Settings) -> str:
     target, cache = load_target(name), Cache(settings.cache_dir)
     link: Link = "native" if target.native else "serial" if target.uart else "semihosting"
     methods = list(program.methods.values())
+    if change := next(filter(None, map(changed_operators, methods)), None):
+        return f"no: {change}"
     try:
         runtime = select_runtime(target, settings, cache)
         if missing := [one for one in program.backends if not runtime.has_backend(target, one)]:
