@@ -76,12 +76,14 @@ def _load(subject: Any, keywords: Mapping[str, Any]) -> tuple[Program, CheckOpti
     compiling, options, criteria = _split(keywords)
     for name in {one.name for one in fields(CompileOptions)} & set(keywords) - {"method"}:
         raise ConfigError(f"{name}= is for compiling a model, and this program is ready")
-    program = Program.load(subject, **({} if options.data is None else {"data": options.data}))
+    program = Program.load(subject, options.data)
     _require_possible_names(criteria, program, Flow(), compiling)
     return program, options, criteria
 
 
 def _split(keywords: Mapping[str, Any]) -> tuple[CompileOptions, CheckOptions, Criteria]:
+    if "calls" in keywords:
+        raise ConfigError("calls= is for hil.run, since a check judges one method")
     compiling, options, tolerance = split_options(keywords, CompileOptions, CheckOptions, Tolerance)
     criteria = Criteria(tolerance, options.min_sqnr_db, options.ops, options.float_ops)
     return compiling, options, criteria

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -114,7 +114,8 @@ class ModelGraphs:
                 pairs = pair_with_model(lowered, recorder.values) | pair_outputs(lowered, outputs)
                 if found := self._guide(lowered, number, pairs, judge, coverage):
                     cause = "First value to part from the reference"
-                    return Inspection(self._finding("lower", cause, found, None))
+                    fault = self._finding("lower", cause, found, None)
+                    return Inspection(replace(fault, sample=number))
         return Inspection(None, len(coverage.judged), tuple(sorted(coverage.unjudged)))
 
     def _guide(

@@ -6,7 +6,7 @@ program's results. One that is within a code takes its place, and so no rounding
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -74,11 +74,11 @@ class ReadyGraphs:
                     and "::quantized_" in method.instructions[index].name
                 ]
                 if run.biased:
-                    return Inspection(self._finding(*run.biased))
+                    return Inspection(replace(self._finding(*run.biased), sample=number))
                 if not self._agree(wanted, case.real(case.returned(program.outputs())), judge):
                     cause = "The program's quantized layers all agree with the reference."
                     fault = self._finding(unmatched[0]) if unmatched else Finding("lower", cause)
-                    return Inspection(fault)
+                    return Inspection(replace(fault, sample=number))
                 judged |= run.matched
                 unjudged |= {method.instructions[index].name for index in unmatched}
         return Inspection(None, len(judged), tuple(sorted(unjudged)))

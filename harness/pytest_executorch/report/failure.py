@@ -65,6 +65,8 @@ def _describe(finding: Finding, case: Case) -> Iterator[str]:
             yield f"  {comparison.output.name} differs {difference}"
     elif finding.cause:
         yield finding.cause
+    if finding.sample is not None and (len(case.samples) > 1 or case.numbers):
+        yield f"  sample    {case.number(finding.sample)}"
     if finding.hint:
         yield finding.hint
 

@@ -106,7 +106,7 @@ def compare(
     if type_of(expected) != type_of(actual):
         problem = f"it is {type_of(actual)}, not {type_of(expected)}"
         return Comparison(output, sample, problem=problem)
-    if expected.size == 0:
+    if is_same(expected, actual):
         return Comparison(output, sample, expected.shape)
 
     with np.errstate(all="ignore"):

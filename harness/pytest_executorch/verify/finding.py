@@ -15,6 +15,7 @@ class Finding:
     origin: str | None = None  # The user's module and line.
     comparison: Comparison | None = None  # The output or result that is off, and by how much.
     hint: str | None = None
+    sample: int | None = None  # On which an instruction or an operator was found to be wrong.
 
 
 @dataclass(frozen=True)

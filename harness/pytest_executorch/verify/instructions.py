@@ -43,7 +43,7 @@ def inspect_instructions(
             if fault is None and follow and (fault := follow(trace)):
                 fault = replace(fault, hint=state_hint(case.method))
             if fault:
-                return Inspection(fault)
+                return Inspection(replace(fault, sample=trace.sample))
     return Inspection(None, len(inspector.judged), tuple(sorted(inspector.unjudged)))
 
 

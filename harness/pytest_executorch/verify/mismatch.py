@@ -52,6 +52,9 @@ def judge_device(
         )
         added = compare_samples(case.outputs, before or (), run.outputs, case.tolerance)
         hops, is_faithful = [hop, Hop(source, "device", added, run.where)], not _failed(added)
+        if case.most_judged and not is_bound and not is_faithful:
+            # A rare fault that the drift hides is still plain against the lowered graph.
+            numbers = sorted({*numbers, *_samples_to_judge(case, _failed(added))})
         if lowered is None or isinstance(hop.error, str):
             lowering = Inspection(unjudged=(f"the lowered graph, which {hop.error}",))
         else:
