@@ -45,7 +45,7 @@ def test_data_too_big_for_ram_goes_into_flash(runtime, cache_dir, tmp_path):
             "ram": {"origin": 0x3000_0000, "size": "96K"},
         }
         layout = {"code": "code", "data": "ram", "pools": ["ram"], "stack": "8K"}
-        keys = {"cpu": "cortex-m55", "memory": memory, "layout": layout}
+        keys = {"cpu": "cortex-m55", "fpu": "auto", "memory": memory, "layout": layout}
         target = write_target(tmp_path, **keys, qemu={"machine": "mps3-an547"})
         return Harness(target, runtime=runtime, sdks=SDKS, cache_dir=cache_dir)
 

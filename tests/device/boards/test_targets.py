@@ -14,6 +14,8 @@ from pytest_executorch.device.device import select_launcher
 from pytest_executorch.firmware.builder import Builder
 from pytest_executorch.firmware.bundled import BundledRuntime
 from pytest_executorch.firmware.image import blocks
+from tests.device.test_calls import CALLS, expected, stream
+from tests.pte.test_named_data import BIAS, WEIGHT, affine, ptd_of
 
 from .rig import NUCLEO, run_square, write_inventory
 
@@ -93,6 +95,19 @@ def test_a_program_too_big_for_ram_goes_into_flash(compile_portable, rack, harne
 
     assert result.runner.program_in_flash
     torch.testing.assert_close(result.outputs, model(x), atol=1e-4, rtol=1e-4)
+
+
+def test_other_data_and_other_calls_need_no_new_image(rack, harness_on):
+    harness, pte = harness_on(rack.inventory), affine()
+    for weight, is_first in ((WEIGHT, True), (-WEIGHT, False)):
+        result = harness.run(pte, (BIAS,), data=ptd_of(weight=weight, bias=BIAS))
+        assert result.flashed == is_first
+        assert torch.equal(result.outputs, BIAS * weight + BIAS)
+
+    assert harness.run(stream(True), calls=CALLS[:1]).flashed
+    result = harness.run(stream(True), calls=CALLS)
+    assert not result.flashed
+    torch.testing.assert_close(result.sample_outputs, expected(True))
 
 
 OWN_BOARD = """
