@@ -118,6 +118,7 @@ def faulty(tmp_path_factory, cache_dir):
 def test_a_fault_names_its_method_and_replays(order, cause, faulty, on_bundled, tmp_path):
     verdicts, calls = [], [STEP, ("clip", (X * order,)), STEP]
     message = rf"(?s){cause}.*instruction 0 of 2, {RELU} \(method 'clip'\)"
+    message += "" if order == 1 else ".*That was on call 1"
     with pytest.raises(FirmwareError, match=message):
         faulty.observed_by(verdicts.append).run(stream(True), calls=calls)
     write_bundle(verdicts[0], tmp_path / "bundle.zip")

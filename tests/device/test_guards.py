@@ -87,6 +87,12 @@ def test_a_stray_write_names_its_instruction(order, message, stray, layers):
     assert torch.equal(stray.run(layers, (X,)).outputs, -X)
 
 
+@pytest.mark.parametrize("order", ["overrun", "into the .pte"])
+def test_a_stray_write_names_its_sample(order, stray, layers):
+    with pytest.raises(FirmwareError, match=r"That was on sample 2\.$"):
+        stray.run(layers, (X,), samples=[(X,), ordering(order), (X,)])
+
+
 @pytest.mark.parametrize("stray", ["corstone-300"], indirect=True)
 def test_an_overrun_through_several_buffers_names_the_first(stray, layers):
     with pytest.raises(FirmwareError, match="byte 1 past the end of the planned memory"):

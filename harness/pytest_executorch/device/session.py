@@ -9,7 +9,7 @@ from functools import partial
 from ..errors import FirmwareError
 from ..firmware.toolchain import Toolchain
 from ..protocol import script
-from ..protocol.messages import CALIBRATION_INSTRUCTIONS, POISON, Counter, Run, Usage
+from ..protocol.messages import CALIBRATION_INSTRUCTIONS, POISON, Counter, Request, Run, Usage
 from ..protocol.transcript import Script, Transcript
 from ..pte.method import Method, TensorSpec
 from ..pte.values import Samples
@@ -39,6 +39,7 @@ class Execution:
 class Session:
     def __init__(self, connection: Connection, job: Job, where: str, toolchain: Toolchain) -> None:
         self.last_result: JobResult | None = None  # Even if the runner failed.
+        self.stopped_at: int | None = None  # The sample on which `run` failed.
         self.load = job.load
         self._connection = connection
         self._job = job
@@ -63,12 +64,12 @@ class Session:
             yield script.read_usage("usage")
 
         try:
-            transcript = self.send(requests, len(samples))
+            transcript = self._send_samples(requests, len(samples))
         except FirmwareError:
             failure = self.last_result.transcript.failure if self.last_result else None
             if failure and failure.breach and failure.breach.is_inside:
                 # Only guard zones are checked after every instruction, so the cause may be earlier.
-                self.send(partial(requests, thorough=True), len(samples))
+                self._send_samples(partial(requests, thorough=True), len(samples))
             raise
         replies, loaded = transcript.results, self.load.methods
         runs = [Run.parse(bytes(replies["run", number])) for number in range(len(samples))]
@@ -93,6 +94,16 @@ class Session:
             image = result.running or result.image
             raise firmware_error(result.transcript, where, self.load, image, self._toolchain)
         return result.transcript
+
+    def _send_samples(self, requests: Script, samples: int) -> Transcript:
+        try:
+            return self.send(requests, samples)
+        except FirmwareError:
+            transcript = self.last_result.transcript if self.last_result else None
+            request = transcript.unanswered if transcript else None
+            if transcript and request and request.type in (Request.SET_INPUT, Request.RUN):
+                self.stopped_at = sum(("run", n) in transcript.results for n in range(samples))
+            raise
 
     def _first_unwritten(
         self, samples: Samples, methods: Sequence[Method], runs: list[Run]

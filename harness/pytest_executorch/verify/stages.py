@@ -77,6 +77,9 @@ def _run(case: Case, verdict: Verdict, device: Device) -> Verdict:
         if isinstance(error, BuildError):
             context = build_error_context(str(error), case.program, case.method)
             error.args = ("\n".join([str(error), *context]),)
+        if session and session.stopped_at is not None and (len(case.samples) > 1 or case.numbers):
+            which = f"{'call' if case.calls else 'sample'} {case.number(session.stopped_at)}"
+            error.args = (f"{error}\nThat was on {which}.",)
         if verdict.on_target and isinstance(error, FirmwareError):
             error.args = (f"{error}\n{_passed_only_on_target(verdict)}",)
         verdict = replace(verdict, error=error)
