@@ -50,6 +50,8 @@ def board(tmp_path):
         ("\n- -include /a/b.h", ("-include", "/a/b.h")),
         ('-I"/my dir" -Wl,-T,x.ld', ("-I/my dir", "-Wl,-T,x.ld")),
         ('-DNAME="x"', ('-DNAME="x"',)),
+        ('-DNAME="x y"', ('-DNAME="x y"',)),
+        ("-I/my dir", ("-I/my dir",)),
         ('\n- -DTEXT="a -b"\n- -I/A - B/c d', ('-DTEXT="a -b"', "-I/A - B/c d")),
     ],
 )

@@ -35,9 +35,9 @@ def split_files(value: Any) -> Any:
 
 
 def split_flags(value: Any) -> Any:
-    """As a shell does. A single word, and an item that is one flag, keep their quotes."""
+    """As a shell does. What is one flag keeps its quotes and spaces, as in -I/my path."""
     if isinstance(value, str):
-        return _flags_in(value) if len(value.split()) > 1 else value.split()
+        value = [value.strip()] if value.strip() else []
     if not isinstance(value, list):
         return value
     flags: list[Any] = []
