@@ -1,6 +1,6 @@
 """The firmware on real ExecuTorch: the wheel's, and an SDK's on a Cortex-M55 if one is given."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cache
 
 import pytest
@@ -17,7 +17,7 @@ from pytest_executorch.frontend.tensors import to_torch
 from pytest_executorch.protocol import script
 from pytest_executorch.protocol.load import Load
 from pytest_executorch.protocol.messages import Usage
-from pytest_executorch.pte.method import Delegate
+from pytest_executorch.pte.method import Method
 from pytest_executorch.pte.program import Program
 from tests.support import write_target
 
@@ -45,7 +45,11 @@ def top_three():
 
 
 def with_scratch(program, size):
-    return replace(program.method(), delegates=(Delegate("stand-in", size, {}),))
+    class WithScratch(Method):
+        scratch_bytes = size
+
+    method = program.method()
+    return WithScratch(**{one.name: getattr(method, one.name) for one in fields(method)})
 
 
 def assert_exact(actual, expected):
