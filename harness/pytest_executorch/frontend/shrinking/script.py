@@ -1,0 +1,115 @@
+"""Writes the Python file: the piece, the steps that compile it, and what shows its fault."""
+
+import inspect
+import textwrap
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ...config.target import Target
+from ...report.failure import exception_for
+from ...verify.compare import Tolerance
+from ...verify.verdict import Verdict
+from ...versions import installed
+from ..flows import Flow
+from ..passes import pass_name
+from .literals import Unwritable, literal, tensor_source
+from .model_source import models_source
+from .piece import Call, Piece
+from .symptom import Symptom, symptom_of
+from .values import integers, uniform
+
+_OWN_NAMESPACES = ("aten", "prims", "quantized_decomposed", "cortex_m", "dim_order_ops", "torchao")
+_DILATION = 5  # Its place among a convolution's arguments.
+_COLUMNS = 96
+
+
+def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str]) -> str:
+    symptom = symptom_of(verdict, piece.options)
+    assert symptom
+    options, imports = piece.options, set[str]()
+    gaps = list(gaps_of(piece))
+    configs = {
+        name: "None" if gaps else literal(options.get(name), imports)
+        for name in ("edge_config", "backend_config")
+    }
+    drawn = {one.tensor.is_floating_point() for _, one in piece.named_values() if one.draw}
+    vela_ini = options.get("vela_ini")
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["literal"] = literal
+    return environment.get_template("script.py.j2").render(
+        header=_header(symptom, verdict, notes),
+        piece=piece,
+        symptom=symptom,
+        gaps=gaps,
+        imports=sorted(imports),
+        helpers=[inspect.getsource(uniform if one else integers) for one in sorted(drawn)],
+        weights={name: tensor_source(value) for name, value in piece.constants.items()},
+        calls=list(map(_call, piece.calls)),
+        calibration=list(map(_call, piece.calibration)),
+        models=models_source(piece),
+        flow=flow_name(piece),
+        target=target,
+        explicit_layout=bool(options.get("explicit_layout")),
+        vela_ini=vela_ini and Path(vela_ini).read_text(errors="replace"),
+        tolerance=Tolerance(*(options.get(name) for name in ("qtol", "atol", "rtol"))),
+        steps=[output.step for output in verdict.case.outputs] if verdict.case else [],
+        has_state=any(s.writes for s in piece.steps) and piece.constants.keys() - piece.parameters,
+        is_dilated=any(map(_is_dilated, piece.steps)),
+        **configs,
+    )
+
+
+def gaps_of(piece: Piece) -> Iterator[str]:
+    """What the failure needs, and no file can hold."""
+    options = piece.options
+    if flow_name(piece) is None:
+        yield f"your own flow, {type(options['flow']).__name__}"
+    if passes := options.get("before_quantize"):
+        names = map(pass_name, passes if isinstance(passes, Sequence) else [passes])
+        yield f"the passes in before_quantize ({', '.join(names)})"
+    if options.get("int8_io"):
+        yield "int8_io=True, which is a step of the harness's own"
+    for name in ("edge_config", "backend_config"):
+        try:
+            literal(options.get(name), set())
+        except Unwritable as error:
+            yield f"the {error} in {name}"
+    for name in dict.fromkeys(step.operator for step in piece.operators):
+        if "::" in name and name.partition("::")[0] not in _OWN_NAMESPACES:
+            yield f"the definition of the operator {name}"
+
+
+def flow_name(piece: Piece) -> str | None:
+    """None for a flow of the user's own."""
+    flow = piece.options["flow"]
+    if isinstance(flow, str):
+        return flow.lower()
+    return flow.name if type(flow).__module__ == Flow.__module__ and flow.name != "custom" else None
+
+
+def _header(symptom: Symptom, verdict: Verdict, notes: Sequence[str]) -> list[str]:
+    versions = ", ".join(f"{name} {installed(name)}" for name in ("executorch", "torch", "torchao"))
+    message = str(exception_for(verdict)).splitlines()
+    lines = [f"A model that fails at the stage '{symptom.stage}', with {versions}:", ""]
+    lines += [f"    {line}" for line in message if not line.startswith("Image: ")]
+    for note in notes:
+        lines += ["", *textwrap.wrap(note, _COLUMNS)]
+    return ["".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in lines]
+
+
+def _call(call: Call) -> list[str]:
+    return list(map(tensor_source, call.values()))
+
+
+def _is_dilated(step: Any) -> bool:
+    if not step.operator.startswith("aten::conv"):
+        return False
+    return any(isinstance(one, list) and max(one) > 1 for one in step.args[_DILATION:])

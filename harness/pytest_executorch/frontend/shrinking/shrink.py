@@ -1,0 +1,147 @@
+"""From a failing model to its reproducer."""
+
+import time
+from collections.abc import Iterator, Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Any, cast
+
+from ...cache import Cache, digest
+from ...device.device import Device
+from ...errors import CannotRun, ConfigError
+from ...progress import announce
+from ...report.bundle import write_bundle
+from ...verify.verdict import Verdict
+from ..cases import Subject, is_ready
+from ..compiler import Compiler
+from ..model import Model
+from ..structure import InputsLike, as_inputs
+from . import search
+from .capture import capture
+from .literals import Unwritable
+from .piece import Piece
+from .reproducer import Reproducer
+from .script import flow_name, gaps_of, script
+from .symptom import require_shrinkable, symptom_of
+from .trials import Stopped, Trials, judge
+
+# The rest is for the values, without which the best so far would hold the user's weights.
+_SHARE_FOR_OPERATORS = 0.75
+_SHOWN_NAMES = 6
+_BUNDLE = "bundle.zip"
+
+
+def shrink(
+    device: Device,
+    subject: Subject,
+    inputs: InputsLike | None,
+    budget: float,
+    options: Mapping[str, Any],
+) -> Reproducer:
+    started = time.monotonic()
+    if isinstance(budget, bool) or not isinstance(budget, Real) or not float(budget) > 0:
+        raise ConfigError(f"budget must be a positive number of seconds, not {budget!r}")
+    if is_ready(subject):
+        raise ConfigError("a ready program has no graph to cut: shrink the model that it came from")
+    if inputs is None:
+        raise ConfigError("a model needs example inputs, such as (x,)")
+    model = cast(Model, subject)
+    example, options = as_inputs(inputs), repeatable(options)
+    compiler = Compiler(device.target, device.settings, device.cache)
+
+    verdict = judge(compiler, device, model, example, options)
+    if (symptom := symptom_of(verdict, options)) is None:
+        raise _nothing_to_shrink(verdict)
+    require_shrinkable(symptom)
+    whole = capture(compiler, model, example, options, symptom)
+    trials = Trials(compiler, device, symptom, whole, verdict)
+    with announce(trials.status):
+        ending = _search(trials, started, budget)
+
+    piece, verdict = trials.best, trials.verdict
+    notes = list(_notes(whole, trials, ending))
+    try:
+        source = script(piece, verdict, device.target, notes)
+    except Unwritable as error:
+        raise ConfigError(f"the model's graph holds a {error}, which no file can hold") from None
+    is_on_device = symptom.stage in ("device", "firmware", "build") and verdict.case is not None
+    return Reproducer(
+        stage=symptom.stage,
+        operators=[step.operator for step in piece.operators],
+        source=source,
+        bundle=_bundle(verdict, source, device.cache) if is_on_device else None,
+        notes=notes,
+        has_captured_values=any(_captured(piece)),
+        is_finished=ending is None,
+        trials=trials.count,
+    )
+
+
+def repeatable(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A generator of samples can be read only once."""
+    return {name: list(one) if isinstance(one, Iterator) else one for name, one in options.items()}
+
+
+def _search(trials: Trials, started: float, budget: float) -> Stopped | None:
+    """Why it ended early, if it did."""
+    ending = None
+    try:
+        trials.deadline = started + budget * _SHARE_FOR_OPERATORS
+        if not search.first_cut(trials):
+            raise ConfigError(
+                "the model fails, but its exported graph does not fail in the same way, so there "
+                "is nothing to cut. Does torch.export record all that the module does?"
+            )
+        search.fewer_operators(trials)
+    except Stopped as stopped:
+        ending = stopped
+    try:
+        trials.deadline = started + budget
+        if ending is None:
+            search.fewer_options(trials)
+        search.random_values(trials)
+        search.smaller_shapes(trials)
+    except Stopped as stopped:
+        ending = ending or stopped
+    return ending
+
+
+def _nothing_to_shrink(verdict: Verdict) -> BaseException:
+    if isinstance(verdict.error, CannotRun) and verdict.case:
+        return ConfigError(f"there is no failure to shrink: the model was {verdict.error}")
+    return verdict.error or ConfigError(
+        f"there is no failure to shrink: the model passes on {verdict.where}"
+    )
+
+
+def _notes(whole: Piece, trials: Trials, ending: Stopped | None) -> Iterator[str]:
+    piece = trials.best
+    if not trials.is_confirmed:
+        yield f"This is the whole model, not checked in this form, since {ending}."
+    elif ending:
+        yield f"It may shrink further. The search ended early, since {ending}."
+    if flow_name(piece) == "portable" and flow_name(whole) in ("cortex-m", "ethos-u"):
+        yield "The model failed in int8. The same fault shows in float, which a host can run."
+    if piece.is_own_reference:
+        yield "Its reference is the converted model itself, with its activations left in float."
+    if gaps := list(gaps_of(piece)):
+        yield f"The file cannot show the fault, since it cannot hold {' or '.join(gaps)}."
+    weights, inputs = _captured(piece)
+    if weights:
+        more = f" and {len(weights) - _SHOWN_NAMES} more" if weights[_SHOWN_NAMES:] else ""
+        yield f"It holds weights of your model: {', '.join(weights[:_SHOWN_NAMES])}{more}."
+    if inputs:
+        yield "It holds inputs captured from your data, or computed from it by your model."
+    if not (weights or inputs):
+        yield "Its tensors are seeded random numbers, in the ranges of the model's own."
+
+
+def _captured(piece: Piece) -> tuple[list[str], list[str]]:
+    """The names of such weights, and of such inputs."""
+    names = dict.fromkeys(name for name, value in piece.named_values() if value.draw is None)
+    return [n for n in names if n in piece.constants], [n for n in names if n in piece.inputs]
+
+
+def _bundle(verdict: Verdict, source: str, cache: Cache) -> Path:
+    key = digest(source, verdict.where, verdict.case and verdict.case.program.pte)
+    return cache.get("reproducers", key, lambda at: write_bundle(verdict, at / _BUNDLE)) / _BUNDLE
