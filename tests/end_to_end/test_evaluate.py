@@ -147,7 +147,7 @@ def test_a_deep_network_may_drift_and_few_samples_are_judged(corstone, deep, mon
     harness, made = observed(corstone)
     harness.evaluate(**deep)
     assert made.checks[0].metrics.error_steps > 1
-    assert made.checks[0].drift.endswith("judged on up to 2 samples of each chunk.")
+    assert made.checks[0].drift.endswith("judged only on each chunk's furthest samples.")
     assert judged == [2, 2, 2]
 
 

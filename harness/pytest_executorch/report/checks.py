@@ -27,8 +27,8 @@ def add_check(entry: Entry, verdict: Verdict) -> None:
 def _drift(verdict: Verdict) -> str | None:
     if verdict.drift is None or verdict.has_wrong_outputs:
         return None
-    most = verdict.case and verdict.case.most_judged
-    limit = f" Operators were judged on up to {most} samples of each chunk." if most else ""
+    is_partial = verdict.case and verdict.case.most_judged
+    limit = " Operators were judged only on each chunk's furthest samples." if is_partial else ""
     return describe_drift(verdict.drift) + limit
 
 
