@@ -1,6 +1,8 @@
 """The library's front door, and what the `hil` fixture gives. Each call makes a case."""
 
 import copy
+import functools
+import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -9,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from . import progress
 from .config.settings import Settings
 from .config.target import Target
 from .config.target_files import load_target
@@ -28,7 +31,7 @@ from .verify.goal import Goal
 from .verify.score import Score
 from .verify.stages import verify
 from .verify.verdict import Verdict
-from .versions import executorch_series
+from .versions import untested_executorch
 
 if TYPE_CHECKING:  # Importing torch takes seconds, so it waits for the first model.
     from .frontend.cases import Subject
@@ -43,11 +46,17 @@ _Recorder = Callable[[str, Recorded], None]
 _Work = Case | Bundle | Evaluation
 
 
+@functools.cache
+def _warn_once(message: str | None) -> None:
+    if message and "PYTEST_XDIST_WORKER" not in os.environ:  # Their controller has said it.
+        progress.logger.warning("pytest-executorch: %s", message)
+
+
 class Harness(AbstractContextManager["Harness"]):
     """Takes models to a verdict on one target. Its keywords are the fields of Settings."""
 
     def __init__(self, target: str | Path | Target, **settings: Any) -> None:
-        executorch_series()
+        _warn_once(untested_executorch())
         self.target = target if isinstance(target, Target) else load_target(target)
         self.device = Device(self.target, Settings(**settings))
         self._observer: Callable[[Verdict], None] = lambda verdict: None

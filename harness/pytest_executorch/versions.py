@@ -3,9 +3,13 @@
 from functools import cache
 from importlib import metadata
 
+from packaging.version import InvalidVersion, Version
+
 from .errors import ConfigError
 
-SUPPORTED_EXECUTORCH = ((1, 5), (1, 6))
+TESTED_EXECUTORCH = ((1, 5), (1, 6))
+
+_TESTED = " and ".join("{}.{}".format(*series) for series in TESTED_EXECUTORCH)
 
 
 @cache
@@ -22,14 +26,28 @@ def versions() -> dict[str, str]:
 
 
 def executorch_series() -> tuple[int, int]:
-    """The installed major and minor version. Raises ConfigError unless it is supported."""
-    version = installed("executorch")
-    for series in SUPPORTED_EXECUTORCH:
-        if f"{version}.".startswith("{}.{}.".format(*series)):
-            return series
-    found = f"executorch {version} is installed" if version else "executorch is not installed"
-    supported = " and ".join("{}.{}".format(*series) for series in SUPPORTED_EXECUTORCH)
+    """The installed major and minor version. Raises ConfigError if it is absent or too old."""
+    version = _executorch()
+    return version.major, version.minor
+
+
+def untested_executorch() -> str | None:
+    """A warning for a newer or a development version."""
+    version = _executorch()
+    if executorch_series() in TESTED_EXECUTORCH and not version.is_prerelease:
+        return None
+    return f"warning: executorch {version} is untested; this release was tried with {_TESTED}"
+
+
+def _executorch() -> Version:
+    text = installed("executorch")
+    try:
+        if (version := Version(text or "")).release[:2] >= TESTED_EXECUTORCH[0]:
+            return version
+    except InvalidVersion:
+        pass
+    found = f"executorch {text} is installed" if text else "executorch is not installed"
     raise ConfigError(
-        f"{found}, but pytest-executorch supports {supported}. "
+        f"{found}, but pytest-executorch supports {_TESTED}. "
         "Install one: pip install 'executorch>=1.5.1,<1.7'"
     )

@@ -12,7 +12,7 @@ from ..config.target_files import load_target, shipped_targets
 from ..device.device import describe_runtime, select_launcher
 from ..errors import HarnessError
 from ..firmware.toolchain import find_toolchain
-from ..versions import executorch_series, installed, versions
+from ..versions import installed, untested_executorch, versions
 from .common import Commands, add_options, print_table, settings_from
 
 
@@ -52,7 +52,8 @@ def diagnose(arguments: argparse.Namespace) -> int:
     """Fails only for a target that was asked for by name and cannot run."""
     print(", ".join(f"{name} {version}" for name, version in versions().items()))
     if installed("executorch"):
-        executorch_series()
+        if warning := untested_executorch():
+            print(warning)
     else:
         print("With no executorch, programs can be inspected, run and replayed, but not compiled.")
     if sys.platform != "linux":

@@ -172,3 +172,12 @@ class PytestSettings(Settings):
     update_baseline: bool = _option(
         False, "--hil-update-baseline", None, "record this run's metrics in the baseline"
     )
+    upstream: bool = _option(
+        False, "--hil-upstream", None, "run the device steps of ExecuTorch's own tests"
+    )
+    known_failures: Path | None = _option(
+        None, "--hil-known-failures", "FILE", "tests that must fail, with stage and cause", Path
+    )
+    update_known_failures: bool = _option(
+        False, "--hil-update-known-failures", None, "record this run's failures in that file"
+    )

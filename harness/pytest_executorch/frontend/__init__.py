@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..cache import Cache
+from ..errors import ConfigError
 from ..pte.method import Instruction, Method
 from ..pte.program import Program
 from ..pte.values import Array, HostValue, Samples
@@ -30,5 +31,5 @@ class TorchOperators:
             from .own_operators import own_outputs
 
             return own_outputs(program, method, samples, self.cache)
-        except ImportError:
+        except (ImportError, ConfigError):
             return "running the program in Python needs torch and executorch"

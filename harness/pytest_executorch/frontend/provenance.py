@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_leaves
 
 from ..pte.grid import Grid
 
+_OPERATOR = re.compile(r"(\w+)\.(\w+)\.\w+$")
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _LIBRARIES = re.compile(r"(site|dist)-packages/(torch|torchao|executorch)/|^<|/torch/nn/")
 _RESHAPES = re.compile(
@@ -22,12 +23,21 @@ _DIVISOR_OVERRIDE = 6  # Its place among the arguments.
 
 def root_name(node: Node) -> str:
     """The name of the node that this one stems from, in the model's first export."""
-    source: Any = node
-    sources = node.meta.get("from_node")
+    return str(_history(node)[-1].name)
+
+
+def root_operator(node: Node) -> str:
+    """As in "aten::conv2d": the first operator that it was. Before that it may be Python's."""
+    names = [_OPERATOR.match(str(source.target)) for source in _history(node)]
+    return next((f"{name[1]}::{name[2]}" for name in reversed(names) if name), str(node.target))
+
+
+def _history(node: Node) -> list[Any]:
+    history, sources = [node], node.meta.get("from_node")
     while sources:
-        source = sources[0]
-        sources = source.from_node
-    return str(source.name)
+        history.append(sources[0])
+        sources = sources[0].from_node
+    return history
 
 
 def source_locations(graph: Graph) -> dict[str, str]:

@@ -16,7 +16,20 @@ from ..errors import ConfigError
 from ..versions import executorch_series, installed
 from .phases import native_output_dropped, phase
 
-with phase("import ExecuTorch"):
+
+@contextmanager
+def _naming_what_has_gone() -> Iterator[None]:
+    """Not a CompileError, which a test could take for its model's own."""
+    try:
+        yield
+    except ImportError as error:
+        raise ConfigError(
+            f"executorch {installed('executorch')} lacks what this harness compiles with: {error}. "
+            "Upgrade pytest-executorch, or adapt its frontend/upstream.py."
+        ) from error
+
+
+with phase("import ExecuTorch"), _naming_what_has_gone():
     executorch_series()
     # The pass manager comes first: starting from the operators runs into an import cycle.
     from executorch.backends.cortex_m.passes.cortex_m_pass_manager import CortexMPassManager
@@ -42,6 +55,7 @@ def serialize(edge: Any, config: Any) -> tuple[bytes, torch.fx.Graph]:
     return bytes(program.buffer), program.exported_program().graph
 
 
+@_naming_what_has_gone()
 def quantize_edges(
     edge: Any, inputs: dict[int, torch.fx.Node], outputs: dict[int, torch.fx.Node]
 ) -> None:
@@ -81,6 +95,7 @@ def lower_for_cortex_m(
     return exir.EdgeProgramManager(passes.transform(), compile_config=config)
 
 
+@_naming_what_has_gone()
 def ethos_u_spec(npu: Npu, vela_ini: str | None) -> Any:
     if not installed("ethos-u-vela"):
         raise ConfigError("the ethos-u flow needs Vela: install pytest-executorch[ethos-u]")
@@ -94,6 +109,7 @@ def ethos_u_spec(npu: Npu, vela_ini: str | None) -> Any:
     )
 
 
+@_naming_what_has_gone()
 def ethos_u_quantizer(spec: Any) -> Any:
     from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_quantization_config
 
@@ -109,12 +125,14 @@ def _delegate(exported: ExportedProgram, partitioner: Any, config: Any) -> Any:
     )
 
 
+@_naming_what_has_gone()
 def lower_for_ethos_u(exported: ExportedProgram, spec: Any, config: Any) -> Any:
     from executorch.backends.arm.ethosu import EthosUPartitioner
 
     return _delegate(exported, EthosUPartitioner(spec), config).transform([ReplaceQuantNodesPass()])
 
 
+@_naming_what_has_gone()
 def tosa_reference(exported: ExportedProgram, spec: Any, config: Any) -> Callable[..., Any]:
     """Runs the TOSA graph that Vela is given, not Vela's output."""
     from executorch.backends.arm.test.runner_utils import TosaReferenceModelDispatch

@@ -18,7 +18,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, object, object]:
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser
+) -> Generator[None, object, object]:
+    if early_config.known_args_namespace.hil_upstream or early_config.getini("hil_upstream"):
+        from .upstream import before_conftests
+
+        before_conftests(early_config)
     # Afterwards, so that other plugins and conftest files have had their turn.
     try:
         return (yield)
@@ -30,11 +36,14 @@ def pytest_configure(config: pytest.Config) -> None:
     markers.declare(config)
     chosen = options.read(config)
     if chosen and not config.getoption("help"):
+        from .known_failures import register_known_failures
         from .targets import TargetsPlugin
 
         config.pluginmanager.register(TargetsPlugin(config, chosen), _PLUGIN_NAME)
-    elif not chosen and config.getoption("hil_baseline"):
-        raise pytest.UsageError("--hil-baseline would gate nothing: choose a target with --target")
+        register_known_failures(config, chosen)  # Last, so that it sees what markers have decided.
+    for flag in ("--hil-baseline", "--hil-known-failures"):
+        if not chosen and config.getoption(flag):
+            raise pytest.UsageError(f"{flag} would gate nothing: choose a target with --target")
 
 
 @pytest.fixture

@@ -45,8 +45,13 @@ def read(config: pytest.Config) -> PytestSettings | None:
     if aliased := _alias_targets(config):
         names = [*(config.getoption("hil_target") or ()), *aliased]
         folder = config.invocation_params.dir
-    given["targets"] = [str(folder / n) if _is_file_name(n) else n for n in names], folder
+    names = [str(folder / name) if _is_file_name(name) else name for name in names]
     try:
+        if given["upstream"][0]:
+            from .upstream import with_targets_for_cores
+
+            names = with_targets_for_cores(config, names)
+        given["targets"] = names, folder
         return PytestSettings.from_text(given) if names else None
     except ConfigError as error:
         raise pytest.UsageError(str(error)) from None

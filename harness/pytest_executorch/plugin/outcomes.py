@@ -25,7 +25,9 @@ class Outcomes:
 
     def add(self, report: pytest.TestReport) -> None:
         data = getattr(report, ENTRY_ATTRIBUTE, None)
-        if data and report.when == "setup":  # A rerun starts afresh.
+        if report.when == "setup":  # A rerun starts afresh.
+            self._attempts.pop(report.nodeid, None)
+        if data and report.nodeid not in self._attempts:
             self._attempts[report.nodeid] = _Attempt(Entry.model_validate(data))
         attempt = self._attempts.get(report.nodeid)
         if attempt is None:

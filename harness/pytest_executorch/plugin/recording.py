@@ -18,6 +18,7 @@ from ..report.folder import bundle_name
 from ..report.gate import judge
 from ..report.model import GATE_STAGE, Entry, Recorded
 from ..report.summary import measured
+from ..report.support import Support
 from ..report.terminal import render_gate_failure
 from ..verify.verdict import Verdict
 
@@ -25,6 +26,7 @@ ENTRY_ATTRIBUTE = "hil_entry"
 TARGET = pytest.StashKey[str]()
 # One for each check and run, from the fixture's set-up to its teardown.
 VERDICTS = pytest.StashKey[list[Verdict]]()
+SUPPORT = pytest.StashKey[dict[str, Support]]()
 RECORDED = pytest.StashKey[dict[str, Recorded]]()
 THRESHOLDS = pytest.StashKey[dict[str, str]]()
 
@@ -41,6 +43,10 @@ _ATTEMPT = pytest.StashKey[_Recording]()
 def plain_nodeid(item: pytest.Item) -> str:
     """Without the group that xdist's loadgroup appends, so that a baseline serves both ways."""
     return f"{item.parent.nodeid}::{item.name}" if item.parent else item.nodeid
+
+
+def is_gate_failure(item: pytest.Item) -> bool:
+    return _ATTEMPT in item.stash and item.stash[_ATTEMPT].entry.stage == GATE_STAGE
 
 
 class EntryRecorder:
@@ -67,7 +73,9 @@ class EntryRecorder:
         if TARGET in item.stash:
             attempt = self._attempt(item)
             if attempt.entry.checks or attempt.entry.recorded:
-                self._gate(attempt.entry, more_may_follow=True)
+                self._gate(
+                    attempt.entry, more_may_follow="hil" in getattr(item, "fixturenames", ())
+                )
             attempt.is_passing = True
         return result
 
@@ -84,8 +92,8 @@ class EntryRecorder:
             entry.stage = entry.stage or failure_stage(call.excinfo.value)
             if report.failed and self._settings.report:
                 self._bundle(item, call.excinfo.value, report, self._settings.report)
-        if call.when != "call":  # Also on the set-up's report, in case the worker then dies.
-            setattr(report, ENTRY_ATTRIBUTE, entry.model_dump())
+        # On every report: the worker may die, and a tester's target is known only once it runs.
+        setattr(report, ENTRY_ATTRIBUTE, entry.model_dump())
         if call.when == "teardown":
             report.user_properties.extend(_properties(entry))
             del item.stash[_ATTEMPT]
@@ -96,12 +104,13 @@ class EntryRecorder:
         if _ATTEMPT not in item.stash:
             one = self._overviews[item.stash[TARGET]]
             entry = Entry(nodeid=plain_nodeid(item), outcome="interrupted", **vars(one))
-            entry.thresholds = item.stash[THRESHOLDS]
+            entry.thresholds = item.stash.get(THRESHOLDS, {})
             item.stash[_ATTEMPT] = _Recording(entry)
         attempt = item.stash[_ATTEMPT]
         attempt.entry.recorded |= item.stash.get(RECORDED, {})
         for verdict in item.stash.get(VERDICTS, [])[len(attempt.entry.checks) :]:
             add_check(attempt.entry, verdict)
+        attempt.entry.operator_support = item.stash.get(SUPPORT, {})
         return attempt
 
     def _gate(self, entry: Entry, more_may_follow: bool = False) -> None:

@@ -37,8 +37,8 @@ _RAN_TO_AN_END = (
 def withdraw_last_report(config: pytest.Config, settings: PytestSettings) -> None:
     """First of all, so that a run which is killed or refused leaves no earlier verdict behind."""
     if settings.report:
-        _require_writable("--hil-report", settings.report)
-        if _writes_reports(config):
+        require_writable("--hil-report", settings.report)
+        if writes_reports(config):
             remove_report(settings.report)
 
 
@@ -50,11 +50,11 @@ def register_reporting(
     watcher = CollectionWatcher(baseline, {one.target for one in overviews}) if baseline else None
     if watcher:
         config.pluginmanager.register(watcher)
-    if _writes_reports(config):
+    if writes_reports(config):
         config.pluginmanager.register(Reporter(settings, watcher, unused))
 
 
-def _writes_reports(config: pytest.Config) -> bool:
+def writes_reports(config: pytest.Config) -> bool:
     runs_nothing = any(config.getoption(name, False) for name in _ONLY_LISTING)
     return not hasattr(config, "workerinput") and not runs_nothing
 
@@ -66,7 +66,7 @@ def _baseline(settings: PytestSettings) -> Baseline | None:
             raise pytest.UsageError("--hil-update-baseline needs a file: add --hil-baseline=FILE")
         return None
     if settings.update_baseline:
-        _require_writable("--hil-baseline", path.parent)
+        require_writable("--hil-baseline", path.parent)
     if not path.exists():
         if settings.update_baseline:
             return Baseline(format=FORMAT)
@@ -77,7 +77,7 @@ def _baseline(settings: PytestSettings) -> Baseline | None:
         raise pytest.UsageError(str(error)) from None
 
 
-def _require_writable(flag: str, folder: Path) -> None:
+def require_writable(flag: str, folder: Path) -> None:
     """Before the tests, so that a long run does not end with nowhere to write."""
     nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
@@ -149,13 +149,13 @@ class Reporter:
                     exitstatus == pytest.ExitCode.OK and not self._watcher.collected["is_partial"]
                 )
                 passed = [entry for entry in report.tests if entry.outcome == "passed"]
-                with _failing_the_run(session):
+                with failing_the_run(session):
                     update_baseline(settings.baseline, passed, use.vanished if drop else ())
                     use.updated, use.dropped = True, drop
             elif settings.update_baseline:
                 closing.append("The baseline was left as it was.")
         if settings.report:
-            with _failing_the_run(session):
+            with failing_the_run(session):
                 write_report(report, settings.report)
                 closing += ["", f"Reports: {settings.report / 'report.html'}, .md and .json"]
         if report.tests or report.baseline or report.unused:
@@ -180,7 +180,7 @@ class Reporter:
 
 
 @contextmanager
-def _failing_the_run(session: pytest.Session) -> Iterator[None]:
+def failing_the_run(session: pytest.Session) -> Iterator[None]:
     try:
         yield
     except ConfigError as error:

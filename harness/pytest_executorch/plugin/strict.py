@@ -12,6 +12,8 @@ from ..verify.verdict import Verdict
 from .markers import MISSPELT
 from .recording import TARGET
 
+PREFIX = "--hil-strict:"
+
 _REFUSAL = pytest.StashKey[str]()
 
 
@@ -31,14 +33,14 @@ class Strictness:
         error = verdict.error
         # With no case, --hil-flow has left the test out, as the user asked.
         if isinstance(error, CannotRun) and verdict.case:
-            _refuse(item, str(error))
+            refuse(item, str(error))
         if isinstance(error, WeakCheckWarning) and not _has_own_filter(item):
-            _refuse(item, f"the check is weak: {'; '.join(verdict.warnings)}")
+            refuse(item, f"the check is weak: {'; '.join(verdict.warnings)}")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:
         if TARGET in item.stash and (problems := [*item.stash[MISSPELT], *self._unused]):
-            _refuse(item, "\n".join(problems))
+            refuse(item, "\n".join(problems))
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -59,8 +61,8 @@ class Strictness:
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
 
-def _refuse(item: pytest.Item, reason: str) -> NoReturn:
-    item.stash[_REFUSAL] = message = f"--hil-strict: {reason}"
+def refuse(item: pytest.Item, reason: str) -> NoReturn:
+    item.stash[_REFUSAL] = message = f"{PREFIX} {reason}"
     raise pytest.fail.Exception(message, pytrace=False) from None
 
 

@@ -25,6 +25,7 @@ from . import markers
 from .recording import RECORDED, TARGET, THRESHOLDS, VERDICTS
 from .reporting import register_reporting, withdraw_last_report
 from .strict import Strictness
+from .upstream import UpstreamPlugin
 
 _FIXTURE = "hil"
 _MAY_BE_IN_USE_SECONDS = 600
@@ -51,6 +52,12 @@ class TargetsPlugin:
         self._strictness = Strictness(self._unused) if settings.strict else None
         if self._strictness:
             config.pluginmanager.register(self._strictness)
+        if settings.upstream:
+            try:
+                upstream = UpstreamPlugin(config, settings, devices, self._strictness)
+            except HarnessError as error:
+                raise pytest.UsageError(str(error)) from None
+            config.pluginmanager.register(upstream)
         _show_progress(config)
         register_reporting(config, settings, self._overviews, self._unused)
 

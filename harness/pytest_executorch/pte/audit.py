@@ -31,7 +31,7 @@ def find_float_ops(program: Program, method: Method) -> list[FloatOp]:
     return [
         FloatOp(index, instruction.name, origin_of(program, method, index), reasons.get(index))
         for index, instruction in enumerate(method.instructions)
-        if _is_compute(instruction) and _float_tensors(method, instruction)
+        if is_compute(instruction) and _float_tensors(method, instruction)
     ]
 
 
@@ -67,7 +67,7 @@ def _is_named(operator: str, name: str) -> bool:
     return name in (operator, operator.partition(".")[0])
 
 
-def _is_compute(instruction: Instruction) -> bool:
+def is_compute(instruction: Instruction) -> bool:
     is_conversion = any(conversion in instruction.name for conversion in _CONVERSIONS)
     return instruction.kind == "kernel" and not is_conversion and not is_primitive(instruction.name)
 

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from . import scores, summary
 from .model import GATE_STAGE, Report
+from .support import LEVELS, support_rows
 from .text import printable, printable_lines, shorten
 
-# GitHub refuses a comment of more than 65,536 characters. Each of the 13 sections has its own
+# GitHub refuses a comment of more than 65,536 characters. Each of the 14 sections has its own
 # share of that, so that a long one cannot crowd out the rest.
-_SECTION_BYTES = 4700
+_SECTION_BYTES = 4400
 _LISTED = 15
 _LINE_WIDTH = 500
 _MESSAGE_WIDTH = 1200
@@ -39,6 +40,7 @@ def render_markdown(report: Report) -> str:
             "Float operators left in quantized programs", _bullets(summary.float_operators(report))
         ),
         _section(summary.DRIFT_TITLE, _bullets(summary.drifts(report))),
+        _support(report),
         _metrics(report),
     ]
     return "".join(parts).rstrip() + "\n"
@@ -80,6 +82,15 @@ def _scores(report: Report) -> str:
     headings = scores.SCORE_HEADINGS
     head = f"| Test | {' | '.join(headings)} |\n|---|{'--:|' * len(headings)}\n"
     return f"### Scores\n\n{head}{table}" if table else ""
+
+
+def _support(report: Report) -> str:
+    table = _fit(
+        f"| {_cell(name)} | {' | '.join(counts)} |\n"
+        for name, *counts in support_rows(entry.operator_support for entry in report.tests)
+    )
+    head = f"| Operator | {' | '.join(LEVELS)} |\n|---|{'--:|' * len(LEVELS)}\n"
+    return f"### Operator support, in tests\n\n{head}{table}" if table else ""
 
 
 def _metrics(report: Report) -> str:

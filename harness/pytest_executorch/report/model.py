@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..verify.kernels import KernelOwner
 from ..verify.metrics import Metrics
 from ..verify.score import Score
+from .support import Support
 from .thresholds import ThresholdText
 
 FORMAT = 1
@@ -140,6 +141,7 @@ class Entry(Part):
     flashed: bool | None = None
     metrics: Metrics = Field(default_factory=Metrics)
     checks: list[Check] = []
+    operator_support: dict[str, Support] = {}  # By operator of the model, for --hil-upstream.
     recorded: dict[str, Recorded] = {}
     thresholds: dict[str, ThresholdText] = {}  # Those of its own marker.
     gate: Gate | None = None

@@ -7,6 +7,7 @@ import jinja2
 
 from . import scores, summary
 from .model import GATE_STAGE, Bench, Check, Entry, Report
+from .support import LEVELS, support_rows
 from .text import figure, printable_lines
 
 # The share of the tolerance up to which a cell of an error map takes each colour.
@@ -29,6 +30,8 @@ def render_page(report: Report) -> str:
         report=report,
         summary=summary,
         scores=scores,
+        support_levels=LEVELS,
+        support_rows=support_rows(entry.operator_support for entry in report.tests),
         matrix=_matrix(report),
         failures=[e for e in report.tests if e.has_failed and e.stage != GATE_STAGE],
         anchor=lambda entry: anchors[entry.nodeid, entry.bench],

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..tables import table_lines
 from . import scores, summary
 from .model import GATE_STAGE, Entry, Gate, Report
+from .support import support_headline
 from .text import first, printable, shorten
 
 _LISTED = 5
@@ -24,6 +25,7 @@ def render_summary(report: Report, verbose: bool = False) -> list[str]:
     )
     drifts = summary.drifts(report)
     lines += _section(summary.DRIFT_TITLE, drifts, len(drifts) if verbose else _LISTED)
+    lines += support_headline(entry.operator_support for entry in report.tests)
     lines += _baseline_lines(report)
     aside = [f"{name}: {reason}" for name, reason in report.boards_set_aside.items()]
     lines += _section("Boards set aside", aside, len(aside))

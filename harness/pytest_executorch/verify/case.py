@@ -49,8 +49,7 @@ class Case:
     samples: Samples  # They run in order, on one load of the method.
     outputs: Sequence[Output]  # The method's last outputs: those that the model returns.
     method_name: str = "forward"
-    # What the test gave. A plain run and a replay have neither an audit nor a cross-check.
-    subject: Literal["model", "program"] | None = None
+    subject: Literal["model", "program", "tester"] | None = None  # None for a run or a replay.
 
     expected: Samples | None = None  # As real numbers, even where the program returns codes.
     # What gave them. Only a "quantized" one can be told to have drifted by rounding.
@@ -104,6 +103,11 @@ class Case:
         if self.program.compiled:
             return self.program.compiled.is_quantized
         return self.subject is not None and has_quantized_operators(self.method)
+
+    @property
+    def is_audited(self) -> bool:
+        """And cross-checked. ExecuTorch's own testers make their own checks."""
+        return self.subject in ("model", "program")
 
     @property
     def is_check(self) -> bool:

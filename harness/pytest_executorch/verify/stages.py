@@ -29,13 +29,13 @@ def verify(case: Case, device: Device) -> Verdict:
         for method, sample in zip(case.sample_methods, case.samples, strict=True):
             check_inputs(case.program, method, sample)
         verdict = judge_quantization(case, replace(verdict, warnings=weak_data(case)))
-        if verdict.passed and case.subject:
+        if verdict.passed and case.is_audited:
             problems = audit(case.program, case.method, case.ops, case.allowed_float_ops)
             verdict = replace(verdict, findings=[Finding("audit", cause) for cause in problems])
         if verdict.passed:
             obstacle = device.obstacle(Load(case.program, case.methods))
             verdict = _not_run(case, verdict, obstacle) if obstacle else _run(case, verdict, device)
-        if verdict.passed and case.subject and device.cross_checker:
+        if verdict.passed and case.is_audited and device.cross_checker:
             verdict = _cross_check(case, verdict, device.cross_checker)
     except HarnessError as error:
         return replace(verdict, error=error)

@@ -15,7 +15,7 @@ _ENOUGH_ELEMENTS = 4
 
 
 def weak_data(case: Case) -> list[str]:
-    if case.subject is None:
+    if not case.is_audited:
         return []
     references = case.expected or case.float_outputs
     by_output = zip(case.outputs, zip(*references, strict=True), strict=False)
