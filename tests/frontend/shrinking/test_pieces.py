@@ -101,6 +101,9 @@ def test_a_cut_of_a_converted_model_keeps_its_scales(piece_of):
     piece = cut(whole, names(whole, "linear")[1:])
     assert (len(piece.operators), piece.is_converted) == (1, True)
     assert torch.equal(outputs(piece), converted(x))
+    exported = torch.export.export(as_check(piece)[0], as_check(piece)[1].args)
+    (linear,) = exported.graph.find_nodes(op="call_function", target=torch.ops.aten.linear.default)
+    assert linear.meta["custom"]["_arm_annotation_info"] == {"quantized": True}
     assert 0 < (outputs(without_rounding(piece)) - converted(x)).abs().max() < 0.05
 
 
@@ -118,6 +121,11 @@ def test_sizes_shrink_together_and_in_the_arguments_too(piece_of):
     assert max(max(value.tensor.shape) for _, value in piece.named_values()) == 2
     assert values.is_channels_last(piece.calls[0][piece.inputs[0]].tensor)
     assert outputs(piece).shape == (1, 2, 1, 1)
+
+
+def test_a_recurrent_layer_keeps_the_sizes_that_torch_does_not_check(piece_of):
+    gru = Formula(lambda gru, x: gru(x)[0], gru=nn.GRU(4, 4, batch_first=True))
+    assert outputs(shapes.smallest(piece_of(gru, (randn(1, 9, 4),)), 2)).shape == (1, 2, 4)
 
 
 def test_names_of_the_users_stay_text(piece_of):

@@ -94,9 +94,9 @@ def _export(
 
 def _constants(
     graph: GraphModule, known: dict[Node, Any]
-) -> tuple[dict[str, Value], frozenset[str]]:
+) -> tuple[dict[str, Value], dict[str, bool]]:
     """They keep their names, by which a backend's configuration may choose them."""
-    constants, parameters, names = dict[str, Value](), set[str](), dict[str, str]()
+    constants, parameters, names = dict[str, Value](), dict[str, bool](), dict[str, str]()
     taken = {*dir(torch.nn.Module()), *(n.name for n in graph.graph.nodes if n.op != "get_attr")}
     for node in graph.graph.find_nodes(op="get_attr"):
         tensor = operator.attrgetter(node.target)(graph)
@@ -104,9 +104,10 @@ def _constants(
             if node.target not in names:
                 names[node.target] = name = _attribute_name(node.target, {*taken, *constants})
                 constants[name] = Value(tensor.detach())
-                parameters |= {name} if isinstance(tensor, torch.nn.Parameter) else set()
+                if isinstance(tensor, torch.nn.Parameter):
+                    parameters[name] = tensor.requires_grad
             known[node] = Ref(names[node.target])
-    return constants, frozenset(parameters)
+    return constants, parameters
 
 
 def _attribute_name(path: str, taken: Collection[str]) -> str:
@@ -127,7 +128,9 @@ def _steps(graph: GraphModule, known: dict[Node, Any]) -> tuple[list[Step], Any]
             known[node] = _branch(operator.attrgetter(node.target)(graph))
         elif node.op == "call_function" and "_assert_tensor_metadata" not in str(node.target):
             args, kwargs = plain((node.args, node.kwargs))
-            details = _role(node), location_of(node), node.meta.get("custom", {})
+            custom = node.meta.get("custom", {}).items()
+            notes = {key: note for key, note in custom if not key.startswith("_torchdynamo")}
+            details = _role(node), location_of(node), notes
             steps.append(Step(node.name, node.target, args, kwargs, *details))
             known[node] = Ref(node.name)
     return steps, plain(graph.graph.output_node().args[0])

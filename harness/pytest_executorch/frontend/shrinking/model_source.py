@@ -1,7 +1,7 @@
 """Writes a piece as a module. What is judged is this very text, so the file cannot differ."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -15,6 +15,10 @@ from .piece import Branch, Call, Piece, Ref, Step
 
 _INDENT = " " * 4
 _COLUMNS = 100
+_ANNOTATE = (
+    "# The quantizer left notes on these operators, which the backend's passes read.\n"
+    "from torch.fx.traceback import annotate, preserve_node_meta"
+)
 
 
 def as_check(piece: Piece) -> tuple[torch.nn.Module, Inputs, dict[str, Any]]:
@@ -40,7 +44,9 @@ def as_check(piece: Piece) -> tuple[torch.nn.Module, Inputs, dict[str, Any]]:
 
 def models_source(piece: Piece) -> str:
     """It needs the names `torch`, `aten` and `WEIGHTS`."""
-    parts = [_class("Model", piece)]
+    parts: list[Iterable[str]] = [_class("Model", piece)]
+    if any(step.annotations for step in piece.operators):
+        parts.insert(0, [_ANNOTATE])
     if piece.is_own_reference:
         parts.append(_class("FloatModel", without_rounding(piece), piece.inputs))
     if piece.dynamic:
@@ -52,10 +58,10 @@ def _class(title: str, piece: Piece, inputs: Sequence[str] | None = None) -> Ite
     yield f"class {title}(torch.nn.Module):"
     if piece.constants:
         yield from (f"{_INDENT}def __init__(self):", f"{_INDENT * 2}super().__init__()")
-        for name, value in piece.constants.items():
-            is_parameter = name in piece.parameters and value.tensor.is_floating_point()
-            kind = "Parameter" if is_parameter else "Buffer"
-            yield f'{_INDENT * 2}self.{name} = torch.nn.{kind}(WEIGHTS["{name}"].clone())'
+        for name in piece.constants:
+            kind = "Parameter" if name in piece.parameters else "Buffer"
+            frozen = "" if piece.parameters.get(name, True) else ", requires_grad=False"
+            yield f'{_INDENT * 2}self.{name} = torch.nn.{kind}(WEIGHTS["{name}"].clone(){frozen})'
         yield ""
     names = {name: f"self.{name}" for name in piece.constants}
     result = piece.outputs[0] if len(piece.outputs) == 1 else tuple(piece.outputs)
@@ -91,7 +97,7 @@ def _function(
         names[step.name] = fresh(step.operator.rpartition(":")[2].strip("_"))
         lines = _assignment(names[step.name], step, args, kwargs)
         if step.annotations and step.role == "operator":
-            yield f"{_INDENT}with torch.fx.traceback.annotate({literal(step.annotations)}):"
+            yield f"{_INDENT}with preserve_node_meta(), annotate({literal(step.annotations)}):"
             lines = [_INDENT + line for line in lines]
         yield from lines
     yield f"{_INDENT}return {literal(_written(result, names, {}))}"

@@ -73,7 +73,7 @@ class Piece:
     steps: Sequence[Step]
     outputs: Sequence[Any]
     constants: Mapping[str, Value]
-    parameters: frozenset[str]  # The other constants are buffers.
+    parameters: Mapping[str, bool]  # Whether each needs a gradient. Other constants are buffers.
     calls: Sequence[Call]  # The example, and then the samples.
     calibration: Sequence[Call] = ()  # With none, the example serves.
     dynamic: Mapping[str, Mapping[int, DynamicSize]] = field(default_factory=dict)  # By axis.

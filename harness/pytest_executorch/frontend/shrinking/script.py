@@ -61,7 +61,7 @@ def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str])
         vela_ini=vela_ini and Path(vela_ini).read_text(errors="replace"),
         tolerance=Tolerance(*(options.get(name) for name in ("qtol", "atol", "rtol"))),
         steps=[output.step for output in verdict.case.outputs] if verdict.case else [],
-        has_state=any(s.writes for s in piece.steps) and piece.constants.keys() - piece.parameters,
+        has_state=any(s.writes for s in piece.steps) and {*piece.constants} - {*piece.parameters},
         is_dilated=any(map(_is_dilated, piece.steps)),
         **configs,
     )

@@ -15,6 +15,8 @@ Axes = frozenset[tuple[str, int]]  # Each a tensor's name and one of its axes.
 SMALLEST = 2
 _SIZES_TRIED = 8
 _LARGEST_AXIS_ARGUMENT = 3  # An argument up to this is more likely an axis or a stride.
+# Torch does not check these operators' weights, and wrong sizes crash the whole process.
+_RECURRENT = ("aten::gru", "aten::lstm", "aten::rnn_")
 
 
 def smallest(piece: Piece, floor: int) -> Piece:
@@ -54,11 +56,14 @@ def proposals(piece: Piece, axes: Axes, floor: int = SMALLEST) -> Iterator[Piece
 
 
 def _sizes(piece: Piece) -> dict[tuple[str, int], int]:
+    """Those that may change."""
+    recurrent = (step for step in piece.steps if step.operator.startswith(_RECURRENT))
+    fixed = {name for step in recurrent for name in step.operands[1:]}
     return {
         (name, axis): size
         for name, value in {**piece.constants, **piece.calls[0]}.items()
         for axis, size in enumerate(value.tensor.shape)
-        if axis not in piece.dynamic.get(name, ())
+        if name not in fixed and axis not in piece.dynamic.get(name, ())
     }
 
 
