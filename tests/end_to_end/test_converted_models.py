@@ -27,12 +27,12 @@ def test_a_converted_model_keeps_its_scales(corstone, shipped):
     assert 20 < result.metrics.sqnr_db < corstone.check(convnet(), small).metrics.sqnr_db - 3
 
 
-@pytest.mark.parametrize("form", ["exported", "file"])
+@pytest.mark.parametrize("form", ["exported", "model.pt2", "model.pt"])
 def test_a_converted_model_that_is_exported(corstone, shipped, tmp_path, form):
     model = torch.export.export(shipped, image())
-    if form == "file":
-        torch.export.save(model, tmp_path / "model.pt2")
-        model = tmp_path / "model.pt2"
+    if form != "exported":
+        torch.export.save(model, tmp_path / "saved.pt2")
+        model = (tmp_path / "saved.pt2").rename(tmp_path / form)
     result = corstone.check(model, image(), float_ops="forbid")
     assert torch.equal(result.quantized_outputs, shipped(*image()))
     assert (result.float_outputs, result.metrics.sqnr_db) == (None, None)

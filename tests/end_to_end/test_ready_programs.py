@@ -83,6 +83,11 @@ def test_each_kind_of_reference_can_fail(corstone, request, edges):
     )
 
 
+def test_perturbations_are_checked_in_steps_and_not_for_their_sqnr(corstone, pte):
+    plain, varied = (corstone.check(pte, image(), reference=convnet(), perturb=n) for n in (0, 2))
+    assert (len(varied.sample_outputs), varied.metrics.sqnr_db) == (3, plain.metrics.sqnr_db)
+
+
 def test_expected_values_on_the_grid_are_judged_in_steps(corstone, pte, int8_pte, shipped):
     step = Program.load(int8_pte).method("output0_scale").outputs[0]
     expected = corstone.run(pte, image()).outputs

@@ -1,10 +1,8 @@
 """The model under test: a private copy, exported."""
 
 import copy
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,26 +11,26 @@ from torch.utils import _pytree as pytree
 
 from ..errors import ConfigError
 from ..pte.values import Sample, Samples
+from .converted import refuse_prepared, refuse_training, without_history
 from .culprit import describe_culprit
+from .loading import Model as Model
+from .loading import private_copy, use_as_forward
 from .options import CompileOptions
 from .passes import Rewrite, apply_pass, pass_name
-from .phases import phase, quiet, summarize
-from .provenance import is_converted, location_of
+from .phases import phase
+from .provenance import is_converted
 from .structure import Inputs, flatten, unflatten
 from .tensors import TorchValue, copied, to_sample, to_torch
 
-Model = torch.nn.Module | ExportedProgram | str | Path
-
 _LARGEST_BOUND = 1 << 31
-_TRAINING_ARGUMENT = 5
 
 
 class ExportedModel:
     def __init__(self, model: Model, inputs: Inputs, options: CompileOptions) -> None:
-        _refuse_prepared(model)
+        refuse_prepared(model)
         self._original = private_copy(model)
         if options.method not in (None, "forward"):
-            _use_as_forward(self._original, options.method)
+            use_as_forward(self._original, options.method)
         if isinstance(self._original, ExportedProgram):
             if options.dynamic_shapes is not None:
                 raise ConfigError(
@@ -49,8 +47,8 @@ class ExportedModel:
                 )
         self.is_converted = is_converted(self.exported.graph_module)
         if self.is_converted:
-            _refuse_training(self.exported.graph)
-            self.exported = _without_history(self.exported)
+            refuse_training(self.exported.graph)
+            self.exported = without_history(self.exported)
         self.input_structure: pytree.TreeSpec = self.exported.call_spec.in_spec
         self.output_structure: pytree.TreeSpec = self.exported.call_spec.out_spec
         self.example = self.flat(inputs, "the inputs")
@@ -218,83 +216,6 @@ def _tensors(model: object) -> list[tuple[torch.nn.Module, str, torch.Tensor]]:
 
 def _is_symbolic(size: object) -> bool:
     return isinstance(size, torch.SymInt) and not size.node.expr.is_number
-
-
-def private_copy(model: Model, role: str = "model") -> torch.nn.Module | ExportedProgram:
-    if isinstance(model, str | Path):
-        if not Path(model).is_file():
-            raise ConfigError(f"the {role}'s path names a .pt2 file; there is no file {model}")
-        model = _load(Path(model))
-    if not isinstance(model, torch.nn.Module | ExportedProgram):
-        raise ConfigError(
-            f"the {role} must be a module, an ExportedProgram or a .pt2 path, not {model!r:.80}"
-        )
-    if isinstance(model, ExportedProgram):
-        return model  # Only read: graph() copies its tensors, and run() restores them.
-    try:
-        with quiet():
-            duplicate = copy.deepcopy(model)
-    except Exception as error:
-        raise ConfigError(
-            f"the {role} cannot be copied ({summarize(error)}). Pass its ExportedProgram instead."
-        ) from error
-    _set_eval_mode(duplicate)
-    return duplicate
-
-
-def _set_eval_mode(module: torch.nn.Module) -> None:
-    try:
-        module.eval()
-    except NotImplementedError:  # An exported graph refuses, and has its mode baked in.
-        for child in module.children():
-            _set_eval_mode(child)
-
-
-def _load(path: Path) -> ExportedProgram:
-    if not zipfile.is_zipfile(path):
-        is_program = path.suffix == ".pte"
-        raise ConfigError(
-            f"{path} is a ready program: give it to check() or run()"
-            if is_program
-            else f"{path} is not a .pt2 file from torch.export.save, or is truncated"
-        )
-    import torch.ao.quantization.fx._decomposed  # A converted model's operators.
-
-    with phase(f"load {path}"):
-        return torch.export.load(path)
-
-
-def _use_as_forward(model: Any, name: str) -> None:
-    if isinstance(model, ExportedProgram) or not callable(getattr(model, name, None)):
-        raise ConfigError(f"the model has no method '{name}'")
-    model.forward = getattr(model, name)
-
-
-def _refuse_prepared(model: object) -> None:
-    if isinstance(model, torch.fx.GraphModule) and hasattr(model, "activation_post_process_0"):
-        raise ConfigError("the model is prepared for quantization: call convert_pt2e on it first")
-
-
-def _refuse_training(graph: torch.fx.Graph) -> None:
-    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.batch_norm.default):
-        if node.args[_TRAINING_ARGUMENT]:
-            raise ConfigError(
-                f"the converted model has a batch norm ({location_of(node) or node.name}) in "
-                "training mode. Call move_exported_model_to_eval on it. CortexMQuantizer folds no "
-                "batch norm during QAT, so for int8 throughout, fold them before prepare_qat_pt2e."
-            )
-
-
-def _without_history(exported: ExportedProgram) -> ExportedProgram:
-    """Its nodes become the roots. QAT rewrites all convolutions from one pattern, of one name."""
-    own = copy.copy(exported)
-    own._graph_module = copy.deepcopy(exported.graph_module)
-    for node in own.graph.nodes:
-        node.meta.pop("from_node", None)
-        if "quantize_per_" in str(node.target):  # They would name the quantizer's own code.
-            node.meta.pop("nn_module_stack", None)
-            node.meta.pop("stack_trace", None)
-    return own
 
 
 def _conform(name: str, value: TorchValue, traced: Any) -> TorchValue:

@@ -79,7 +79,9 @@ class ReadyCases:
         for sample in samples:  # A bad one is refused here, or the reference would trip over it.
             check_inputs(program, method, program_inputs(method, edges, sample))
         inputs = SpooledSamples(real_inputs(edges, sample) for sample in samples)
-        reference = Reference(model.outputs(inputs), "float", edges)
+        reference = Reference(
+            model.outputs(inputs), "float", edges, perturbed=self._options.perturb
+        )
         if graph is None:
             return reference
         return replace(

@@ -11,7 +11,8 @@ from torch.utils import _pytree as pytree
 from ..errors import ConfigError
 from ..pte.edges import Edges
 from ..pte.values import Sample, Samples
-from .model import private_copy, run_samples
+from .loading import private_copy
+from .model import run_samples
 from .phases import phase, quiet, summarize
 from .provenance import grid_of, is_converted, is_quantize, output_grids
 from .structure import Inputs, unflatten

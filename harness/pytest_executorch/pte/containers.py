@@ -1,6 +1,8 @@
 """Finds the .pte in what a user gives. The content decides what a file is, not its name."""
 
+import re
 import stat
+import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +11,7 @@ from ..errors import ConfigError
 from . import bpte
 from .bpte import StoredTest as StoredTest
 from .c_arrays import byte_arrays
-from .foreign import foreign_kind
+from .foreign import EXPORTED_MODEL, foreign_kind
 
 MAX_FILE_BYTES = 1 << 30
 
@@ -54,14 +56,17 @@ def read_file(path: str | Path) -> bytes:
 
 
 def holds_program(path: Path) -> bool:
-    """Rather than an exported model. That may hold pickles, so only a .pt2 is taken for one."""
-    if path.suffix.lower() != ".pt2":
-        return True
-    with suppress(OSError):
-        if path.is_file():
+    """Rather than an exported model. That may hold pickles, so a program's name never gets one."""
+    suffix = path.suffix.lower()
+    with suppress(OSError, zipfile.BadZipFile):
+        if path.is_file() and suffix not in (".pte", ".bpte"):
             with path.open("rb") as stream:
-                return _is_marked(stream.read(8))
-    return False
+                if _is_marked(stream.read(8)):
+                    return True
+                with zipfile.ZipFile(stream) as archive:
+                    if any(re.search(EXPORTED_MODEL, name.encode()) for name in archive.namelist()):
+                        return False
+    return suffix != ".pt2"
 
 
 def _is_marked(data: bytes) -> bool:

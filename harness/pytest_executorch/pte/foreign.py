@@ -2,6 +2,8 @@
 
 import re
 
+EXPORTED_MODEL = rb"archive_format|serialized_exported_program"  # Members of its zip file.
+
 _ZIP_DIRECTORY_BYTES = 1 << 16
 
 _BY_START = {
@@ -21,9 +23,7 @@ _BY_START = {
     rb"PK(\x03\x04|\x05\x06)": "a zip archive",
 }
 _BY_ZIP_MEMBER = {
-    rb"archive_format|serialized_exported_program": (
-        "an exported model, which hil.check compiles if its name ends in .pt2"
-    ),
+    EXPORTED_MODEL: "an exported model, which hil.check compiles if its name ends in .pt2",
     rb"bundle\.json": "a failure bundle; give it to `et-hil replay`",
     rb"data\.pkl": "a PyTorch checkpoint or TorchScript model",
     rb"\.npy": "an .npz of NumPy arrays",

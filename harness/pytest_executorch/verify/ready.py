@@ -46,6 +46,7 @@ class Reference:
     model: Literal["float", "quantized"] | None = None  # None for values of unknown origin.
     edges: Edges = field(default_factory=Edges)  # For a program that does not store its scales.
     graphs: Callable[[Case], Graphs] | None = None  # Of a quantized model.
+    perturbed: int = 0  # The last samples, which are unlike the data that it was calibrated on.
 
 
 def stored_cases(
@@ -108,7 +109,8 @@ def ready_case(
     case = replace(case, float_outputs=given, min_sqnr_db=criteria.min_sqnr_db if given else None)
     if not isinstance(own, str):
         expected = [case.real(case.returned(outputs)) for outputs in own]
-        return replace(case, expected=expected, reference_name=OWN_OPERATORS)
+        natural = given[: len(given) - reference.perturbed] if reference else ()
+        return replace(case, expected=expected, float_outputs=natural, reference_name=OWN_OPERATORS)
     if case.min_sqnr_db is None:
         remedy = "Leave min_sqnr_db on" if given else "Give expected outputs, or a reference model"
         raise ConfigError(f"there is nothing to compare with, since {own}. {remedy}.")
