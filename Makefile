@@ -33,6 +33,7 @@ benchmark: setup
 	$(BIN)/python -m benchmarks.evaluation
 	$(BIN)/python -m benchmarks.serial_payload
 	$(BIN)/python -m benchmarks.planted_faults
+	$(BIN)/python -m benchmarks.shrinking
 
 setup: .venv/.ready .venv-labgrid/.ready
 

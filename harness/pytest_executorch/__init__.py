@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .errors import *  # noqa: F403
     from .frontend.flows import *  # noqa: F403
     from .frontend.passes import changes_function as changes_function
+    from .frontend.shrinking.reproducer import Reproducer as Reproducer
     from .frontend.structure import Inputs as Inputs
     from .pte.program import Program as Program
     from .result import Result as Result
@@ -29,6 +30,7 @@ _EXPORTS = {
     ),
     "frontend.flows": ("CortexMFlow", "EthosUFlow", "Flow", "PortableFlow"),
     "frontend.passes": ("changes_function",),
+    "frontend.shrinking.reproducer": ("Reproducer",),
     "frontend.structure": ("Inputs",),
     "pte.program": ("Program",),
     "result": ("Result",),

@@ -5,14 +5,14 @@ import functools
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from . import progress
-from .config.settings import Settings
+from .config.settings import DEFAULT_SHRINK_SECONDS, Settings
 from .config.target import Target
 from .config.target_files import load_target
 from .device.device import Device
@@ -38,6 +38,7 @@ if TYPE_CHECKING:  # Importing torch takes seconds, so it waits for the first mo
     from .frontend.compiler import Compiler
     from .frontend.evaluation import MetricLike
     from .frontend.model import Model
+    from .frontend.shrinking.reproducer import Reproducer
     from .frontend.structure import InputsLike
 
 _USER_FRAME = 4  # Above _verdict_of(), _judge() and the method that called it.
@@ -61,6 +62,8 @@ class Harness(AbstractContextManager["Harness"]):
         self.device = Device(self.target, Settings(**settings))
         self._observer: Callable[[Verdict], None] = lambda verdict: None
         self._recorder: _Recorder | None = None
+        # --hil-shrink learns through it which model, inputs and options have failed.
+        self._watch: Callable[..., AbstractContextManager[None]] = lambda *_: nullcontext()
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -81,7 +84,7 @@ class Harness(AbstractContextManager["Harness"]):
         """Compiles for the target, and checks nothing."""
         from .frontend.options import CompileOptions, split_options
 
-        with self._compiling() as compiler:
+        with self._watch(model, inputs, options), self._compiling() as compiler:
             return compiler.compile(model, inputs, *split_options(options, CompileOptions)).program
 
     def check(
@@ -95,7 +98,7 @@ class Harness(AbstractContextManager["Harness"]):
         """Runs a model or a ready program on the target. Raises CheckFailed for a wrong result."""
         from .frontend.cases import cases_to_check
 
-        with self._compiling() as compiler:
+        with self._watch(model, inputs, options), self._compiling() as compiler:
             make = partial(cases_to_check, compiler, model, inputs, options)
             return result_of(self._judge(make, name))
 
@@ -119,7 +122,7 @@ class Harness(AbstractContextManager["Harness"]):
             goal = Goal(metric_name(metric), minimum, max_drop)
             return [evaluation_of(compiler, model, dataset, inputs, metric, goal, shard, options)]
 
-        with self._compiling() as compiler:
+        with self._watch(model, inputs, options, True), self._compiling() as compiler:
             (verdict,) = self._judge(make, name)
         assert verdict.score
         return verdict.score
@@ -155,6 +158,19 @@ class Harness(AbstractContextManager["Harness"]):
             return [case_of_run(Program.load(program, data), method, inputs, samples, calls)]
 
         return result_of(self._judge(make, name))
+
+    def shrink(
+        self,
+        model: "Subject",
+        inputs: "InputsLike | None" = None,
+        *,
+        budget: float = DEFAULT_SHRINK_SECONDS,
+        **options: Any,
+    ) -> "Reproducer":
+        """The fewest operators of a model that fail as `check` does with these options."""
+        from .frontend.shrinking.shrink import shrink
+
+        return shrink(self.device, model, inputs, budget, options)
 
     def replay(self, bundle: str | Path) -> Result:
         """Repeats a failure bundle. Raises as its failure did, unless the run clears it."""

@@ -16,6 +16,7 @@ from .sizes import parse_seconds, parse_size
 RUNTIMES = ("executorch", "bundled")
 FLOWS = ("cortex-m", "portable", "ethos-u")
 DEFAULT_CACHE_LIMIT = 2 << 30
+DEFAULT_SHRINK_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,12 @@ class PytestSettings(Settings):
     )
     report: Path | None = _option(
         None, "--hil-report", "DIR", "write reports and failure bundles here", Path
+    )
+    shrink: bool = _option(
+        False, "--hil-shrink", None, "leave each failure's reproducer in the report's folder"
+    )
+    shrink_budget: float = _option(
+        DEFAULT_SHRINK_SECONDS, "--hil-shrink-budget", "SECONDS", "for each (default: 120)", float
     )
     baseline: Path | None = _option(
         None, "--hil-baseline", "FILE", "fail tests that regress against this file", Path

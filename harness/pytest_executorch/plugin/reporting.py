@@ -22,6 +22,7 @@ from ..versions import versions
 from .collection import WORKER_OUTPUT, CollectionWatcher
 from .outcomes import Outcomes
 from .recording import EntryRecorder
+from .shrinking import Shrinker
 
 _ONLY_LISTING = (
     *("collectonly", "setuponly", "setupplan", "markers", "cacheshow"),
@@ -47,6 +48,8 @@ def register_reporting(
 ) -> None:
     baseline = _baseline(settings)
     config.pluginmanager.register(EntryRecorder(settings, overviews, baseline))
+    if settings.shrink:
+        config.pluginmanager.register(Shrinker(settings, writes_reports(config)))
     watcher = CollectionWatcher(baseline, {one.target for one in overviews}) if baseline else None
     if watcher:
         config.pluginmanager.register(watcher)

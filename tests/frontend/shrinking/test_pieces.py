@@ -45,7 +45,8 @@ def names(piece, *operators):
 
 
 def branching(x):
-    first, second = x.split(2)
+    with torch.no_grad():
+        first, second = x.split(2)
     chosen = torch.cond(x.sum() > 0, lambda y: y.sin(), lambda y: y.cos(), (first,))
     return chosen.clamp(max=math.inf) + second.to(torch.float64).float()
 
@@ -59,7 +60,8 @@ def branching(x):
 )
 def test_the_written_model_computes_what_the_model_does(piece_of, build):
     model, inputs = build()
-    written = outputs(piece_of(model, inputs))
+    module, example, _ = as_check(piece_of(model, inputs))
+    written = torch.export.export(module, example.args).module()(*example.args)
     leaves = torch.utils._pytree.tree_leaves
     torch.testing.assert_close(leaves(written), leaves(model(*inputs)), atol=0, rtol=0)
 
@@ -109,8 +111,10 @@ def test_a_cut_of_a_converted_model_keeps_its_scales(piece_of):
 
 def test_dynamic_sizes_follow_a_cut(piece_of):
     batch = ({0: torch.export.Dim("batch", min=1, max=8)},)
-    model = nn.Sequential(nn.Linear(6, 4), nn.ReLU())
-    whole = piece_of(model, (randn(3, 6),), dynamic_shapes=batch)
+    model = Formula(lambda x: x.relu().view(x.shape[0] * 2, 3))
+    whole = piece_of(model, (randn(3, 6),), dynamic_shapes=(batch,))
+    view, _, _ = as_check(cut(whole, names(whole, "view")))
+    assert view(randn(5, 6), randn(5, 6)).shape == (10, 3)
     ((axis, size),) = as_check(cut(whole, names(whole, "relu")))[2]["dynamic_shapes"][0].items()
     assert (axis, size.min, size.max) == (0, 1, 8)
 
