@@ -56,6 +56,7 @@ def test_verdicts_reasons_and_operator_support(testers):
     testers.write(f"""{TESTERS}
         def test_float(): implementation(nn.LayerNorm(8), 2, 8)
         def test_no_kernel(): implementation(nn.MaxPool3d(2), 1, 4, 4, 4)
+        def test_refused(): implementation(nn.Conv3d(1, 1, 1), 1, 1, 2, 2, 2)
         def test_lowering(): implementation(nn.Sequential(nn.Sigmoid(), nn.ReLU()), 2, 8)
         def test_other_core(): implementation(nn.Linear(8, 4), 2, 8, core="cortex-m4")
         def test_no_device(): assert CortexMTester(nn.ReLU(), (torch.ones(2),)).export()
@@ -68,11 +69,12 @@ def test_verdicts_reasons_and_operator_support(testers):
     """)
     result = testers.run("--hil-upstream", "-rs")
 
-    result.assert_outcomes(passed=3, failed=2, skipped=2, xfailed=1)
+    result.assert_outcomes(passed=3, failed=3, skipped=2, xfailed=1)
     assert outcomes(testers) == {
         "test_linear": ("passed", None),
         "test_float": ("passed", None),
         "test_no_kernel": ("failed", "build"),
+        "test_refused": ("failed", "firmware"),
         "test_lowering": ("failed", "lower"),
         "test_marked": ("xfailed", None),
         "test_npu": ("skipped", None),
@@ -84,6 +86,7 @@ def test_verdicts_reasons_and_operator_support(testers):
     assert support["test_linear"] == {"aten::linear": "int8"}
     assert support["test_float"] == {"aten::layer_norm": "float only"}
     assert support["test_no_kernel"] == {"aten::max_pool3d": "no kernel"}
+    assert support["test_refused"] == {"aten::conv3d": "no kernel"}
 
 
 def test_a_wrong_kernel_is_named_and_leaves_a_bundle(testers, tmp_path):

@@ -54,7 +54,7 @@ class KnownFailure(Section):
         return f"stage '{self.stage}': {self.cause}"
 
 
-class _File(Section):
+class _Listing(Section):
     format: Literal["1"]
     tests: dict[str, KnownFailure] = {}
 
@@ -63,7 +63,7 @@ def load_known_failures(path: Path) -> dict[str, KnownFailure]:
     document = read_document(
         path, verbatim=("tests",), max_bytes=MAX_TESTS << 11, max_values=MAX_TESTS * 5
     )
-    return validate(_File, document).tests
+    return validate(_Listing, document).tests
 
 
 def save_known_failures(path: Path, tests: Mapping[str, KnownFailure]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
 from ..errors import BuildError, FirmwareError
+from ..protocol.messages import Refusal
 from ..pte.audit import find_float_ops, is_compute
 from ..verify.verdict import Verdict
 
@@ -33,7 +34,8 @@ def support_of(verdict: Verdict, sources: Mapping[int, str]) -> dict[str, Suppor
         suspects = {computing[index] for index in computing if index in blamed}
         if not suspects and len(set(computing.values())) == 1:
             suspects = set(computing.values())
-        return dict.fromkeys(suspects, "wrong")
+        is_refused = isinstance(failure, Refusal) and not failure.breach
+        return dict.fromkeys(suspects, "no kernel" if is_refused else "wrong")
     if error or not case.is_check:
         return {}
     in_float = {one.instruction for one in find_float_ops(case.program, case.method)}
