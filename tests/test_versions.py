@@ -4,6 +4,8 @@ import pytest
 import torch
 
 from pytest_executorch import ConfigError, Harness, versions
+from pytest_executorch.firmware.executorch import host
+from pytest_executorch.firmware.executorch.wheel import Wheel
 from pytest_executorch.frontend import upstream
 
 
@@ -40,3 +42,12 @@ def test_an_api_that_has_gone_is_named(corstone, monkeypatch):
     monkeypatch.delattr("executorch.backends.arm.ethosu.EthosUCompileSpec")
     with pytest.raises(ConfigError, match=r"lacks what this harness .*'EthosUCompileSpec'"):
         corstone.compile(torch.nn.Linear(3, 5), (torch.randn(1, 3),), flow="ethos-u")
+
+
+def test_a_checkout_with_no_libraries_has_no_cross_check(monkeypatch, tmp_path, cache_dir):
+    monkeypatch.setattr(host, "installed_wheel", lambda: Wheel(tmp_path))
+    with Harness("corstone-300", launcher="qemu", cache_dir=cache_dir) as harness:
+        assert not harness.check(torch.nn.ReLU(), (torch.randn(8),), flow="portable").host_checked
+        assert "lacks the Linux wheel's include" in harness.device.overview.runtime_description
+    with pytest.raises(ConfigError, match="lacks the Linux wheel's include"):
+        Harness("host", cache_dir=cache_dir)

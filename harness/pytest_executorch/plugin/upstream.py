@@ -110,28 +110,14 @@ class UpstreamPlugin:
                 _skip("the suite leaves out what ExecuTorch's portable kernels cannot run")
             raise
         except RuntimeError as error:
-            raise self._plainer(item, error, hardware is not None) from None
+            if plainer := _plainer(item, error, hardware is not None):
+                raise plainer from None
+            raise
         finally:
             self._runs.finish()
         if hardware and not item.stash[VERDICTS]:
             _skip("nothing was delegated, so the suite ran nothing")
         return result
-
-    def _plainer(self, item: pytest.Item, error: RuntimeError, is_shared: bool) -> BaseException:
-        """The shared suite says only "Test failure.", whatever the cause."""
-        from ..frontend.phases import summarize
-
-        if any(mark.kwargs.get("raises") for mark in item.iter_markers("xfail")):
-            return error
-        causes = causes_of(error)
-        for cause in causes:
-            if isinstance(cause, CheckFailed | HarnessError):
-                return cause.with_traceback(None)
-        if is_shared and len(causes) > 1:
-            reasons = dict.fromkeys(map(summarize, (causes[1], causes[-1])))
-            lines = [f"  cause: {reason}" for reason in reversed(reasons)]
-            return CompileError("\n".join(["ExecuTorch's tester failed before the device", *lines]))
-        return error
 
     def _choose(self, cpu: str | None, npu: str | None) -> Device:
         item = self._item
@@ -158,6 +144,23 @@ class UpstreamPlugin:
             self._strictness.judge(item, verdict)
         if isinstance(verdict.error, CannotRun):
             _skip(str(verdict.error))
+
+
+def _plainer(item: pytest.Item, error: RuntimeError, is_shared: bool) -> BaseException | None:
+    """The shared suite says only "Test failure.", whatever the cause."""
+    from ..frontend.phases import summarize
+
+    if any(mark.kwargs.get("raises") for mark in item.iter_markers("xfail")):
+        return None
+    causes = causes_of(error)
+    for cause in causes:
+        if isinstance(cause, CheckFailed | HarnessError):
+            return cause.with_traceback(None)
+    if is_shared and len(causes) > 1:
+        reasons = dict.fromkeys(map(summarize, (causes[1], causes[-1])))
+        lines = [f"  cause: {reason}" for reason in reversed(reasons)]
+        return CompileError("\n".join(["ExecuTorch's tester failed before the device", *lines]))
+    return None
 
 
 def _suits(target: Target, cpu: str | None, npu: str | None) -> bool:

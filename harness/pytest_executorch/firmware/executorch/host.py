@@ -3,11 +3,10 @@
 import shutil
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from ...cache import Cache, digest
 from ...config.target import Target
-from ...errors import BuildError, ConfigError
+from ...errors import BuildError
 from ...versions import installed
 from ..bundled import kernel_sources
 from ..runtime import Parts
@@ -32,7 +31,16 @@ def host_obstacle() -> str | None:
         return "since it needs Linux"
     if not installed("executorch"):
         return "for want of the executorch package"
+    if lacking := _lacking():
+        return f"since {lacking}"
     return None if shutil.which("gcc") and shutil.which("g++") else "for want of gcc and g++"
+
+
+def _lacking() -> str | None:
+    """An editable checkout may have neither the headers nor the libraries."""
+    needed = ["include", *(f"lib/{name}" for name in (_CORE, *_KERNEL_LIBRARIES.values()))]
+    missing = [name for name in needed if not (installed_wheel().root / name).exists()]
+    return f"this executorch package lacks the Linux wheel's {missing[0]}" if missing else None
 
 
 class HostRuntime:
@@ -40,6 +48,8 @@ class HostRuntime:
     work_bytes = staticmethod(firmware.work_bytes)
 
     def __init__(self, cache: Cache) -> None:
+        if lacking := _lacking():
+            raise ConfigError(f"there is no host target, since {lacking}")
         self._wheel = installed_wheel()
         self._lib = self._wheel.root / "lib"
         version = self._wheel.version
@@ -56,7 +66,7 @@ class HostRuntime:
         kernel_sets = self._wheel.kernel_sets(kernels)
         borrowed = tuple(name for name, origin in kernel_sets.items() if origin == "cortex_m")
         needed = [name for key, name in _KERNEL_LIBRARIES.items() if key in kernel_sets.values()]
-        libraries = [str(self._library(name)) for name in (*needed, _CORE)]
+        libraries = [str(self._lib / name) for name in (*needed, _CORE)]
 
         # These files only pass calls on, so optimising them would cost more time than it saves.
         flags = (*firmware.header_flags(self._wheel.root / "include"), "-O0")
@@ -67,11 +77,3 @@ class HostRuntime:
             borrowed,
             (*_LINK_FLAGS, *libraries, "-Xlinker", f"-rpath={self._lib}"),
         )
-
-    def _library(self, name: str) -> Path:
-        if not (self._lib / name).is_file():
-            raise ConfigError(
-                f"the host target needs {self._lib / name}, which this executorch package lacks: "
-                "install the Linux wheel."
-            )
-        return self._lib / name
