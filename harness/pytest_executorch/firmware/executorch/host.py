@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...cache import Cache, digest
 from ...config.target import Target
-from ...errors import BuildError
+from ...errors import BuildError, ConfigError
 from ...versions import installed
 from ..bundled import kernel_sources
 from ..runtime import Parts
