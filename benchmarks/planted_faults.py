@@ -11,6 +11,7 @@ from random import Random
 
 import torch
 
+from pytest_executorch.errors import failure_stage
 from pytest_executorch.tables import table_lines
 
 from .planted.subject import KINDS, Outcome, Subject, steps_off
@@ -34,10 +35,14 @@ def plant_all(name: str, cache: Path) -> list[Outcome]:
     return outcomes
 
 
-def run_clean(name: str, seed: int, cache: Path) -> tuple[bool, float]:
-    verdict = Subject(name, cache, seed).check()
+def run_clean(name: str, seed: int, cache: Path) -> tuple[bool, float, bool]:
+    """Whether it passes, how far off it is, and whether quantization alone ruins its network."""
+    subject = Subject(name, cache, seed)
+    verdict = subject.check()
     print(name, seed, steps_off(verdict), verdict.error or "passed", file=sys.stderr, flush=True)
-    return verdict.passed, steps_off(verdict) or 0
+    if is_ruined := failure_stage(verdict.error) == "quantize":
+        verdict = subject.check(min_sqnr_db=None)
+    return verdict.passed, steps_off(verdict) or 0, is_ruined
 
 
 def row(label: str, outcomes: list[Outcome]) -> list[str]:
@@ -58,7 +63,7 @@ def main() -> None:
         seeds = enumerate(islice(cycle(NETWORKS), CLEAN_RUNS), 1)
         running = [pool.submit(run_clean, name, seed, Path(folder)) for seed, name in seeds]
         outcomes = list(chain.from_iterable(future.result() for future in planting))
-        passed, steps = zip(*(future.result() for future in running), strict=True)
+        passed, steps, ruined = zip(*(future.result() for future in running), strict=True)
 
     serious = [one for one in outcomes if one.codes > 1]
     groups = {kind: [one for one in outcomes if one.kind == kind] for kind, _ in KINDS} | {
@@ -72,7 +77,8 @@ def main() -> None:
     heading = ["Fault", "Planted", "Caught", "At its stage and layer", f"By qtol={LOOSE_QTOL}"]
     print("\n".join(table_lines([heading, *(row(*group) for group in groups.items())])))
     print(
-        f"{sum(passed)} of {len(passed)} clean runs pass, up to {max(steps):g} steps off. "
+        f"{sum(passed)} of {len(passed)} clean runs pass lower and device, up to {max(steps):g} "
+        f"steps off. {sum(ruined)} of their random networks fail the quantize stage. "
         f"qtol=1 would fail {sum(one > 1 for one in steps)} of them, "
         f"and qtol={LOOSE_QTOL} {sum(one > LOOSE_QTOL for one in steps)}."
     )

@@ -49,14 +49,16 @@ class Subject:
             "explicit_layout": name == "speech_conv1d",
         }
 
-    def check(self, target: str | Path = "corstone-300", flow: Any = "cortex-m") -> Verdict:
+    def check(
+        self, target: str | Path = "corstone-300", flow: Any = "cortex-m", **options: Any
+    ) -> Verdict:
         verdicts: list[Verdict] = []
         with (
             Harness(target, launcher="qemu", cache_dir=self._cache, cross_check=False) as harness,
             suppress(CheckFailed, FirmwareError),
         ):
             observed = harness.observed_by(verdicts.append)
-            observed.check(self._module, self._inputs, flow=flow, **self._options)
+            observed.check(self._module, self._inputs, flow=flow, **self._options, **options)
         return verdicts[0]
 
     def prepare(self) -> None:

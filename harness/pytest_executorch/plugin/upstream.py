@@ -139,7 +139,8 @@ class UpstreamPlugin:
         item = self._item
         assert item
         item.stash[VERDICTS].append(verdict)
-        item.stash[SUPPORT] = worst([item.stash.get(SUPPORT, {}), support])
+        earlier = item.stash.get(SUPPORT, {}) if verdict.passed else {}
+        item.stash[SUPPORT] = worst([earlier, support])
         if self._strictness:
             self._strictness.judge(item, verdict)
         if isinstance(verdict.error, CannotRun):

@@ -13,6 +13,8 @@ from ..verify.verdict import Verdict
 Support = Literal["int8", "float only", "no kernel", "wrong"]
 LEVELS: tuple[Support, ...] = get_args(Support)  # From best to worst.
 
+_INCIDENTAL = {f"aten::{name}" for name in ("clone", "contiguous", "reshape", "to", "view")}
+
 
 def support_of(verdict: Verdict, sources: Mapping[int, str]) -> dict[str, Support]:
     """`sources` are the model's operators, by instruction. A failure says nothing of bystanders."""
@@ -32,8 +34,8 @@ def support_of(verdict: Verdict, sources: Mapping[int, str]) -> dict[str, Suppor
         failure = job.transcript.failure if job else None
         blamed = {one.instruction for one in (*verdict.findings, failure) if one}
         suspects = {computing[index] for index in computing if index in blamed}
-        if not suspects and len(set(computing.values())) == 1:
-            suspects = set(computing.values())
+        if not suspects and len(only := set(computing.values()) - _INCIDENTAL) == 1:
+            suspects = only
         is_refused = isinstance(failure, Refusal) and not failure.breach
         return dict.fromkeys(suspects, "no kernel" if is_refused else "wrong")
     if error or not case.is_check:
