@@ -84,7 +84,7 @@ def with_a_pickle(path):
         (lambda path: shutil.copy(__file__, path), "not a failure bundle"),
         (lambda path: zipfile.ZipFile(path, "w").close(), "not a failure bundle"),
         (lambda path: None, "cannot read"),
-        (lambda path: rewritten(path, "bundle.json", '{"format": 2}'), "has bundle format 2"),
+        (lambda path: rewritten(path, "bundle.json", '{"format": 9}'), "has bundle format 9"),
         (lambda path: rewritten(path, "bundle.json", "[]"), "or is damaged"),
         (lambda path: rewritten(path, "program.pte", "\0\0\0\0ET12"), "truncated or damaged"),
         (with_a_pickle, "or is damaged"),

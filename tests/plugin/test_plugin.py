@@ -123,6 +123,7 @@ def test_every_option_can_be_set_in_the_configuration_file(pytester, monkeypatch
         monkeypatch.delenv(option.variable or "HIL_CACHE", raising=False)
         lines.append(f"{option.key} = {typed.get(name, 'ini.yaml' if option.metavar else 'true')}")
     pytester.makeini("\n".join(lines))
+    pytester.makefile(".yaml", ini="extends: corstone-300")
     monkeypatch.chdir(pytester.mkdir("deeper"))
 
     chosen = options.read(pytester.parseconfig())

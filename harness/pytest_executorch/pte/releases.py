@@ -49,7 +49,8 @@ def _pads_in_logical_order(method: Method, call: Instruction) -> bool:
         case _:
             return False
     numbers = [amount for amount in amounts if isinstance(amount, int)]
-    if len(given.shape) != 4 or len(numbers) != 8:
+    # A dynamic result has only a bound for a shape, and the kernel gives it the real one.
+    if len(given.shape) != 4 or len(numbers) != 8 or (out.dynamic and not given.dynamic):
         return False
     is_either = given.shape[1] == 1 or given.shape[2:] == (1, 1)
     if not is_either and given.dim_order[:2] != (0, 2):
