@@ -102,7 +102,7 @@ def faulty(tmp_path_factory, cache_dir):
         if (order == 2) hil_current_job.memory.shared.data[-1] ^= 1;
         if (order == 3) hil_current_job.planned.data[63] ^= 1;
     """
-    target = sabotaged(tmp_path_factory.mktemp("calls"), RELU, body, headers=["../core/job.h"])
+    target = sabotaged(tmp_path_factory.mktemp("calls"), RELU, body, headers=["../agent/job.h"])
     return Harness(target, runtime="bundled", cache_dir=cache_dir)
 
 

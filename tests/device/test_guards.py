@@ -47,7 +47,7 @@ def straying(folder, cache_dir, extends):
         #define job hil_current_job
         switch (order) {{ {cases} }}
     """
-    target = sabotaged(folder, RELU, body, extends, headers=["string.h", "../core/job.h"])
+    target = sabotaged(folder, RELU, body, extends, headers=["string.h", "../agent/job.h"])
     return Harness(target, runtime="bundled", cache_dir=cache_dir)
 
 

@@ -117,7 +117,8 @@ def test_a_mistake_is_a_usage_error(pytester, run_pytest, argument, message):
 def test_every_option_can_be_set_in_the_configuration_file(pytester, monkeypatch):
     table = PytestSettings.options()
     typed = {"launcher": "qemu", "runtime": "bundled", "flow": "portable", "board_tags": "a b"}
-    typed |= {"timeout": "2.5", "seed": "7", "cache_limit": "1K"}
+    typed |= {"timeout": "2.5", "seed": "7", "cache_limit": "1K", "shrink_budget": "9"}
+    monkeypatch.setattr("pytest_executorch.plugin.upstream.before_conftests", lambda _: None)
     lines = ["[pytest]"]
     for name, option in table.items():
         monkeypatch.delenv(option.variable or "HIL_CACHE", raising=False)

@@ -24,8 +24,8 @@ EFFORT = int(os.environ.get("HIL_FUZZ_EFFORT", "1"))
 @pytest.fixture(scope="module")
 def echo(tmp_path_factory):
     program = tmp_path_factory.mktemp("echo") / "echo"
-    sources = [FAKES / "echo.c", RUNNERS / "core/frame.c"]
-    flags = ["-O1", "-Wall", "-Wextra", "-Werror", f"-I{RUNNERS}/include", f"-I{RUNNERS}/core"]
+    sources = [FAKES / "echo.c", RUNNERS / "agent/frame.c"]
+    flags = ["-O1", "-Wall", "-Wextra", "-Werror", f"-I{RUNNERS}/include", f"-I{RUNNERS}/agent"]
     subprocess.run(["gcc", *flags, *SANITIZERS, *sources, "-o", program], check=True, timeout=120)
 
     def run(stream):
@@ -99,7 +99,7 @@ def is_refused(function, *arguments):
 @pytest.mark.parametrize(
     ("kind", "is_whole"),
     [
-        (Reply.DONE, lambda size: size == 20),  # The handshake's.
+        (Reply.DONE, lambda size: size in (28, 48)),  # The handshake's, with no pool or one.
         (Reply.ERROR, lambda size: size >= 16),
         (Reply.FAULT, lambda size: size == 52),
         (Reply.LOG, lambda size: True),

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from itertools import chain
 
 from ..config.settings import Settings
 from ..config.target import Target
@@ -24,14 +23,27 @@ class Job:
     script: Script = tuple  # What follows the load.
     samples: int = 0  # How often it runs a method.
 
-    def transcript(self, image: Image, counter: Counter) -> Transcript:
-        """Raises BuildError if the program does not fit the memory that this image leaves."""
+    def transcript(self, image: Image, counter: Counter, in_turns: bool = False) -> Transcript:
+        """Raises BuildError if the program does not fit the memory that this image leaves.
+
+        `in_turns` says that each request is sent only after the reply to the one before.
+        """
         placement = place(self.target, image, self.load, self.work_bytes)
-        return Transcript(
-            image.identity,
-            counter,
-            lambda: chain(script.load(self.load, placement), self.script()),
-        )
+
+        def requests() -> script.Messages:
+            reply_to = (lambda key: transcript.results.get(key)) if in_turns else None
+            yield from script.load(self.load, placement, reply_to)
+            yield from self.script()
+
+        transcript = Transcript(image.identity, counter, requests, image.code)
+        return transcript
+
+
+class Greeting(Job):
+    """Only the handshake, which tells the pools of an image that we did not link."""
+
+    def transcript(self, image: Image, counter: Counter, in_turns: bool = False) -> Transcript:
+        return Transcript(image.identity, code=image.code)
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class Builder:
     @cached_property
     def firmware_version(self) -> str:
         """Changes with our own share of every image, which sizes and costs depend on."""
-        folders = (RUNNERS / "core", RUNNERS / "include", RUNNERS / "ports", TARGETS)
+        folders = (RUNNERS / "agent", RUNNERS / "include", RUNNERS / "ports", TARGETS)
         return digest(
             [_folder_digest(folder) for folder in folders],
             _folder_digest(RUNNERS / "runtimes" / self.runtime.name),
@@ -70,7 +70,9 @@ class Builder:
     def _port_sources(self, link: Link) -> list[Source]:
         port = "native" if self.target.native else "cortex_m"
         paths = [
-            *sorted(RUNNERS.glob("core/*.c")),
+            *sorted(RUNNERS.glob("agent/*.c")),
+            RUNNERS / "ports" / "runner.c",
+            *([] if self.target.native else [RUNNERS / "ports" / "pools.c"]),
             *sorted(RUNNERS.glob(f"ports/{port}/*.c")),
             RUNNERS / "ports" / "links" / f"{link}.c",
             *([SETUPS / f"{self.target.setup}.c"] if self.target.setup else []),
@@ -131,6 +133,7 @@ class Builder:
             _IMAGE_TEMPLATE,
             identity=bytes.fromhex(identity),
             has_program=bool(pte),
+            manifest="",
             pools=self.target.layout.pools if self.target.layout else (),
             kernels=parts.bundled_kernels,
         )

@@ -37,6 +37,8 @@ class Image:
     ram_bytes: int  # Static data, stack and heap.
     boot_vectors: str  # The first two words of the vector table, in hex.
     contents: tuple[str, ...] = ()  # The runtime's objects and libraries, such as a delegate's.
+    # For a user's application: the address and size of each range that its identity covers.
+    code: tuple[tuple[int, int], ...] = ()
 
     def can_stand_in_for(self, exact: "Image") -> bool:
         """Whether it holds all that the other does, built in the same way."""

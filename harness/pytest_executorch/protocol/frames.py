@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cobs import cobs
 
-VERSION = 2
+VERSION = 3
 MAX_PAYLOAD = 1040
 
 _HEADER = struct.Struct("<BBI")

@@ -1,4 +1,4 @@
-"""The payloads of the protocol. runners/core/requests.c is the other side."""
+"""The payloads of the protocol. runners/agent/requests.c is the other side."""
 
 import struct
 from enum import IntEnum
@@ -33,6 +33,7 @@ class Request(IntEnum):
     DESCRIBE = 10
     READ = 11
     USAGE = 12
+    HELD = 13
 
 
 class Reply(IntEnum):
@@ -104,11 +105,20 @@ class Placement(NamedTuple):
 class Hello(NamedTuple):
     identity: str
     calibration: int  # Counts for CALIBRATION_INSTRUCTIONS; 0 if the counter does not run.
+    pools: tuple[tuple[str, int], ...] = ()  # A name and a size for each.
 
     @classmethod
     def parse(cls, payload: bytes) -> "Hello":
-        identity, calibration = _unpack("<16sI", payload)
-        return cls(identity.hex(), calibration)
+        pools = max(len(payload) // 20 - 1, 0)
+        given, calibration, crc, is_application, *rest = _unpack("<16s3I" + "16sI" * pools, payload)
+        identity = application_identity(given.hex(), crc) if is_application else given.hex()
+        names = (name.rstrip(b"\0").decode(errors="replace") for name in rest[::2])
+        return cls(identity, calibration, tuple(zip(names, rest[1::2], strict=True)))
+
+
+def application_identity(agent: str, crc: int) -> str:
+    """The agent's own identity says nothing of the code round it, so that code's CRC-32 joins it."""
+    return f"{agent}-{crc:08x}"
 
 
 class Usage(NamedTuple):

@@ -1,6 +1,7 @@
 """The requests that load and run methods, and how their answers are read back."""
 
-from collections.abc import Hashable, Iterator
+import zlib
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from itertools import chain
 
@@ -27,7 +28,10 @@ from .transcript import Message, Transcript
 Messages = Iterator[Message]
 
 
-def load(loaded: Load, placement: Placement) -> Messages:
+def load(
+    loaded: Load, placement: Placement, reply_to: Callable[[Hashable], object] | None = None
+) -> Messages:
+    """With `reply_to`, which looks a reply up by its key, a program that is there is not sent."""
     reservations = [
         number
         for pool, size in placement
@@ -36,7 +40,10 @@ def load(loaded: Load, placement: Placement) -> Messages:
     parts = (0, len(loaded.program.pte), *loaded.data_part, *loaded.shared_part)
     yield Message(Request.RESERVE, words(*reservations, *parts))
     if placement.program.pool is not None:
-        yield from _write(Space.PROGRAM, 0, loaded.payload)
+        if reply_to:
+            yield Message(Request.HELD, key="held")
+        if not reply_to or reply_to("held") != words(zlib.crc32(loaded.payload)):
+            yield from _write(Space.PROGRAM, 0, loaded.payload)
     yield from _write(Space.RESULTS, 0, words(*chain(*chain(*loaded.results))))
     yield Message(Request.FILL, words(0, placement.planned.size, POISON))
     # State with no stored value starts as zeros, as in a runner whose arenas are static.

@@ -1,7 +1,7 @@
 """The requests of one job, numbered, and what has come back for them."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -18,15 +18,24 @@ class Message(NamedTuple):
     key: Hashable = None  # Replies that share a key are joined in order. With none, it is dropped.
 
 
-# No request depends on a reply. They are made as they are sent, so a long job takes no memory.
+# Requests are made as they are sent, so a long job takes no memory. Only over a link that waits for
+# each reply may one depend on those before it.
 Script = Callable[[], Iterable[Message]]
 
 
 class Transcript:
     def __init__(
-        self, identity: str | None, counter: Counter = Counter.NONE, script: Script = tuple
+        self,
+        identity: str | None,
+        counter: Counter = Counter.NONE,
+        script: Script = tuple,
+        code: Sequence[tuple[int, int]] = (),
     ) -> None:
-        """`identity` is the image that has to answer the handshake; None accepts any."""
+        """`identity` is the image that has to answer the handshake; None accepts any.
+
+        `code` has the address and size of each range that an application is known by.
+        """
+        self._greeting = Message(Request.HELLO, words(counter, *chain(*code)))
         self.identity = identity
         self.counter = counter
         self.answered = 0
@@ -83,7 +92,7 @@ class Transcript:
         self.silence, self.timed_out = f"did not finish within {seconds:g} s (--hil-timeout)", True
 
     def _numbered(self) -> Iterator[tuple[Frame, Hashable]]:
-        messages = chain([Message(Request.HELLO, words(self.counter))], self._script())
+        messages = chain([self._greeting], self._script())
         for number, (request, payload, key) in enumerate(messages, self._first_number):
             yield Frame(request, number, payload), key
 

@@ -1,7 +1,7 @@
 // What the harness generates for each image.
 #pragma once
 
-#include <stdint.h>
+#include "hil/agent.h"
 
 #define HIL_IDENTITY_BYTES 16
 
@@ -11,5 +11,9 @@ typedef struct {
 
 extern const uint8_t hil_image_identity[HIL_IDENTITY_BYTES];
 extern const hil_range hil_image_program; // Empty unless the .pte was linked into flash.
-extern const hil_range hil_image_pools[];
-extern const uint32_t hil_image_pool_count;
+
+// For our own runner: what the linker left free.
+const hil_pool *hil_image_pools(size_t *count);
+
+// For an application: the operators and the runtime, as text that the host reads from the ELF.
+extern const char hil_image_manifest[];

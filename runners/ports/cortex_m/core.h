@@ -28,9 +28,6 @@
 // A guard zone runs from the first up to the stack's bottom.
 extern uint32_t hil_stack_guard[], hil_stack_bottom[], hil_stack_top[];
 
-// For an overflow that the core stopped, or that leapt over the zone.
-void hil_stack_note_overflow(void);
-
 static inline void hil_barrier(void) { __asm__ volatile("dsb\n isb" ::: "memory"); }
 
 void hil_fault_entry(void);

@@ -61,12 +61,6 @@ void hil_counter_resume(bool was_running) {
   SYST_CSR = SYSTICK_CORE_CLOCK | SYSTICK_RUN_AND_INTERRUPT;
 }
 
-__attribute__((noinline)) static uint32_t count_loop(uint32_t rounds) {
-  hil_counter_start();
-  __asm__ volatile(".syntax unified\n 1: subs %0, #1\n bne 1b" : "+l"(rounds)::"cc");
-  return (uint32_t)hil_counter_stop();
-}
-
 uint32_t hil_counter_select(hil_counter counter) {
   bool present = counter == HIL_COUNTER_SYSTICK || (counter == HIL_COUNTER_DWT && HIL_MAINLINE);
   selected = present ? counter : HIL_COUNTER_NONE;
@@ -76,6 +70,5 @@ uint32_t hil_counter_select(hil_counter counter) {
     DWT_LAR = DWT_UNLOCK_KEY;
     DWT_CTRL |= 1;
   }
-  // The difference leaves out the cost of starting and stopping.
-  return count_loop(1 + HIL_CALIBRATION_INSTRUCTIONS / 2) - count_loop(1);
+  return hil_counter_calibrate();
 }

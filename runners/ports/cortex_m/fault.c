@@ -21,8 +21,10 @@ __attribute__((used, noreturn)) static void report(const uint32_t *stacked, uint
     fault.pc = stacked[STACKED_PC];
     fault.xpsr = stacked[STACKED_XPSR];
   }
-  if (stacked < hil_stack_bottom || fault.cfsr & CFSR_STACKING_FAILED) hil_stack_note_overflow();
-  hil_report_fault(&fault);
+  // An overflow that the core stopped, or that leapt over the guard zone, is marked in the zone.
+  if (stacked < hil_stack_bottom || fault.cfsr & CFSR_STACKING_FAILED) hil_stack_guard[0] = 0;
+  hil_agent_report_fault(&fault);
+  hil_halt();
 }
 
 // Moves to a stack of its own, since the main one may be what failed.

@@ -36,11 +36,10 @@ __attribute__((noinline, noreturn)) static void start(void) {
   hil_board_init();
   memcpy(hil_data_start, hil_data_load, hil_data_end - hil_data_start);
   memset(hil_bss_start, 0, hil_bss_end - hil_bss_start);
-  hil_stack_paint();
-  hil_link_open();
+  hil_runner_open(hil_stack_guard, (uint8_t *)hil_stack_top - (uint8_t *)hil_stack_guard);
   for (handler *constructor = hil_init_array_start; constructor < hil_init_array_end; constructor++)
     (*constructor)();
-  hil_serve();
+  hil_runner_serve();
 }
 
 void hil_reset(void);

@@ -32,10 +32,6 @@ void hil_counter_start(void) {}
 uint64_t hil_counter_stop(void) { return 0; }
 bool hil_counter_pause(void) { return false; }
 void hil_counter_resume(bool was_running) { (void)was_running; }
-void hil_stack_paint(void) {}
-uint32_t hil_stack_used(void) { return 0; }
-uint32_t hil_stack_size(void) { return 0; }
-bool hil_stack_overflowed(void) { return false; }
 
 // The address sanitizer's own handlers say more than these could.
 #ifndef __SANITIZE_ADDRESS__
@@ -56,7 +52,8 @@ static void report_signal(int number, siginfo_t *details, void *context) {
       .pc = pc <= UINT32_MAX ? (uint32_t)pc : 0, // Anything higher lies in a shared library.
       .bfar = (uint32_t)(uintptr_t)details->si_addr,
   };
-  hil_report_fault(&fault);
+  hil_agent_report_fault(&fault);
+  hil_halt();
 }
 
 __attribute__((constructor)) static void catch_signals(void) {
@@ -70,6 +67,6 @@ __attribute__((constructor)) static void catch_signals(void) {
 #endif
 
 // Before the runtime's own constructors, which may log or fail.
-__attribute__((constructor(101))) static void open_link(void) { hil_link_open(); }
+__attribute__((constructor(101))) static void open_link(void) { hil_runner_open(NULL, 0); }
 
-int main(void) { hil_serve(); }
+int main(void) { hil_runner_serve(); }

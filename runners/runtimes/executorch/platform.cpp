@@ -1,35 +1,14 @@
-// ExecuTorch's platform layer. These replace the weak POSIX versions in its libraries.
-#include "platform.h"
+// ExecuTorch's platform layer in our own runner. These replace the weak ones in its libraries.
+#include "messages.h"
 
-#include "hil/log.h"
-
-#include <executorch/runtime/platform/platform.h>
-
-#include <string.h>
-
-namespace {
-
-bool logging;
-char first_error[200];
-
-} // namespace
-
-void hil::start_logging() { logging = true; }
-const char *hil::cause() { return first_error; }
-void hil::forget_cause() { first_error[0] = '\0'; }
+void hil::hook_platform() {}
 
 void et_pal_emit_log_message(et_timestamp_t, et_pal_log_level_t level, const char *file,
                              const char *, size_t line, const char *message, size_t) {
-  // A failed kernel is followed by such a line for each argument, which would bury the cause.
-  if (!logging || strstr(message, " with type id ")) return;
-  if ((level == kError || level == kFatal) && !first_error[0]) {
-    strcpy(first_error, ": ");
-    strncat(first_error, message, sizeof first_error - sizeof ": ");
-  }
-  hil_log("%c %s:%zu] %s", static_cast<char>(level), file, line, message);
+  hil::report_message(level, file, line, message);
 }
 
-void et_pal_abort(void) { hil_fail("ExecuTorch aborted%s", first_error); }
+void et_pal_abort(void) { hil::report_abort(); }
 
 void et_pal_init(void) {}
 

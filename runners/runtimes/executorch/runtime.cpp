@@ -6,9 +6,9 @@
 
 #include "arena.h"
 #include "hil/log.h"
+#include "messages.h"
 #include "named_data_map.h"
 #include "npu.h"
-#include "platform.h"
 #include "registration.h"
 #include "span_loader.h"
 #include "values.h"
@@ -78,7 +78,9 @@ template <typename T> T unwrap(Result<T> &&result, const char *action) {
 
 void register_waiting_kernels() {
   while (const hil::Registration *entry = hil::Registration::waiting) {
-    hil::require_ok(register_kernel(entry->kernel), "register a kernel");
+    // An application may have registered it already, and then its own is the one to test.
+    if (!registry_has_op_function(entry->kernel.name_))
+      hil::require_ok(register_kernel(entry->kernel), "register a kernel");
     hil::Registration::waiting = entry->next;
   }
 }

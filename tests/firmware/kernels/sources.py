@@ -6,7 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[3]
 INCLUDE = ROOT / "runners" / "include"
 BUNDLED = ROOT / "runners" / "runtimes" / "bundled"
-SOURCES = [*sorted(BUNDLED.glob("*/*.c")), ROOT / "runners" / "core" / "guard.c"]
+SOURCES = [*sorted(BUNDLED.glob("*/*.c")), ROOT / "runners" / "agent" / "guard.c"]
 FLAGS = ["-std=gnu11", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off", f"-I{INCLUDE}"]
 
 KERNELS = sorted(

@@ -28,7 +28,10 @@ def runtime_sources(flags: tuple[str, ...], fingerprint: str, *extra: str) -> li
     """The files that every image has, and the named ones."""
     return [
         Source(FOLDER / "runtime.cpp", (*flags, "-fno-access-control"), fingerprint),
-        *(Source(FOLDER / name, flags, fingerprint) for name in ("platform.cpp", *extra)),
+        *(
+            Source(FOLDER / name, flags, fingerprint)
+            for name in ("messages.cpp", "platform.cpp", *extra)
+        ),
     ]
 
 

@@ -1,6 +1,7 @@
 // A FlatBuffers reader that checks every access against the file and needs no alignment.
 #pragma once
 
+#include "../names.h"
 #include "hil/runtime.h"
 
 // A table's position in the file. An absent table is 0, and all its fields are absent.

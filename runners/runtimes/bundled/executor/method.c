@@ -92,25 +92,26 @@ static void load_values(method *m) {
   }
 }
 
-// Returns the rest of `text` after `prefix`, or null.
-static const char *after_prefix(const char *text, fb_text prefix) {
-  bool matches =
-      strlen(text) >= (size_t)prefix.length && !memcmp(text, prefix.chars, prefix.length);
-  return matches ? text + prefix.length : NULL;
+static bool text_equals(const char *text, fb_text other) {
+  return strlen(text) == (size_t)other.length && !memcmp(text, other.chars, other.length);
 }
 
-static bool text_equals(const char *text, fb_text other) {
-  const char *rest = after_prefix(text, other);
-  return rest && !*rest;
+// Returns the rest of a kernel's name after `part`, or null. The name may be in its C spelling.
+static const char *after(const char *name, fb_text part) {
+  for (int at = 0; name && at < part.length; at++, name++) {
+    bool is_mark = part.chars[at] == ':' || part.chars[at] == '.';
+    if (!*name || (*name != part.chars[at] && !(is_mark && *name == '_'))) return NULL;
+  }
+  return name;
 }
 
 static const hil_kernel *find_kernel(fb_table operator) {
   fb_text name = fb_string(operator, OPERATOR_NAME);
   fb_text overload = fb_string(operator, OPERATOR_OVERLOAD);
   for (const hil_kernel *kernel = hil_kernels; kernel->name; kernel++) {
-    const char *rest = after_prefix(kernel->name, name);
-    if (rest && (overload.length ? *rest == '.' && text_equals(rest + 1, overload) : !*rest))
-      return kernel;
+    const char *rest = after(kernel->name, name);
+    if (overload.length) rest = after(after(rest, (fb_text){.chars = ".", .length = 1}), overload);
+    if (rest && !*rest) return kernel;
   }
   hil_fail("this image has no kernel for %.*s%s%.*s", name.length, name.chars,
            overload.length ? "." : "", overload.length, overload.chars);

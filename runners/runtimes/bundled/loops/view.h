@@ -4,6 +4,7 @@
 // and stays so when a damaged program names one tensor as both an input and a resized output.
 #pragma once
 
+#include "../names.h"
 #include "hil/log.h"
 #include "hil/value.h"
 

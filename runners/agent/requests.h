@@ -16,6 +16,7 @@ enum {
   HIL_DESCRIBE = 10,
   HIL_READ = 11,
   HIL_USAGE = 12,
+  HIL_HELD = 13,
 
   HIL_DONE = 0x80,
   HIL_ERROR = 0x81,

@@ -4,6 +4,7 @@
 
 #include "hil/log.h"
 #include "hil/port.h"
+#include "stack.h"
 
 #define job hil_current_job
 

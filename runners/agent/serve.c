@@ -9,10 +9,13 @@
 
 #define MAX_LOG_LINE 256
 
+const hil_agent_config *hil_config;
+
 static hil_frame current;
 static jmp_buf request_failed;
 static bool handling;
 static bool session_open;
+static bool broken; // After a fault nothing can be trusted, so every request gets the report.
 
 // Kept until the next request, for a host that did not receive it.
 static struct {
@@ -31,24 +34,22 @@ static void begin_failure(uint8_t type) {
   reply.size = sizeof instruction + sizeof breach;
 }
 
-// After a fault nothing can be trusted, so every request gets the report until a new job starts.
-__attribute__((noreturn)) static void repeat_reply_until_restart(void) {
-  uint32_t number = current.number;
-  for (;;) {
-    hil_frame_send(reply.type, number, reply.payload, reply.size);
-    hil_frame request;
-    if (!hil_frame_receive(&request)) hil_link_close();
-    if (request.type == HIL_HELLO && session_open && request.number != current.number)
-      hil_link_close();
-    number = request.number;
-  }
+static void send_reply(uint32_t number) {
+  hil_frame_send(reply.type, number, reply.payload, reply.size);
 }
 
-void hil_report_fault(const hil_fault *fault) {
+static void break_down(void) {
+  broken = true;
+  handling = false;
+  send_reply(current.number);
+}
+
+void hil_agent_report_fault(const hil_fault *fault) {
+  if (!hil_config) return;
   begin_failure(HIL_FAULT);
   memcpy(reply.payload + reply.size, fault, sizeof *fault);
   reply.size += sizeof *fault;
-  repeat_reply_until_restart();
+  break_down();
 }
 
 void hil_fail(const char *format, ...) {
@@ -58,8 +59,9 @@ void hil_fail(const char *format, ...) {
   reply.size +=
       hil_format((char *)reply.payload + reply.size, HIL_MAX_PAYLOAD - reply.size, format, args);
   va_end(args);
-  if (!handling) repeat_reply_until_restart();
-  longjmp(request_failed, 1);
+  if (handling) longjmp(request_failed, 1);
+  break_down();
+  hil_halt();
 }
 
 void hil_log(const char *format, ...) {
@@ -82,20 +84,25 @@ static void handle_current(void) {
   handling = false;
 }
 
-void hil_serve(void) {
+void hil_agent_init(const hil_agent_config *config) { hil_config = config; }
+
+bool hil_agent_is_busy(void) { return handling; }
+
+bool hil_agent_poll(void) {
   hil_frame request;
-  while (hil_frame_receive(&request)) {
-    bool repeated = reply.type && request.number == current.number && request.crc == current.crc;
-    bool next = session_open && request.number == current.number + 1;
-    if (!repeated && !next && request.type != HIL_HELLO) {
-      hil_frame_send(HIL_NO_SESSION, request.number, "", 0);
-      continue;
-    }
-    if (!repeated) {
-      current = request;
-      handle_current();
-    }
-    hil_frame_send(reply.type, current.number, reply.payload, reply.size);
+  if (!hil_config || !hil_frame_receive(&request)) return false;
+  bool repeated = reply.type && request.number == current.number && request.crc == current.crc;
+  bool next = session_open && request.number == current.number + 1;
+  if (broken) {
+    // Our own runner restarts for a new job, unless it never got as far as its first.
+    if (request.type == HIL_HELLO && session_open && !repeated) return false;
+  } else if (!repeated && !next && request.type != HIL_HELLO) {
+    hil_frame_send(HIL_NO_SESSION, request.number, "", 0);
+    return true;
+  } else if (!repeated) {
+    current = request;
+    handle_current();
   }
-  hil_link_close();
+  send_reply(request.number);
+  return true;
 }

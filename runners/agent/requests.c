@@ -6,6 +6,7 @@
 #include "hil/log.h"
 #include "hil/port.h"
 #include "job.h"
+#include "stack.h"
 
 #define PROGRAM_IN_FLASH UINT32_MAX
 #define MAX_METHOD_NAME 127
@@ -73,11 +74,31 @@ static hil_span take_buffer(hil_frame *request, bool writing) {
   return (hil_span){value->tensor->data, value->tensor->capacity};
 }
 
+static size_t give_word(uint8_t *reply, uint32_t word) { return give(reply, &word, sizeof word); }
+
+static size_t give_pool(uint8_t *reply, const hil_pool *pool) {
+  const char *name = pool->name ? pool->name : "";
+  for (int at = 0; at < HIL_POOL_NAME_BYTES; at++) reply[at] = (uint8_t)(*name ? *name++ : 0);
+  return HIL_POOL_NAME_BYTES +
+         give_word(reply + HIL_POOL_NAME_BYTES, (uint32_t)hil_pool_span(pool).size);
+}
+
+// An application is known by the checksum of its code, whose addresses follow in the request.
 static size_t hello(hil_frame *request, uint8_t *reply) {
   hil_job_forget();
-  uint32_t calibration = hil_counter_select((hil_counter)take_word(request));
+  uint32_t calibration = hil_counter_select((hil_counter)take_word(request)), crc = 0;
+  while (request->size) {
+    uintptr_t start = take_word(request);
+    crc = hil_crc(crc, (const void *)start, take_word(request));
+  }
   size_t size = give(reply, hil_image_identity, HIL_IDENTITY_BYTES);
-  return size + give(reply + size, &calibration, sizeof calibration);
+  size += give_word(reply + size, calibration);
+  size += give_word(reply + size, crc);
+  // Whether it is an application. The read also keeps the manifest from the linker's pruning.
+  size += give_word(reply + size, *(const volatile char *)hil_image_manifest != 0);
+  for (size_t pool = 0; pool < hil_config->pool_count && pool < HIL_MAX_POOLS; pool++)
+    size += give_pool(reply + size, &hil_config->pools[pool]);
+  return size;
 }
 
 static hil_span reserve_guarded(hil_area area, uint32_t pool, uint32_t size) {
@@ -115,6 +136,15 @@ static void reserve(hil_frame *request) {
   job.memory.shared = take_part(request, job.planned);
 }
 
+// Where the last program lay. Other memory is not read: with ECC, that can fault before a write.
+static hil_span last_stored;
+
+// Replies with the checksum of the program's buffer, if an earlier job's program is still there.
+static size_t held(uint8_t *reply) {
+  bool same_place = job.stored.data == last_stored.data && job.stored.size == last_stored.size;
+  return same_place ? give_word(reply, hil_crc(0, job.stored.data, job.stored.size)) : 0;
+}
+
 static void write_bytes(hil_frame *request) {
   hil_span buffer = take_buffer(request, true);
   uint32_t offset = take_word(request);
@@ -144,6 +174,7 @@ static void load(hil_frame *request) {
   HIL_REQUIRE(request->size <= MAX_METHOD_NAME, "the method's name is too long");
   HIL_REQUIRE(job.memory.work.data, "no memory is reserved");
   take(request, method, request->size);
+  last_stored = job.stored;
   hil_job_load(method, planned);
 }
 
@@ -242,6 +273,7 @@ size_t hil_handle(const hil_frame *frame, uint8_t *reply) {
   case HIL_DESCRIBE: return describe(&request, reply);
   case HIL_READ: return read_bytes(&request, reply);
   case HIL_USAGE: return usage(reply);
+  case HIL_HELD: return held(reply);
   default: hil_fail("there is no request %u", request.type);
   }
 }

@@ -10,22 +10,24 @@
 #define COBS_BLOCK 254
 #define MAX_STUFFED (MAX_PLAIN + MAX_PLAIN / COBS_BLOCK + 1)
 
-static uint8_t received[MAX_STUFFED];
-static uint8_t outgoing[MAX_STUFFED + 2];
+// For both directions, since the host sends nothing new while a reply is due.
+static uint8_t buffer[MAX_STUFFED + 2];
+static size_t received; // Stays at MAX_STUFFED + 1 for a frame that is too long.
 
 #define CRC_BIT(crc) ((crc) >> 1 ^ (0xEDB88320u & -((crc) & 1)))
 #define CRC_NIBBLE(bits) CRC_BIT(CRC_BIT(CRC_BIT(CRC_BIT(bits))))
 #define CRC_FOUR(first)                                                                            \
   CRC_NIBBLE(first), CRC_NIBBLE(first + 1), CRC_NIBBLE(first + 2), CRC_NIBBLE(first + 3)
 
-static uint32_t crc_update(uint32_t crc, const uint8_t *bytes, size_t size) {
+uint32_t hil_crc(uint32_t crc, const void *bytes, size_t size) {
   static const uint32_t by_nibble[] = {CRC_FOUR(0u), CRC_FOUR(4u), CRC_FOUR(8u), CRC_FOUR(12u)};
+  crc = ~crc;
   for (size_t i = 0; i < size; i++) {
-    crc ^= bytes[i];
+    crc ^= ((const uint8_t *)bytes)[i];
     crc = crc >> 4 ^ by_nibble[crc & 15];
     crc = crc >> 4 ^ by_nibble[crc & 15];
   }
-  return crc;
+  return ~crc;
 }
 
 // In place. Returns the plain length, or 0 for a block that runs past the end.
@@ -43,32 +45,27 @@ static size_t unstuff(uint8_t *bytes, size_t size) {
 }
 
 static bool parse(size_t stuffed, hil_frame *frame) {
-  size_t size = unstuff(received, stuffed);
+  size_t size = stuffed <= MAX_STUFFED ? unstuff(buffer, stuffed) : 0;
   if (size < HEADER_BYTES + CRC_BYTES || size > MAX_PLAIN) return false;
   size -= CRC_BYTES;
-  memcpy(&frame->crc, received + size, CRC_BYTES);
-  if (frame->crc != ~crc_update(~0u, received, size)) return false;
-  if (received[0] != HIL_PROTOCOL_VERSION) return false;
-  frame->type = received[1];
-  memcpy(&frame->number, received + 2, sizeof frame->number);
-  frame->payload = received + HEADER_BYTES;
+  memcpy(&frame->crc, buffer + size, CRC_BYTES);
+  if (frame->crc != hil_crc(0, buffer, size) || buffer[0] != HIL_PROTOCOL_VERSION) return false;
+  frame->type = buffer[1];
+  memcpy(&frame->number, buffer + 2, sizeof frame->number);
+  frame->payload = buffer + HEADER_BYTES;
   frame->size = size - HEADER_BYTES;
   return true;
 }
 
 bool hil_frame_receive(hil_frame *frame) {
-  size_t size = 0;
-  bool too_long = false;
   // Bytes are only stored until the frame ends, so that a one-byte UART buffer keeps up.
-  for (int byte; (byte = hil_link_read()) >= 0;) {
+  for (int byte; (byte = hil_config->read()) >= 0;) {
     if (byte == 0) {
-      if (!too_long && parse(size, frame)) return true;
-      size = 0;
-      too_long = false;
-    } else if (size < sizeof received) {
-      received[size++] = (uint8_t)byte;
-    } else {
-      too_long = true;
+      size_t stuffed = received;
+      received = 0;
+      if (parse(stuffed, frame)) return true;
+    } else if (received <= MAX_STUFFED) {
+      buffer[received++] = (uint8_t)byte;
     }
   }
   return false;
@@ -80,13 +77,13 @@ typedef struct {
 } stuffer;
 
 static void close_block(stuffer *state) {
-  outgoing[state->code] = (uint8_t)(state->end - state->code);
+  buffer[state->code] = (uint8_t)(state->end - state->code);
   state->code = state->end++;
 }
 
 static void stuff(stuffer *state, const uint8_t *bytes, size_t size) {
   for (size_t i = 0; i < size; i++) {
-    if (bytes[i] != 0) outgoing[state->end++] = bytes[i];
+    if (bytes[i] != 0) buffer[state->end++] = bytes[i];
     if (bytes[i] == 0 || state->end - state->code > COBS_BLOCK) close_block(state);
   }
 }
@@ -94,13 +91,14 @@ static void stuff(stuffer *state, const uint8_t *bytes, size_t size) {
 void hil_frame_send(uint8_t type, uint32_t number, const void *payload, size_t size) {
   uint8_t header[HEADER_BYTES] = {HIL_PROTOCOL_VERSION, type};
   memcpy(header + 2, &number, sizeof number);
-  uint32_t crc = ~crc_update(crc_update(~0u, header, sizeof header), payload, size);
+  uint32_t crc = hil_crc(hil_crc(0, header, sizeof header), payload, size);
 
   stuffer state = {.code = 1, .end = 2};
   stuff(&state, header, sizeof header);
   stuff(&state, payload, size);
   stuff(&state, (const uint8_t *)&crc, sizeof crc);
   close_block(&state);
-  outgoing[0] = outgoing[state.code] = 0;
-  hil_link_write(outgoing, state.end);
+  buffer[0] = buffer[state.code] = 0;
+  received = 0;
+  hil_config->write(buffer, state.end);
 }

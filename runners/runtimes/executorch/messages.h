@@ -1,7 +1,14 @@
 // How ExecuTorch's complaints reach the host.
 #pragma once
 
+#include <executorch/runtime/platform/platform.h>
+
 namespace hil {
+
+// The platform layer calls these two, from hook_platform() on.
+void report_message(et_pal_log_level_t level, const char *file, size_t line, const char *message);
+[[noreturn]] void report_abort();
+void hook_platform();
 
 // Until this is called, ExecuTorch's log lines are dropped: its static constructors run before the
 // wire is open.
