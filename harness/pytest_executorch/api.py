@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from . import progress
+from .config.kernel_files import KernelFiles, kernel_paths
 from .config.settings import DEFAULT_SHRINK_SECONDS, Settings
 from .config.target import Target
 from .config.target_files import load_target
@@ -149,13 +150,15 @@ class Harness(AbstractContextManager["Harness"]):
         samples: "Iterable[InputsLike]" = (),
         calls: "Iterable[tuple[str, InputsLike]] | None" = None,
         data: bytes | str | Path | Iterable[bytes | str | Path] | None = None,
+        kernels: KernelFiles = None,
         name: str | None = None,
     ) -> Result:
         """Runs a ready program on the target, and compares with nothing."""
         from .frontend.runs import case_of_run
 
         def make() -> list[Case]:
-            return [case_of_run(Program.load(program, data), method, inputs, samples, calls)]
+            case = case_of_run(Program.load(program, data), method, inputs, samples, calls)
+            return [replace(case, kernels=kernel_paths(kernels))]
 
         return result_of(self._judge(make, name))
 
@@ -172,9 +175,13 @@ class Harness(AbstractContextManager["Harness"]):
 
         return shrink(self.device, model, inputs, budget, options)
 
-    def replay(self, bundle: str | Path) -> Result:
+    def replay(self, bundle: str | Path, *, kernels: KernelFiles = None) -> Result:
         """Repeats a failure bundle. Raises as its failure did, unless the run clears it."""
-        return result_of(self._judge(lambda: [read_bundle(Path(bundle), recompute_instruction)]))
+
+        def make() -> list[Bundle]:
+            return [read_bundle(Path(bundle), recompute_instruction, kernel_paths(kernels))]
+
+        return result_of(self._judge(make))
 
     @contextmanager
     def _compiling(self) -> Iterator["Compiler"]:

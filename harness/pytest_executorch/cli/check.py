@@ -3,8 +3,10 @@
 import argparse
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from ..config.kernel_files import kernel_paths
 from ..device.device import Device
 from ..errors import ConfigError, HarnessError
 from ..frontend import TorchOperators
@@ -71,12 +73,13 @@ def check_program(arguments: argparse.Namespace) -> int:
     if is_stored and not arguments.method:
         names = list(dict.fromkeys(test.method for test in program.tests))
 
+    kernels = kernel_paths(arguments.kernels)
     statuses, failures = [], []
     with opened_device(arguments.target, settings_from(arguments)) as device:
         for name in names:
             try:
                 for case in _cases(program, name, is_stored, arguments, criteria, device):
-                    verdict = verify(case, device)
+                    verdict = verify(replace(case, kernels=kernels), device)
                     statuses.append(_report(verdict, case))
                     failures += [] if verdict.passed else [verdict]
             except HarnessError as error:
@@ -154,6 +157,7 @@ def _whose_kernels(verdict: Verdict, case: Case) -> str | None:
         calls[owner] += case.method.calls[name]
     if not calls:
         return None
-    others = calls.total() - calls["executorch"]
-    rest = f", and only this harness's ran the other {others:,}" if others else ""
+    rest = f", yours ran {calls['custom']:,}" if calls["custom"] else ""
+    if others := calls["bundled"]:
+        rest += f", and only this harness's ran the other {others:,}"
     return f"ExecuTorch's own ran {calls['executorch']:,} of {counted(calls.total(), 'call')}{rest}"

@@ -33,6 +33,12 @@ def add_call(parser: argparse.ArgumentParser, method_help: str) -> None:
     option("inputs", type=Path, nargs="*", default=[], metavar="INPUT", help=".npy or .npz")
     option("--target", default="corstone-300", metavar="NAME", help="default: %(default)s")
     option("--method", metavar="NAME", help=method_help)
+    add_kernels(parser)
+
+
+def add_kernels(parser: argparse.ArgumentParser) -> None:
+    help_text = "C++ sources or static libraries that register your operators"
+    parser.add_argument("--kernels", nargs="+", action="extend", metavar="FILE", help=help_text)
 
 
 def add_options(parser: argparse.ArgumentParser, *only: str) -> None:

@@ -4,6 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from ..config.kernel_files import kernel_paths
 from ..config.target_files import shipped_targets
 from ..errors import ConfigError
 from ..frontend import recompute_instruction
@@ -17,7 +18,7 @@ from ..verify.case import Case
 from ..verify.stages import verify
 from ..verify.verdict import DeviceRun, Verdict
 from .arrays import read_inputs, write_outputs
-from .common import Commands, add_call, add_options, opened_device, settings_from
+from .common import Commands, add_call, add_kernels, add_options, opened_device, settings_from
 
 
 def add_commands(commands: Commands) -> None:
@@ -29,6 +30,7 @@ def add_commands(commands: Commands) -> None:
     replay = commands.add_parser("replay", help="repeat a failure bundle")
     replay.add_argument("bundle", type=Path, metavar="BUNDLE")
     replay.add_argument("--target", metavar="NAME", help="default: where it failed")
+    add_kernels(replay)
     replay.set_defaults(run=replay_bundle)
 
     for parser in (run, replay):
@@ -42,10 +44,10 @@ def run_program(arguments: argparse.Namespace) -> int:
     given = stored if stored and not arguments.inputs else read_inputs(arguments.inputs, method)
     edges = read_edges(program, method)
     samples = [program_inputs(method, edges, sample) for sample in given]
+    kernels = kernel_paths(arguments.kernels)
+    case = Case(program, samples, returned_outputs(method), method.name, kernels=kernels)
     with opened_device(arguments.target, settings_from(arguments)) as device:
-        run = _finished(
-            verify(Case(program, samples, returned_outputs(method), method.name), device)
-        )
+        run = _finished(verify(case, device))
     print(f"Ran on {run.where}. Nothing was compared.")
     for number, values in enumerate(run.outputs or ()):
         outputs, is_alone = with_text(method, values), len(samples) == 1
@@ -57,7 +59,7 @@ def run_program(arguments: argparse.Namespace) -> int:
 
 
 def replay_bundle(arguments: argparse.Namespace) -> int:
-    bundle = read_bundle(arguments.bundle, recompute_instruction)
+    bundle = read_bundle(arguments.bundle, recompute_instruction, kernel_paths(arguments.kernels))
     settings = settings_from(arguments)
     print(f"Recorded on {bundle.target} ({bundle.launcher}, {bundle.runtime} runtime):")
     print(f"  {bundle.message.partition(chr(10))[0]}")

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ..errors import suggestion
 from ..resources import RUNNERS
+from .kernel_files import kernel_problem
 from .schema import Folded, Integer, Invalid, Name, Rate, Section, Size
 from .words import separated_by, split_files, split_flags
 
@@ -161,6 +162,7 @@ class Target(Section):
     flashers: Flashers | None = None
     setup: Name | None = None  # A shipped file that sets up clocks and pins.
     sources: tuple[Path, ...] = ()
+    kernels: tuple[Path, ...] = ()
     cflags: Flags = ()
     ldflags: Flags = ()
 
@@ -171,6 +173,9 @@ class Target(Section):
         for index, source in enumerate(self.sources):
             if not source.is_file():
                 raise Invalid(f"there is no file {source}", "sources", index)
+        for index, path in enumerate(self.kernels):
+            if problem := kernel_problem(path):
+                raise Invalid(problem, "kernels", index)
         if self.layout is None and not self.native:
             raise Invalid("'layout' is missing")
         self._check_board()

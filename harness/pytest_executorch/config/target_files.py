@@ -48,9 +48,10 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> Document:
     own = document.data
     own.setdefault("name", _name_from(path))
     own.setdefault("description", "")
-    if sources := own.get("sources"):
-        listed = sources if isinstance(sources, list) else split_files(str(sources))
-        own["sources"] = [(path.parent / str(source)).absolute() for source in listed]
+    for key in ("sources", "kernels"):
+        if files := own.get(key):
+            listed = files if isinstance(files, list) else split_files(str(files))
+            own[key] = [(path.parent / Path(str(one)).expanduser()).absolute() for one in listed]
 
     parent = own.pop("extends", None)
     if parent is None:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BeforeValidator
 
 _SEVERAL_FLAGS = re.compile(r"^-[\w-]+\s|\s-\S")
-_SUFFIX_AND_GAP = re.compile(r"(\.(?:c|cc|cpp|cxx|s|cfg|tcl))[,\s]+", re.IGNORECASE)
+_SUFFIX_AND_GAP = re.compile(r"(\.(?:a|c|cc|cpp|cxx|s|cfg|tcl))[,\s]+", re.IGNORECASE)
 
 _CONTINUATION = re.compile(r"\\\r?\n")
 # A URL's query may hold & and ; with no shell in mind.

@@ -1,9 +1,12 @@
 """A target, a launcher and a runtime together: something that runs programs."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
+from typing import Self
 
 from ..cache import Cache
 from ..config.extensions import LAUNCHERS, load_extension
@@ -13,6 +16,7 @@ from ..config.target import Target
 from ..config.target_files import load_target
 from ..errors import ConfigError
 from ..firmware.builder import Builder
+from ..firmware.custom.runtime import with_kernels
 from ..firmware.executorch.host import host_obstacle
 from ..firmware.select import select_runtime
 from ..protocol.load import Load
@@ -61,6 +65,15 @@ class Device:
         if self.runtime.name != "bundled" or not self.settings.cross_check or host_obstacle():
             return None
         return Device(load_target("host"), replace(self.settings, launcher=None, runtime=None))
+
+    def with_kernels(self, paths: Sequence[Path]) -> Self:
+        """The same launcher, with these of the user's kernels in its images too."""
+        if not paths:
+            return self
+        view = copy.copy(self)
+        view.builder = copy.copy(self.builder)
+        view.runtime = view.builder.runtime = with_kernels(self.runtime, paths, self.cache)
+        return view
 
     def obstacle(self, load: Load) -> str | None:
         """Why the methods' delegates cannot run here, if they cannot."""

@@ -8,6 +8,7 @@ from ..config.settings import Settings
 from ..config.target import Target
 from ..errors import ConfigError
 from .bundled import BundledRuntime
+from .custom.runtime import with_kernels
 from .executorch.ethos_u import driver_suits
 from .executorch.host import HostRuntime
 from .executorch.processor import Processor
@@ -18,6 +19,10 @@ from .runtime import Runtime
 
 
 def select_runtime(target: Target, settings: Settings, cache: Cache) -> Runtime:
+    return with_kernels(_plain_runtime(target, settings, cache), target.kernels, cache)
+
+
+def _plain_runtime(target: Target, settings: Settings, cache: Cache) -> Runtime:
     if settings.runtime == "bundled":
         return BundledRuntime()
     if target.native:

@@ -1,11 +1,12 @@
 """Makes cases of whatever a test gives to `check`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from ..config.kernel_files import kernel_paths
 from ..errors import ConfigError
 from ..pte.containers import Source, holds_program
 from ..pte.program import Program
@@ -38,8 +39,9 @@ def cases_to_check(
             for name in ("samples", "perturb", "reference", "expected"):
                 if name in keywords:
                     raise ConfigError(f"{name}= needs inputs")
-            python = TorchOperators(compiler.cache)
-            yield from stored_cases(subject, options.method, criteria, python)
+            python, kernels = TorchOperators(compiler.cache), kernel_paths(options.kernels)
+            for case in stored_cases(subject, options.method, criteria, python):
+                yield replace(case, kernels=kernels)
             return
     elif inputs is None:
         raise ConfigError("a model needs example inputs, such as (x,)")
@@ -52,6 +54,14 @@ def case_maker(
     compiler: Compiler, subject: Subject, example: Inputs, keywords: Mapping[str, Any]
 ) -> CaseMaker:
     """Compiles or loads once. The example is run only if it is among the maker's calls."""
+    kernels = kernel_paths(keywords.get("kernels"))
+    maker = _maker(compiler, subject, example, keywords)
+    return lambda calls: replace(maker(calls), kernels=kernels)
+
+
+def _maker(
+    compiler: Compiler, subject: Subject, example: Inputs, keywords: Mapping[str, Any]
+) -> CaseMaker:
     seed = compiler.settings.seed
     if is_ready(subject):
         program, options, criteria = _load(subject, keywords)

@@ -11,6 +11,7 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 
 from ..errors import causes_of
+from ..firmware.executorch.wheel import is_foreign
 from .dataflow import reachable, read_by, varying_nodes, weighted_layers
 from .provenance import is_own_file, location_of, root_name, source_locations
 
@@ -29,6 +30,8 @@ def describe_culprit(
     error: BaseException, model: object, exported: ExportedProgram | None, step: str
 ) -> list[str]:
     """Lines for the error's message."""
+    if exported and (definitions := list(_missing_out_variants(error, exported))):
+        return definitions
     frames = [
         frame for link in causes_of(error) for frame in traceback.walk_tb(link.__traceback__)
     ][::-1]
@@ -42,6 +45,27 @@ def describe_culprit(
             return [f"  {'from' if node in nodes else 'next to'} {origin}", *hints]
     origin = _running_module(frames, model)
     return [f"  from {origin}"] if origin else []
+
+
+def _missing_out_variants(error: BaseException, exported: ExportedProgram) -> Iterator[str]:
+    """A .pte calls the form that writes to given tensors, which custom_op does not define."""
+    _, _, listed = str(causes_of(error)[-1]).partition("Missing out variants:")
+    calls = {
+        n.target: n for n in exported.graph.nodes if isinstance(n.target, torch._ops.OpOverload)
+    }
+    for operator, node in calls.items():
+        schema = operator._schema
+        if f"'{schema.name}'" not in listed or not is_foreign(schema.name) or not schema.returns:
+            continue
+        given = str(schema).partition("(")[2].rpartition(") -> ")[0]
+        kinds = [f"Tensor({chr(ord('a') + at)}!)" for at in range(len(schema.returns))]
+        outs = [f"{kind} out{at or ''}" for at, kind in enumerate(kinds)]
+        arguments = ", ".join(filter(None, [given, "" if "*" in given else "*", *outs]))
+        returns = f"({', '.join(kinds)})" if kinds[1:] else kinds[0]
+        name = f"{schema.name}.{f'{schema.overload_name}_out'.lstrip('_')}"
+        yield f"  from {location_of(node)}"
+        yield "Define the operator's out variant beside it. It needs no Python body:"
+        yield f'  torch.library.define("{name}", "({arguments}) -> {returns}")'
 
 
 def _origin(node: Node, locations: dict[str, str]) -> str:

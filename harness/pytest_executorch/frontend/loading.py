@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch._library.custom_ops import OPDEFS
 from torch.export import ExportedProgram
 
 from ..errors import ConfigError
@@ -27,7 +28,8 @@ def private_copy(model: Model, role: str = "model") -> torch.nn.Module | Exporte
         return model  # Only read: graph() copies its tensors, and run() restores them.
     try:
         with quiet():
-            duplicate = copy.deepcopy(model)
+            # A module may hold what torch.library.custom_op returns, which cannot be copied.
+            duplicate = copy.deepcopy(model, {id(one): one for one in OPDEFS.values()})
     except Exception as error:
         raise ConfigError(
             f"the {role} cannot be copied ({summarize(error)}). Pass its ExportedProgram instead."

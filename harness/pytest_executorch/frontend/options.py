@@ -37,6 +37,7 @@ class CheckOptions:
     reference: Any = None
     expected: Any = None
     data: Any = None
+    kernels: Any = None
     method: str | None = None
 
     def __post_init__(self) -> None:

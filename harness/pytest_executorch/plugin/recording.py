@@ -152,6 +152,7 @@ class EntryRecorder:
         settings, where = self._settings, verdict.where
         if settings.timeout:
             yield f"--hil-timeout={settings.timeout:g}"
+        yield from (f"--kernels={path}" for path in verdict.kernels_to_repeat)
         if verdict.on_host:
             return
         for given in settings.targets:

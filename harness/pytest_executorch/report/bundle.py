@@ -5,7 +5,8 @@ import json
 import lzma
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -22,7 +23,7 @@ from ..verify.verdict import Verdict
 from ..versions import versions
 from .failure import exception_for
 
-FORMAT = 2
+FORMAT = 3
 MAX_MEMBER_BYTES = 1 << 30
 
 _MANIFEST = "bundle.json"
@@ -38,6 +39,9 @@ class Bundle:
     target: str
     launcher: str
     runtime: str
+    # It holds no code to build, so a replay is given the kernels of these operators again.
+    custom_operators: Sequence[str] = ()
+    kernel_files: Sequence[str] = ()
 
 
 def write_bundle(verdict: Verdict, path: Path) -> bool:
@@ -48,7 +52,10 @@ def write_bundle(verdict: Verdict, path: Path) -> bool:
     where, job = (run.where, run.job) if run else (verdict.where, None)
     floats = case.float_outputs if case.is_check and case.expected is None else None
     manifest = {
-        "format": FORMAT,
+        # A release that knew no custom kernels would clear the failure on a built-in one.
+        "format": FORMAT if verdict.kernels_to_repeat else 2,
+        "custom_operators": list(verdict.custom_kernels),
+        "kernel_files": list(map(str, verdict.kernels_to_repeat)),
         **{key: getattr(where, key) for key in ("target", "launcher", "runtime", "toolchain")},
         "stage": failure_stage(error),
         "message": str(error or ""),
@@ -98,11 +105,12 @@ def _replay_tolerance(case: Case, verdict: Verdict) -> dict[str, float | None]:
     return {k: None if limit is None else float(limit) for k, limit in asdict(tolerance).items()}
 
 
-def read_bundle(path: Path, recompute: Recompute) -> Bundle:
+def read_bundle(path: Path, recompute: Recompute, kernels: Sequence[Path] = ()) -> Bundle:
     """Reads members by name into memory. Nothing is extracted, and the stored ELF is never run."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return _read(archive, path, recompute)
+            bundle = _read(archive, path, recompute)
+        return replace(bundle, case=replace(bundle.case, kernels=kernels))
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror or error}") from None
     except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
@@ -165,8 +173,13 @@ def _read(archive: zipfile.ZipFile, path: Path, recompute: Recompute) -> Bundle:
         recompute=recompute,
         calls=calls,
     )
-    recorded = (str(manifest[key]) for key in ("message", "target", "launcher", "runtime"))
-    return Bundle(case, manifest["stage"], *recorded)
+    return Bundle(
+        case,
+        manifest["stage"],
+        **{key: str(manifest[key]) for key in ("message", "target", "launcher", "runtime")},
+        custom_operators=list(map(str, manifest.get("custom_operators", ()))),
+        kernel_files=list(map(str, manifest.get("kernel_files", ()))),
+    )
 
 
 def _had_expected(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> bool:

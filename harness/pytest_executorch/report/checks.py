@@ -38,7 +38,7 @@ def _describe(verdict: Verdict) -> Check:
     failed = [one for one in verdict.comparisons if verdict.has_wrong_outputs and not one.passed]
     if case and case.most_judged:  # Most of the others only drift.
         failed.sort(key=lambda one: (not one.problem, -one.tolerance_used))
-    is_wrong = error is not None and not isinstance(error, WeakCheckWarning) and not verdict.score
+    is_wrong = not isinstance(error, WeakCheckWarning | CannotRun | None) and not verdict.score
     return Check(
         kind="run" if case and not case.is_check else "check",
         name=verdict.name,

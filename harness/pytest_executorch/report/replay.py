@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import cast
 
 from ..device.device import Device
-from ..errors import CannotRun, CheckFailed, CompileError, Stage
+from ..errors import CannotRun, CheckFailed, CompileError, ConfigError, Stage
+from ..verify.custom_kernels import find_custom_kernels
 from ..verify.stages import verify
 from ..verify.verdict import Verdict
 from .bundle import Bundle
@@ -15,10 +16,26 @@ def replay(bundle: Bundle, device: Device) -> Verdict:
     verdict = Verdict(device.overview, bundle.case)
     if bundle.stage in ("compile", "quantize", "audit"):
         return replace(verdict, error=_standing_failure(bundle))
+    require_kernels(bundle, device)
     verdict = verify(bundle.case, device)
     if bundle.stage == "lower" and isinstance(verdict.error, CannotRun):
         return replace(verdict, error=_standing_failure(bundle))
     return verdict
+
+
+def require_kernels(bundle: Bundle, device: Device) -> None:
+    """A pass on the kernel that the user's own had replaced would say nothing."""
+    if not bundle.kernel_files:
+        return
+    case = bundle.case
+    given = find_custom_kernels(case, Verdict(device.overview), device.with_kernels(case.kernels))
+    missing = [name for name in bundle.custom_operators if name not in given.custom_kernels]
+    if missing or not (case.kernels or device.target.kernels):
+        which = f" for {', '.join(missing)}" if missing else ""
+        raise ConfigError(
+            f"the failure was with your kernels{which}, and a bundle holds no code. Give them "
+            f"with --kernels or kernels=. They were {', '.join(bundle.kernel_files)}."
+        )
 
 
 def _standing_failure(bundle: Bundle) -> Exception:

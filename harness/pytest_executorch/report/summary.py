@@ -102,7 +102,8 @@ def _whose_kernels(entries: list[Entry]) -> list[str]:
     if not calls.total():
         return []
     total = counted(calls.total(), "call")
-    if not calls["executorch"]:
+    total += f" and yours ran {calls['custom']:,}" if calls["custom"] else ""
+    if calls["bundled"] and not calls["executorch"]:
         return [
             f"ExecuTorch's own kernels ran 0 of {total}. To run them, use the executorch runtime "
             "on a Cortex-M target, with --executorch-sdk."

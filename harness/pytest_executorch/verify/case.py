@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Literal, Protocol
 
 from ..device.trace import Trace
@@ -78,6 +79,7 @@ class Case:
 
     # Each sample's method, in a plain run of several. The first is `method_name`.
     calls: Sequence[str] = ()
+    kernels: Sequence[Path] = ()  # The user's own, beside those of the target.
 
     @property
     def method(self) -> Method:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from ..device.device import Overview
+from ..firmware.executorch.wheel import is_foreign
 from ..pte.method import is_primitive
 from .verdict import Verdict
 
@@ -15,10 +16,17 @@ def kernel_owners(verdict: Verdict) -> dict[str, KernelOwner]:
     if not finished or verdict.case is None:
         return {}
     return {
-        name: "executorch" if any(_is_executorchs(name, one) for one in finished) else "bundled"
+        name: _owner(name, verdict, finished)
         for name in verdict.case.operator_calls
         if not is_primitive(name)
     }
+
+
+def _owner(name: str, verdict: Verdict, finished: list[Overview]) -> KernelOwner:
+    # A user's own firmware may register an operator that no given file does.
+    if name in verdict.custom_kernels or ("::" in name and is_foreign(name)):
+        return "custom"
+    return "executorch" if any(_is_executorchs(name, one) for one in finished) else "bundled"
 
 
 def _is_executorchs(name: str, where: Overview) -> bool:

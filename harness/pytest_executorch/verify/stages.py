@@ -12,6 +12,7 @@ from ..pte.inputs import check_inputs
 from ..pte.releases import has_inline_constants
 from .case import Case
 from .compare import compare_samples
+from .custom_kernels import find_custom_kernels, naming_files, not_on_target, obstacle_of
 from .finding import Finding
 from .mismatch import judge_device, judge_lowered
 from .quantization import judge_by_sqnr_alone, judge_quantization
@@ -33,13 +34,20 @@ def verify(case: Case, device: Device) -> Verdict:
             problems = audit(case.program, case.method, case.ops, case.allowed_float_ops)
             verdict = replace(verdict, findings=[Finding("audit", cause) for cause in problems])
         if verdict.passed:
-            obstacle = device.obstacle(Load(case.program, case.methods))
-            verdict = _not_run(case, verdict, obstacle) if obstacle else _run(case, verdict, device)
+            verdict = find_custom_kernels(case, verdict, device.with_kernels(case.kernels))
+            if obstacle := device.obstacle(Load(case.program, case.methods)):
+                verdict = _not_run(case, verdict, obstacle)
+            elif obstacle := obstacle_of(verdict, device):
+                host = device.cross_checker if case.is_check else None
+                on_host = _run(case, verdict, host) if host else None
+                verdict = not_on_target(case, verdict, on_host, obstacle)
+            else:
+                verdict = _run(case, verdict, device)
         if verdict.passed and case.is_audited and device.cross_checker:
             verdict = _cross_check(case, verdict, device.cross_checker)
     except HarnessError as error:
         return replace(verdict, error=error)
-    return verdict
+    return naming_files(case, verdict)
 
 
 def _cross_check(case: Case, verdict: Verdict, host: Device) -> Verdict:
@@ -54,6 +62,7 @@ def _cross_check(case: Case, verdict: Verdict, host: Device) -> Verdict:
 
 def _run(case: Case, verdict: Verdict, device: Device) -> Verdict:
     run, session = DeviceRun(device.overview), None
+    device = device.with_kernels(verdict.kernel_files)
     try:
         with device.open(case.program, *case.methods) as session:
             execution = session.run(case.samples, case.sample_methods)

@@ -1,7 +1,8 @@
 """What became of a case: what ran where, and what was found."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from ..device.device import Overview
 from ..device.launcher import JobResult
@@ -50,10 +51,18 @@ class Verdict:
     error: BaseException | None = None  # Why the case could not be judged.
     score: Score | None = None  # Of a data set whose outputs were all found to be right.
     name: str | None = None  # What the test calls it.
+    # The file that registers each of the program's operators that has a kernel of the user's.
+    custom_kernels: Mapping[str, Path] = field(default_factory=dict)
+    kernel_files: Sequence[Path] = ()  # All that is linked for them.
 
     @property
     def passed(self) -> bool:
         return not self.findings and self.error is None
+
+    @property
+    def kernels_to_repeat(self) -> Sequence[Path]:
+        """With those that were given and failed to build."""
+        return self.kernel_files or (self.case.kernels if self.case else ())
 
     @property
     def has_wrong_outputs(self) -> bool:

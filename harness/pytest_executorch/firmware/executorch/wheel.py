@@ -20,6 +20,12 @@ _KERNEL_LISTS: dict[KernelSet, str] = {
     "cortex_m": "backends/cortex_m/ops/operators.yaml",
 }
 _LISTED_OPERATOR = re.compile(r"^- (?:op|func): *([\w:.]+)", re.MULTILINE)
+_NAMESPACES = ("aten", "cortex_m", "dim_order_ops", "executorch_prim", "quantized_decomposed")
+
+
+def is_foreign(operator: str) -> bool:
+    """Whether it is in none of ExecuTorch's own namespaces."""
+    return operator.partition("::")[0] not in _NAMESPACES
 
 
 @dataclass(frozen=True)
@@ -54,10 +60,12 @@ class Wheel:
         """Where each kernel comes from, primitive ones aside."""
         operators = [name for name in kernels if not is_primitive(name)]
         if unknown := [name for name in operators if name not in self.operators]:
+            remedy = "decompose or quantize the operator"
+            if any(map(is_foreign, unknown)):
+                remedy = "give the C++ that registers yours as kernels=[...], or with --kernels"
             raise BuildError(
                 f"ExecuTorch {self.version} has no portable, quantized or Cortex-M kernel for "
-                f"{', '.join(unknown)}, so no Cortex-M build could run this program: "
-                "decompose or quantize the operator."
+                f"{', '.join(unknown)}, so no Cortex-M build could run this program: {remedy}."
             )
         return {name: self.operators[name] for name in operators}
 

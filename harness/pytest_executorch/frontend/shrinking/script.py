@@ -30,7 +30,7 @@ def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str])
     symptom = symptom_of(verdict, piece.options)
     assert symptom
     options, imports = piece.options, set[str]()
-    gaps = list(gaps_of(piece))
+    gaps = list(gaps_of(piece, verdict))
     configs = {
         name: "None" if gaps else literal(options.get(name), imports)
         for name in ("edge_config", "backend_config")
@@ -67,7 +67,7 @@ def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str])
     )
 
 
-def gaps_of(piece: Piece) -> Iterator[str]:
+def gaps_of(piece: Piece, verdict: Verdict) -> Iterator[str]:
     """What the failure needs, and no file can hold."""
     options = piece.options
     if flow_name(piece) is None:
@@ -85,6 +85,7 @@ def gaps_of(piece: Piece) -> Iterator[str]:
     for name in dict.fromkeys(step.operator for step in piece.operators):
         if "::" in name and name.partition("::")[0] not in _OWN_NAMESPACES:
             yield f"the definition of the operator {name}"
+    yield from (f"your kernel for {name}" for name in verdict.custom_kernels)
 
 
 def flow_name(piece: Piece) -> str | None:

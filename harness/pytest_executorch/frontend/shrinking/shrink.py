@@ -124,7 +124,7 @@ def _notes(whole: Piece, trials: Trials, ending: Stopped | None) -> Iterator[str
         yield "The model failed in int8. The same fault shows in float, which a host can run."
     if piece.is_own_reference:
         yield "Its reference is the converted model itself, with its activations left in float."
-    if gaps := list(gaps_of(piece)):
+    if gaps := list(gaps_of(piece, trials.verdict)):
         yield f"The file cannot show the fault, since it cannot hold {' or '.join(gaps)}."
     weights, inputs = _captured(piece)
     if weights:

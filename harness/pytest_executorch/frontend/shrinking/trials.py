@@ -103,4 +103,5 @@ def _deciding_device(device: Device, symptom: Symptom, verdict: Verdict) -> Devi
     lowered = verdict.hops[0].error if symptom.stage == "lower" else ""
     if not isinstance(lowered, str) and not all(one.passed for one in lowered):
         return _UpToLowering(device)
-    return _OneDevice((verdict.on_host and device.cross_checker) or device)
+    deciding = (verdict.on_host and device.cross_checker) or device
+    return _OneDevice(deciding.with_kernels(verdict.kernel_files))
