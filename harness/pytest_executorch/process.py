@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+import psutil
+
 from .errors import ConfigError
 from .files import naming_a_full_disk, require_room
 
@@ -48,9 +50,19 @@ def _group(command: Command, **options: Any) -> Iterator[subprocess.Popen[bytes]
         try:
             yield child
         finally:
-            with suppress(ProcessLookupError, PermissionError):
-                if os.getpid() == owner:
-                    os.killpg(child.pid, signal.SIGKILL)
+            if os.getpid() == owner:
+                _kill_session(child)
+
+
+def _kill_session(leader: subprocess.Popen[bytes]) -> None:
+    is_cut_short = leader.returncode is None
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader.pid, signal.SIGKILL)
+    # Some programs, such as timeout(1), move to a process group of their own.
+    for pid in psutil.pids() if is_cut_short else ():
+        with suppress(ProcessLookupError, PermissionError):
+            if pid and os.getsid(pid) == leader.pid:
+                os.kill(pid, signal.SIGKILL)
 
 
 @contextmanager
@@ -72,10 +84,11 @@ def run(
     timeout: float,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
+    pass_fds: Sequence[int] = (),
 ) -> Finished:
     """Runs a command to its end or to the deadline."""
     with naming_a_full_disk(f"running {command[0]}"), tempfile.TemporaryFile() as log:
-        with spawn(command, output=log, cwd=cwd, env=env) as child:
+        with spawn(command, output=log, cwd=cwd, env=env, pass_fds=pass_fds) as child:
             # Popen.wait(timeout) polls with sleeps of up to 50 ms, which is as long as a link.
             waiter = threading.Thread(target=child.wait, daemon=True)
             waiter.start()

@@ -17,13 +17,15 @@ _BYTES_A_FAULT = 2000
 class NoisyCable:
     """`port` vanishes while the board is dead, as a USB port does."""
 
-    def __init__(self, board, port, seed):
+    def __init__(self, board, port, seed=None):
+        """With no seed it damages nothing."""
         self.port = port
         self.damage = Counter()
         self._board = board
-        self._random = random.Random(seed)
+        self._random = None if seed is None else random.Random(seed)
         self._earlier_reply = b"\0"
         self._trap = None
+        self._away_for = 0
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._stay_plugged_in)
 
@@ -45,8 +47,13 @@ class NoisyCable:
     def reset_board(self):
         gdb(self._board, "monitor system_reset")
 
+    def unplug(self, seconds):
+        """The port vanishes, and comes back as another terminal."""
+        self._away_for = seconds
+
     def _stay_plugged_in(self):
-        while not self._stop.wait(0.02):
+        while not self._stop.wait(0.02 + self._away_for):
+            self._away_for = 0
             with suppress(OSError, EOFError), ExitStack() as stack:
                 board = os.open(self._board["port"], os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK)
                 stack.callback(os.close, board)
@@ -60,7 +67,7 @@ class NoisyCable:
                 self._relay(host, board)
 
     def _relay(self, host, board):
-        while not self._stop.is_set():
+        while not (self._stop.is_set() or self._away_for):
             for source in select.select([host, board], [], [], 0.05)[0]:
                 data = os.read(source, 4096)
                 if not data:
@@ -84,7 +91,7 @@ class NoisyCable:
 
     def _damaged(self, data):
         draw = self._random
-        if not data or draw.random() > len(data) / _BYTES_A_FAULT:
+        if not draw or not data or draw.random() > len(data) / _BYTES_A_FAULT:
             return data
         kind, at = (
             draw.choice(["dropped", "flipped", "injected", "replayed"]),

@@ -120,6 +120,7 @@ class Board(Section):
     link: Annotated[Literal["serial", "semihosting"], Folded] = "serial"
     tags: Annotated[tuple[Name, ...], separated_by(r"[,\n]")] = ()
     power_cycle: Command = ()
+    port_wait: Seconds = 10
     labgrid: Labgrid | None = None
     virtual: bool = False
 

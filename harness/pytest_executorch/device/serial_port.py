@@ -6,9 +6,10 @@ import re
 import shutil
 import stat
 import termios
+import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import serial
@@ -19,12 +20,17 @@ from ..errors import BenchError
 
 _POLL_SECONDS = 0.02
 _WRITE_SECONDS = 15
+_RETRY_SECONDS = 0.05
 # pyserial's own errors are OSErrors, but it lets these others through.
 _PORT_ERRORS = (OSError, ValueError, termios.error)
 
 
 class PortRefused(BenchError):
     """The port is busy or forbidden. No reset cures that, and another user may be on the board."""
+
+
+class PortMissing(BenchError):
+    """The port is absent or dead. The board may be off, or its firmware may make no port."""
 
 
 class Port:
@@ -44,28 +50,38 @@ class Port:
         with self._failures():
             self._device.write(data)
 
+    def close(self) -> None:
+        with suppress(*_PORT_ERRORS):
+            if isinstance(self._device, serial.Serial):  # Not a URL.
+                self._device.reset_output_buffer()  # Or closing waits for a dead board to take it.
+        with suppress(*_PORT_ERRORS):
+            self._device.close()
+
     @contextmanager
     def _failures(self) -> Iterator[None]:
         try:
             yield
         except _PORT_ERRORS as error:
-            raise BenchError(f"the port {self.name} stopped working: {error}") from None
+            raise PortMissing(f"the port {self.name} stopped working: {error}") from None
 
 
-@contextmanager
-def open_port(name: str, baud: int) -> Iterator[Port]:
-    try:
-        device = _open(name, baud)
-    except _PORT_ERRORS as error:
-        raise _explain(name, error) from None
-    try:
-        yield Port(name, device)
-    finally:
-        with suppress(*_PORT_ERRORS):
-            if isinstance(device, serial.Serial):  # Not a URL.
-                device.reset_output_buffer()  # Or closing waits for a dead board to take it.
-        with suppress(*_PORT_ERRORS):
-            device.close()
+def open_port(name: str, baud: int, patience: float = 0) -> closing[Port]:
+    return closing(await_port(name, baud, patience, lambda: name))
+
+
+def await_port(name: str, baud: int, patience: float, locate: Callable[[], str | None]) -> Port:
+    """Waits out a refusal too: udev and ModemManager each have a new port for a moment."""
+    deadline = time.monotonic() + patience
+    while True:
+        current = locate()
+        try:
+            if current is None:
+                raise FileNotFoundError(errno.ENOENT, name)
+            return Port(current, _open(current, baud))
+        except _PORT_ERRORS as error:
+            if time.monotonic() >= deadline:
+                raise _explain(current or name, error) from None
+        time.sleep(_RETRY_SECONDS)
 
 
 def _open(name: str, baud: int) -> serial.SerialBase:
@@ -102,10 +118,10 @@ def _explain(name: str, error: Exception) -> BenchError:
     if code in (errno.EACCES, errno.EPERM):
         return PortRefused(f"no permission to open {name}: {_way_in(Path(name))}")
     if code == errno.ENOENT:
-        return BenchError(
+        return PortMissing(
             f"there is no port {name}. Is the board plugged in? `et-hil boards` lists the ports."
         )
-    return BenchError(f"cannot open the port {name}: {error}")
+    return PortMissing(f"cannot open the port {name}: {error}")
 
 
 def _way_in(device: Path) -> str:

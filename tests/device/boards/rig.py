@@ -28,6 +28,7 @@ ET_HIL = Path(sys.executable).with_name("et-hil")
 NUCLEO = "nucleo-f446re"
 # Generous, so that a loaded machine only makes a test slow.
 PATIENCE = 90
+PORT_WAIT = 0.3  # So that a test of a dead board is quick.
 
 
 def wait_until(condition, what):
@@ -75,7 +76,9 @@ def virtual_boards(folder, target=NUCLEO, count=1):
 
     def serve():
         with virtual_rack(load_target(target), count) as rack:
-            (folder / "draft").write_text(rack.inventory(str(target)))
+            listed = yaml.safe_load(rack.inventory(str(target)))
+            listed["boards"] = [{**board, "port_wait": PORT_WAIT} for board in listed["boards"]]
+            (folder / "draft").write_text(yaml.safe_dump(listed))
             (folder / "draft").rename(inventory)
             while not stop.is_set():
                 rack.answer_switches(within=0.05)
@@ -161,8 +164,8 @@ def free_boards(inventory):
     listed = load_inventory(inventory)
     free = []
     for board in listed.boards:
-        with StateFolder(listed).try_lock(board) as is_free:
-            free += [board.name] * is_free
+        with StateFolder(listed).try_lock(board) as locks:
+            free += [board.name] if locks else []
     return free
 
 

@@ -244,6 +244,7 @@ def test_three_workers_run_24_models_with_one_flash_a_board(
 ):
     rack = start_boards(count=2)
     dead = {**rack.boards[0], "name": "dead", "port": "/absent", "power_cycle": None}
+    dead["flasher"] = {"kind": "command", "flash": "true"}
     inventory = write_inventory(tmp_path / "farm.yaml", [dead, *rack.boards])
     write_models(tmp_path, compile_portable)
     options = [f"--target={NUCLEO}", f"--hil-boards={inventory}", f"--hil-cache={cache_dir}"]

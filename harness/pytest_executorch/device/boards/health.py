@@ -1,13 +1,15 @@
 """The condition of each board in an inventory. It greets free boards, and never flashes one."""
 
 import time
+from contextlib import closing
 from dataclasses import dataclass
 
 from ...config.inventory import Board, Inventory
 from ...errors import HarnessError
 from ..serial_link import SerialLink
-from ..serial_port import open_port
+from .board_port import BoardPort
 from .labgrid import LabgridPool
+from .lease import Lease
 from .records import BoardRecord, StateFolder
 
 _GREETING_SECONDS = 1.0
@@ -44,9 +46,11 @@ def _examine_board(inventory: Inventory, state: StateFolder, board: Board) -> He
         if not is_free:
             holder = f"{record.holder}, for {time.time() - record.held_at:.0f} s"
             return Health(board.name, target.name, "in use", holder)
-        if board.link == "semihosting" or board.port is None or target.uart is None:
+        if board.link == "semihosting":
             return Health(board.name, target.name, "free; it has no port" + _history(record))
-        with open_port(board.port, target.uart.baud) as port:
+        lease = Lease(board, target, state.record(board), inventory.path.parent)
+        with closing(BoardPort(lease)) as port:
+            port.open(patience=0)
             hello = SerialLink(port).greet(_GREETING_SECONDS).hello
     if hello is None:
         condition = "no runner answers; the next test flashes one"

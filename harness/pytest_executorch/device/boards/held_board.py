@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import closing, suppress
 
 from ...errors import BenchError
 from ...firmware.image import Image
@@ -12,7 +12,8 @@ from ...protocol.messages import Counter
 from ...protocol.transcript import Transcript
 from ..launcher import Job, JobResult
 from ..serial_link import SerialLink
-from ..serial_port import PortRefused, open_port, other_users
+from ..serial_port import PortMissing, PortRefused, other_users
+from .board_port import BoardPort
 from .flashers.base import Flasher
 from .flashers.openocd import OpenOcd
 from .lease import Lease, can_serve
@@ -22,7 +23,7 @@ logger = logging.getLogger("pytest_executorch.boards")
 _GLANCE_SECONDS = 0.1  # For a board that is not expected to answer.
 _GREETING_SECONDS = 4.0
 _START_SECONDS = 10.0
-_ENUMERATION_SECONDS = 20.0  # For USB devices to come back after a power cycle.
+_ENUMERATION_SECONDS = 10.0  # The added wait for USB devices after a power cycle.
 _FAILED_JOBS_LIMIT = 3
 
 
@@ -40,7 +41,8 @@ class HeldBoard:
         self._is_unknown = recorded is None
         self._flashed = False
         self._answered = False  # During the latest attempt.
-        self._port_patience = 0.0
+        self._pipe = BoardPort(lease) if lease.board.link == "serial" else None
+        self._is_powering_up = False
 
     def serve(self) -> JobResult:
         """Raises BenchError once a reset and a power cycle have both failed to help."""
@@ -84,8 +86,9 @@ class HeldBoard:
             remedy()
         if self._lease.board.link == "semihosting":
             return self._run_semihosted(may_reuse=remedy is None)
-        with ExitStack() as stack:
-            link = self._connect(stack)
+        assert self._pipe is not None
+        with closing(self._pipe):
+            link = SerialLink(self._pipe)
             if crash := self._boot(link, is_first_try=remedy is None):
                 return self._result(crash, self._exact)
             image = self._image or self._exact
@@ -102,34 +105,44 @@ class HeldBoard:
         running = None if image.identity == self._exact.identity else image
         return JobResult(transcript, self._exact, running, self._name, self._flashed)
 
-    def _connect(self, stack: ExitStack) -> SerialLink:
-        port, uart = self._lease.board.port, self._lease.target.uart
-        assert port is not None
-        assert uart is not None
-        deadline = time.monotonic() + self._port_patience
-        while True:
-            try:
-                return SerialLink(stack.enter_context(open_port(port, uart.baud)))
-            except BenchError:
-                if time.monotonic() >= deadline:
-                    raise
-                time.sleep(0.1)
-
     def _boot(self, link: SerialLink, is_first_try: bool) -> Transcript | None:
         """Gets a suitable image to answer. Returns the report of one that fails as it starts."""
-        if self._image or self._is_unknown:
-            greeting = link.greet(_GREETING_SECONDS if self._image else _GLANCE_SECONDS)
-            if self._recognise(greeting):
-                return None
-            if self._image and is_first_try and not (greeting.hello or greeting.failure):
-                raise BenchError(f"no answer on {self._lease.board.port}")
+        try:
+            self._connect()
+            if self._image or self._is_unknown:
+                greeting = link.greet(_GREETING_SECONDS if self._image else _GLANCE_SECONDS)
+                if self._recognise(greeting):
+                    return None
+                if self._image and is_first_try and not (greeting.hello or greeting.failure):
+                    raise BenchError(f"no answer on {self._lease.board.port}")
+        except PortMissing:
+            # Where the firmware makes the port, there is none until the board is flashed.
+            if self._image and is_first_try:
+                raise
         self._flash()
+        self._connect()
         greeting = link.greet(_START_SECONDS)
         if greeting.failure:
             return greeting
         if not self._recognise(greeting):
             raise BenchError(self._explain_failed_flash(greeting))
         return None
+
+    def _connect(self) -> None:
+        """A board that is to be flashed anyway is waited for only if someone else has its port."""
+        assert self._pipe is not None
+        patience = self._lease.board.port_wait
+        if self._is_powering_up:
+            self._is_powering_up = False
+            self._pipe.open(patience + _ENUMERATION_SECONDS)
+        elif not self._image:
+            with suppress(PortRefused):
+                self._pipe.open(0)
+        self._pipe.open(patience)
+
+    def _disconnect(self) -> None:
+        if self._pipe:
+            self._pipe.close()
 
     def _recognise(self, greeting: Transcript) -> bool:
         for image in (self._image, self._exact):
@@ -143,6 +156,7 @@ class HeldBoard:
         # Forgotten first, in case this process is killed half-way.
         self._image, self._is_unknown = None, False
         self._lease.record.update(image=None)
+        self._disconnect()
         with announce(f"flashing the board {self._name}"):
             self._flasher.flash(self._exact.elf)
         self._image, self._flashed = self._exact, True
@@ -163,6 +177,7 @@ class HeldBoard:
         )
 
     def _reset(self) -> None:
+        self._disconnect()
         # With no image worth starting, or no way to reset, the flash that follows is the reset.
         if not (self._image and self._flasher.reset()):
             self._image, self._is_unknown = None, False
@@ -170,7 +185,7 @@ class HeldBoard:
     def _cycle_power(self) -> None:
         with announce(f"cycling the power of the board {self._name}"):
             self._lease.run("power_cycle", self._lease.board.power_cycle)
-        self._port_patience = _ENUMERATION_SECONDS
+        self._is_powering_up = True
 
     def _run_semihosted(self, may_reuse: bool) -> JobResult:
         assert isinstance(self._flasher, OpenOcd)

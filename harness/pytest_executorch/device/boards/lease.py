@@ -27,6 +27,7 @@ class Lease:
     folder: Path  # The inventory's, where relative paths start.
     host: str = ""  # A labgrid place's exporter.
     client: tuple[str, ...] = ()  # labgrid-client, with the coordinator and the place.
+    locks: tuple[int, ...] = ()  # Tools inherit them, so that none outlives the hold on its board.
 
     def fill(self, text: str, **more: object) -> str:
         """Replaces placeholders, in one pass so that a value is never expanded in turn."""
@@ -47,7 +48,10 @@ class Lease:
         """Runs a user's command, with no shell, and returns its output."""
         name, *arguments = (self.fill(word, **more) for word in command)
         program = find_program([name], self.folder, f"It is {self.board.name}'s {what} command.")
-        return output_of(f"the {what} command", [program, *arguments], timeout, self.folder)
+        finished = process.run(
+            [program, *arguments], timeout=timeout, cwd=self.folder, pass_fds=self.locks
+        )
+        return require_success(f"the {what} command", finished, timeout)
 
 
 def can_serve(image: Image | None, exact: Image, job: Job) -> bool:

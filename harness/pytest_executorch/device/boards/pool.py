@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from ...config.inventory import Board, Inventory
 from ...errors import BenchError
 from ...progress import announce
+from ..serial_port import other_users
 from .lease import BoardQuery, Lease
 from .records import StateFolder
 
@@ -23,25 +24,26 @@ class LocalPool:
     def lease(self, query: BoardQuery) -> Iterator[Lease | None]:
         with ExitStack() as held:
             with announce(f"waiting for one of the boards {', '.join(self._boards)}"):
-                board = self._take(query, held)
-            if board is None:
+                taken = self._take(query, held)
+            if taken is None:
                 yield None
                 return
+            board, locks = taken
             record = self._state.record(board)
             record.note_holder(board.name)
             target = self._inventory.targets[board.name]
-            yield Lease(board, target, record, self._inventory.path.parent)
+            yield Lease(board, target, record, self._inventory.path.parent, locks=locks)
 
-    def _take(self, query: BoardQuery, held: ExitStack) -> Board | None:
+    def _take(self, query: BoardQuery, held: ExitStack) -> tuple[Board, tuple[int, ...]] | None:
         deadline = time.monotonic() + self._inventory.wait
         while usable := self._usable(query):
             for board in usable:
                 with ExitStack() as attempt:
-                    is_free = attempt.enter_context(self._state.try_lock(board))
+                    locks = attempt.enter_context(self._state.try_lock(board))
                     # Its last holder may have set it aside just now.
-                    if is_free and board in self._usable(query):
+                    if locks and board in self._usable(query):
                         held.push(attempt.pop_all())
-                        return board
+                        return board, locks
             if time.monotonic() > deadline:
                 raise self._all_busy(usable)
             time.sleep(_POLL_SECONDS)
@@ -52,8 +54,13 @@ class LocalPool:
         return [self._boards[name] for name in query.shortlist(records)]
 
     def _all_busy(self, boards: list[Board]) -> BenchError:
-        holders = (f"  {b.name} is held by {self._state.record(b).read().holder}" for b in boards)
+        holders = (f"  {board.name} is held by {self._holder(board)}" for board in boards)
         return BenchError(
             f"no board came free within {self._inventory.wait:g} s "
             f"('wait' in {self._inventory.path}):\n" + "\n".join(holders)
         )
+
+    def _holder(self, board: Board) -> str:
+        holder = self._state.record(board).read().holder
+        users = ", ".join(other_users(str(self._state.lock_files(board)[0])))
+        return f"{holder}; its lock is open in {users}" if users else holder

@@ -1,5 +1,6 @@
 """What the processes on one host share about each board: its lock and its record."""
 
+import fcntl
 import os
 import stat
 import sys
@@ -8,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import filelock
 import psutil
 from pydantic import BaseModel, ConfigDict
 
@@ -17,6 +17,7 @@ from ...config.inventory import Board, Inventory, Labgrid, load_inventory, probe
 from ...errors import ConfigError
 from ...files import write_atomically
 from ...firmware.image import Image
+from .usb_identity import UsbIdentity
 
 REST_SECONDS = 600
 _SHARED_FILE_MODE = 0o664  # For a state folder that belongs to a group.
@@ -31,6 +32,7 @@ class BoardRecord(BaseModel):
     holder: str = ""  # The last one.
     held_at: float = 0
     image: Image | None = None
+    usb: UsbIdentity | None = None  # Of its port, when that was last open.
     failed_jobs: int = 0  # In a row.
     set_aside_at: float | None = None
     reason: str = ""
@@ -94,18 +96,37 @@ class StateFolder:
         return [BoardRecordFile(path).read() for path in paths]
 
     @contextmanager
-    def try_lock(self, board: Board) -> Iterator[bool]:
-        """Holds the board if it is free. The kernel drops the locks when their process ends."""
-        with ExitStack() as locks:
+    def try_lock(self, board: Board) -> Iterator[tuple[int, ...]]:
+        """Holds the board and gives its locks, or gives none if it is taken.
+
+        If the holder is killed, they last until each process that inherited them has ended.
+        """
+        with ExitStack() as stack:
             with _state_errors(self.folder):
                 try:
-                    for key in _keys(board):
-                        path = self.folder / f"{key}.lock"
-                        locks.enter_context(filelock.FileLock(path, 0, _SHARED_FILE_MODE))
-                    is_held = True
-                except filelock.Timeout:
-                    is_held = False
-            yield is_held
+                    locks = tuple(stack.enter_context(_lock(p)) for p in self.lock_files(board))
+                except BlockingIOError:
+                    locks = ()
+            yield locks
+
+    def lock_files(self, board: Board) -> list[Path]:
+        return [self.folder / f"{key}.lock" for key in _keys(board)]
+
+
+@contextmanager
+def _lock(path: Path) -> Iterator[int]:
+    # Not filelock, which keeps the descriptor to itself.
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, _SHARED_FILE_MODE)
+    owner = os.getpid()
+    try:
+        with suppress(PermissionError):  # Another user made it.
+            os.fchmod(descriptor, _SHARED_FILE_MODE)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield descriptor
+    finally:
+        if os.getpid() == owner:
+            fcntl.flock(descriptor, fcntl.LOCK_UN)  # Even if a tool has left a daemon behind.
+        os.close(descriptor)
 
 
 def set_aside(inventory: Path, since: float) -> dict[str, str]:

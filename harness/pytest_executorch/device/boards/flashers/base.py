@@ -69,7 +69,9 @@ class Tool(Flasher):
         timeout, name = self.settings.timeout, self.programs[0]
         with workspace(files or {}) as folder:
             command = [self.program(), *arguments]
-            finished = process.run(command, timeout=timeout, cwd=folder, env=environment)
+            finished = process.run(
+                command, timeout=timeout, cwd=folder, env=environment, pass_fds=self.lease.locks
+            )
         has_failed = finished.status != 0 or any(sign in finished.output for sign in self.fatal)
         if has_failed and (advice := self.diagnose(finished.output)):
             raise BenchError(f"{name}: {advice}\n{finished.last_lines(5)}")
