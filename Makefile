@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-C_SOURCES = $(shell find runners tests -name '*.c' -o -name '*.cpp' -o -name '*.h')
+C_SOURCES = $(shell find runners tests examples -path '*/build' -prune -o -path '*/hil-agent' -prune -o \( -name '*.c' -o -name '*.cpp' -o -name '*.h' \) -print)
 
 .PHONY: run test lint setup system-packages pretrained benchmark
 
@@ -32,6 +32,7 @@ benchmark: setup
 	$(BIN)/python -m benchmarks.many_samples
 	$(BIN)/python -m benchmarks.evaluation
 	$(BIN)/python -m benchmarks.serial_payload
+	$(BIN)/python -m benchmarks.agent_size
 	$(BIN)/python -m benchmarks.planted_faults
 	$(BIN)/python -m benchmarks.shrinking
 

@@ -95,6 +95,8 @@ def _fit(program: Program, name: str, settings: Settings) -> str:
         runtime = select_runtime(target, settings, cache)
         if missing := [one for one in program.backends if not runtime.has_backend(target, one)]:
             return f"no: the {runtime.name} runtime has no libraries for {', '.join(missing)}"
+        if target.firmware:
+            return "not known: only your firmware, once it runs, tells what memory it has"
         builder = Builder(target, runtime, cache)
         images = []
         for method in [one for one in methods if not _is_constant(one)] or methods[:1]:

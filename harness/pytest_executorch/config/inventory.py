@@ -229,7 +229,7 @@ def _port_key(port: str) -> str:
 def _check_target(board: Board, target: Target, document: Document, key: Key) -> None:
     if target.native:
         raise document.error((*key, "target"), f"{target.name} is this computer, not a board")
-    if board.link == "serial" and target.uart is None:
+    if board.link == "serial" and target.uart is None and not target.firmware:
         cause = f"{target.name} has no 'uart' key, which a serial link needs"
         raise document.error((*key, "target"), cause)
     flasher, names = board.flasher, target.flashers or Flashers()

@@ -3,12 +3,13 @@
 import re
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ..errors import suggestion
 from ..resources import RUNNERS
+from .firmware import Firmware
 from .kernel_files import kernel_problem
 from .schema import Folded, Integer, Invalid, Name, Rate, Section, Size
 from .words import separated_by, split_files, split_flags
@@ -165,6 +166,14 @@ class Target(Section):
     kernels: tuple[Path, ...] = ()
     cflags: Flags = ()
     ldflags: Flags = ()
+    firmware: Firmware | None = None  # The user's own, in place of our runner.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _firmware_drives_its_uart(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("firmware") and isinstance(data.get("uart"), dict):
+            return data | {"uart": data["uart"] | {"driver": "custom"}}
+        return data
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -176,12 +185,22 @@ class Target(Section):
         for index, path in enumerate(self.kernels):
             if problem := kernel_problem(path):
                 raise Invalid(problem, "kernels", index)
-        if self.layout is None and not self.native:
+        if self.layout is None and not (self.native or self.firmware):
             raise Invalid("'layout' is missing")
-        self._check_board()
+        if self.firmware:
+            self._check_firmware()
+        else:
+            self._check_board()
         self._check_regions()
         self._check_references()
         return self
+
+    def _check_firmware(self) -> None:
+        if self.native:
+            raise Invalid("firmware is for a Cortex-M, and this target is the host", "firmware")
+        for key in ("sources", "cflags", "ldflags"):
+            if getattr(self, key):
+                raise Invalid(f"'{key}' is for the harness's runner: your firmware's build has its own", key)
 
     def _check_board(self) -> None:
         if self.setup and self.setup not in (known := [path.stem for path in SETUPS.glob("*.c")]):

@@ -7,6 +7,7 @@ from typing import Any
 from ..errors import ConfigError, suggestion
 from ..resources import TARGETS
 from .document import Document, read_document
+from .firmware import anchored
 from .schema import validate
 from .target import Target
 from .words import split_files
@@ -52,6 +53,9 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> Document:
         if files := own.get(key):
             listed = files if isinstance(files, list) else split_files(str(files))
             own[key] = [(path.parent / Path(str(one)).expanduser()).absolute() for one in listed]
+
+    if own.get("firmware"):
+        own["firmware"] = anchored(own["firmware"], path.parent)
 
     parent = own.pop("extends", None)
     if parent is None:

@@ -15,7 +15,10 @@ from ..config.settings import Settings
 from ..config.target import Target
 from ..config.target_files import load_target
 from ..errors import ConfigError
+from ..firmware.application.builder import ApplicationBuilder
+from ..firmware.application.pools import named_pools, place_in_application
 from ..firmware.builder import Builder
+from ..firmware.image import Image
 from ..firmware.custom.runtime import with_kernels
 from ..firmware.executorch.host import host_obstacle
 from ..firmware.select import select_runtime
@@ -24,7 +27,7 @@ from ..pte.compatibility import require_compatible
 from ..pte.method import Method
 from ..pte.program import Program
 from .fvp import find_fvp
-from .launcher import Job, Launcher
+from .launcher import Greeting, Job, Launcher
 from .session import Session
 
 
@@ -52,9 +55,11 @@ class Device:
         self.cache = cache = Cache(settings.cache_dir)
         self.launcher = launcher = select_launcher(target, settings)
         self.runtime = select_runtime(target, settings, cache)
-        self.builder = Builder(target, self.runtime, cache)
+        self.builder = (ApplicationBuilder if target.firmware else Builder)(target, self.runtime, cache)
+        self._pools: dict[str, dict[str, int]] = {}  # Of a user's firmware, by its image's family.
+        inside = f"; inside your firmware, {target.firmware.elf.name}" if target.firmware else ""
         self.overview = Overview(
-            *(target.name, target.cpu, launcher.name, launcher.description),
+            *(target.name, target.cpu, launcher.name, launcher.description + inside),
             *describe_runtime(target, settings, cache),
             *(self.builder.toolchain.version, self.builder.firmware_version),
         )
@@ -92,8 +97,27 @@ class Device:
         load, (first, *others) = Load(program, methods), methods
         images = [self.builder.image(program, first, link, *others) for link in self.launcher.links]
         job = Job(self.target, load, self.builder.work_bytes(load))
+        if self.target.firmware:
+            images = [self._with_pools(images[0], job)] * len(images)
+        with self._session(images, job) as session:
+            yield session
+
+    @contextmanager
+    def _session(self, images: Sequence[Image], job: Job) -> Iterator[Session]:
         with closing(self.launcher.open(*images)) as connection:
             yield Session(connection, job, str(self.overview), self.builder.toolchain)
+
+    def _with_pools(self, image: Image, job: Job) -> Image:
+        """Asks a user's firmware what memory it lends, and refuses a program that needs more."""
+        if image.family not in self._pools:
+            greeting = Greeting(job.target, job.load, job.work_bytes)
+            with self._session([image] * len(self.launcher.links), greeting) as session:
+                hello = session.send(tuple, samples=0).hello
+            assert hello
+            self._pools[image.family] = named_pools(hello.pools, image)
+        image = replace(image, pools=self._pools[image.family])
+        place_in_application(self.target, image, job.load, job.work_bytes)
+        return image
 
 
 def select_launcher(target: Target, settings: Settings) -> Launcher:
@@ -109,8 +133,11 @@ def _most_real(target: Target, settings: Settings) -> str:
     if target.native:
         return "native"
     is_listed = settings.boards and load_inventory(settings.boards).boards_for(target)
-    if is_listed or target.board or (target.uart and not (target.qemu or target.fvp)):
+    has_a_port = target.uart or target.firmware
+    if is_listed or target.board or (has_a_port and not (target.qemu or target.fvp)):
         return "board"
+    if target.qemu and target.firmware and target.firmware.link == "serial" and not settings.fvp:
+        return "qemu"  # An FVP is reached over semihosting alone.
     return "fvp" if find_fvp(target, settings.fvp) or (target.fvp and settings.fvp) else "qemu"
 
 

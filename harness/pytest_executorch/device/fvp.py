@@ -49,6 +49,11 @@ class FvpLauncher(Launcher):
         super().__init__(target, settings)
         if target.fvp is None:
             raise ConfigError(f"there is no FVP for {target.name}: its file has no 'fvp' key")
+        if target.firmware and target.firmware.link != "semihosting":
+            raise ConfigError(
+                f"an FVP is reached over semihosting: give the agent in {target.name}'s firmware "
+                "the pipe of hil/semihosting.h, and set firmware.link to semihosting"
+            )
         if (executable := find_fvp(target, settings.fvp)) is None:
             raise ConfigError(
                 f"no FVP for {target.name} was found: put {target.fvp.executables[0]} on PATH, "

@@ -15,13 +15,12 @@ from ..firmware.image import Image
 from ..protocol.messages import Counter
 from .files import ProcessConnection, running
 from .launcher import Connection, Job, JobResult, Launcher
+from .qemu_uart import UartConnection
 from .simulator import Simulator, can_stay_up
 
-_FOR_A_RUNNER = (
-    *("-serial", "none", "-semihosting-config", "enable=on,target=native"),
-    # Virtual time advances 128 ns an instruction, so SysTick resolves single ones, repeatably.
-    *("-icount", "shift=7,sleep=off"),
-)
+_SEMIHOSTING = ("-serial", "none", "-semihosting-config", "enable=on,target=native")
+# Virtual time advances 128 ns an instruction, so SysTick resolves single ones, repeatably.
+_COUNTING = ("-icount", "shift=7,sleep=off")
 
 
 def machine_command(qemu: Qemu) -> list[str | Path]:
@@ -44,13 +43,18 @@ class QemuLauncher(Launcher):
             raise ConfigError(f"QEMU cannot run {target.name}: its target file has no 'qemu' key")
         self.description = describe_machine(target.qemu) + ("; no NPU" if target.npu else "")
         self._boot_address = target.qemu.boot_address
-        self._command = [*machine_command(target.qemu), *_FOR_A_RUNNER]
+        is_serial = target.firmware and target.firmware.link == "serial"
+        self._uart_index = target.qemu.uart_index if is_serial else None
+        link = () if is_serial else _SEMIHOSTING
+        self._command = [*machine_command(target.qemu), *link, *_COUNTING]
         self.idle: dict[int, list[Simulator]] = defaultdict(list)  # By process, for a fork.
 
     def open(self, image: Image, *others: Image) -> Connection:
-        if can_stay_up(self.target):
-            return _SimulatorConnection(self, image)
         command = partial(self._command_for_one_job, image)
+        if self._uart_index is not None:
+            return UartConnection(image, command, self._uart_index, self.timeout)
+        if can_stay_up(self.target) and not self.target.firmware:
+            return _SimulatorConnection(self, image)
         return ProcessConnection("QEMU", image, command, self.timeout, Counter.SYSTICK, True)
 
     def close(self) -> None:

@@ -5,9 +5,11 @@ answers a repeated request from memory, so sending one again is always safe.
 """
 
 import time
+from collections.abc import Sequence
 from typing import Protocol
 
 from ..errors import BenchError
+from ..protocol.console import Console
 from ..protocol.frames import MAX_PAYLOAD, Decoder, Frame
 from ..protocol.messages import NO_INSTRUCTION, Request
 from ..protocol.transcript import Transcript
@@ -38,13 +40,19 @@ class SerialLink:
     def __init__(self, pipe: Pipe) -> None:
         self._pipe = pipe
         self._decoder = Decoder()
+        self._console = Console()
         self._garbled = False  # Whether the last thing to arrive was not an intact frame.
 
-    def greet(self, patience: float) -> Transcript:
+    def greet(self, patience: float, code: Sequence[tuple[int, int]] = ()) -> Transcript:
         """A handshake with whichever image runs. Its `hello` is None if none answered."""
-        transcript = Transcript(identity=None)
+        transcript = Transcript(identity=None, code=code)
         self._exchange(transcript, next(transcript.frames()), patience)
         return transcript
+
+    def console_so_far(self) -> str:
+        """For the end of a message: the last that a console on the same line has printed."""
+        lines = "".join(f"\n  {line}" for line in self._console.lines)
+        return f"\nIts console printed:{lines}" if lines else ""
 
     def run(self, transcript: Transcript, timeout: float) -> Transcript:
         """`timeout` is for each load, run or step; time on the wire does not count against it.
@@ -61,10 +69,12 @@ class SerialLink:
                 what = "only damaged bytes" if self._garbled else "no reply"
                 raise BenchError(
                     f"{what} came from {self._pipe.name} for a {Request(request.type).name} "
-                    f"request (number {transcript.answered + 1} of its job)"
+                    f"request (number {transcript.answered + 1} of its job){self.console_so_far()}"
                 )
             transcript.time_out(timeout)
             break
+        if transcript.unanswered:
+            transcript.logs += [f"console: {line}" for line in self._console.lines]
         return transcript
 
     def _round_trip(self, request: Frame) -> float:
@@ -91,8 +101,8 @@ class SerialLink:
         while True:
             if data := self._pipe.read():
                 frames = self._decoder.feed(data)
-                # A frame's opening zero can arrive alone, and says nothing either way.
-                if frames or data.strip(b"\0"):
+                # A frame's opening zero can arrive alone, and says nothing either way. Nor does text.
+                if self._console.feed(data) or frames:
                     self._garbled = not frames
                 for frame in frames:
                     transcript.accept(frame)

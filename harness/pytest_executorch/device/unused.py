@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..config.settings import Settings
 from ..errors import ConfigError
+from ..firmware.custom.runtime import CustomRuntime
 from ..firmware.executorch.sdk import read_sdk
 from ..firmware.executorch.sdk_runtime import SdkRuntime
 from .boards.launcher import BoardLauncher
@@ -15,6 +16,7 @@ from .fvp import FvpLauncher
 def unused_settings(settings: Settings, devices: Sequence[Device]) -> Iterator[str]:
     """A sentence for each SDK, FVP, inventory and set of board tags that nothing runs on."""
     runtimes = [device.runtime for device in devices]
+    runtimes = [one.base if isinstance(one, CustomRuntime) else one for one in runtimes]
     taken = {runtime.sdk.root.resolve() for runtime in runtimes if isinstance(runtime, SdkRuntime)}
     for folder in settings.sdks:
         if folder.expanduser().resolve() not in taken:

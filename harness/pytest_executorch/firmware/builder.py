@@ -15,6 +15,7 @@ from ..pte.method import Method
 from ..pte.program import Program
 from ..resources import RUNNERS, TARGETS
 from . import dependencies
+from .handlers import refuse_dropped_handlers
 from .image import Image, Link, measure
 from .objects import COMMON_FLAGS, ObjectStore, run_compiler, shipped_headers_digest
 from .placement import place
@@ -156,6 +157,8 @@ class Builder:
         except BuildError as error:
             raise self._explain_overflow(error, len(pte)) from None
         (folder / "program.pte").unlink()
+        own = {s.path: o for s, o in zip(sources, objects, strict=True) if s.path in self.target.sources}
+        refuse_dropped_handlers(own, folder / "runner.elf")
         read = dependencies.read_by_linker(folder / "runner.d", flags) if flags else []
         return sorted(set(read) - {*map(str, objects), *parts.link_flags})
 

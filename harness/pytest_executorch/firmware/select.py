@@ -7,6 +7,7 @@ from ..cache import Cache
 from ..config.settings import Settings
 from ..config.target import Target
 from ..errors import ConfigError
+from .application.fixed_runtime import FixedRuntime
 from .bundled import BundledRuntime
 from .custom.runtime import with_kernels
 from .executorch.ethos_u import driver_suits
@@ -23,6 +24,8 @@ def select_runtime(target: Target, settings: Settings, cache: Cache) -> Runtime:
 
 
 def _plain_runtime(target: Target, settings: Settings, cache: Cache) -> Runtime:
+    if target.firmware and not target.firmware.build:
+        return FixedRuntime(target.firmware.elf, settings.runtime)
     if settings.runtime == "bundled":
         return BundledRuntime()
     if target.native:

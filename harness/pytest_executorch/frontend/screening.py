@@ -51,7 +51,7 @@ def refuse_oversized(
     model: ExportedModel, target: Target, flow: Flow, options: CompileOptions
 ) -> None:
     """By lower bounds, so that nothing is refused that might fit."""
-    if target.layout is None or target.native:
+    if target.layout is None or target.native or target.firmware:
         return
     pool = max(target.memory[name].size for name in target.layout.pools)
     graph = model.exported.graph

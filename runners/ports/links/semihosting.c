@@ -1,4 +1,6 @@
 // The link as two files on the host, the one form that every FVP supports.
+#include "hil/semihosting.h"
+
 #include "hil/port.h"
 
 enum { SYS_OPEN = 1, SYS_CLOSE = 2, SYS_WRITE = 5, SYS_READ = 6, SYS_EXIT = 0x18 };
@@ -54,3 +56,14 @@ void hil_link_close(void) {
   for (;;) {
   }
 }
+
+int hil_semihosting_read(void) {
+  static bool is_open;
+  if (!is_open) hil_link_open();
+  is_open = true;
+  int byte = hil_link_read();
+  if (byte < 0) hil_link_close();
+  return byte;
+}
+
+void hil_semihosting_write(const uint8_t *bytes, size_t size) { hil_link_write(bytes, size); }

@@ -38,8 +38,11 @@ class HeldBoard:
         recorded = lease.record.read().image
         # The image that the board is believed to hold, if it suits this job.
         self._image = recorded if can_serve(recorded, exact, job) else None
-        self._is_unknown = recorded is None
+        # A checksum of a user's code cannot tell what its variables started as, so it needs the record.
+        self._is_unknown = recorded is None and not exact.code
         self._flashed = False
+        # A virtual board has no DWT, and a user's own timer there follows the host's clock.
+        self._counter = Counter.NONE if lease.board.virtual and exact.code else Counter.DWT
         self._answered = False  # During the latest attempt.
         self._pipe = BoardPort(lease) if lease.board.link == "serial" else None
         self._is_powering_up = False
@@ -93,7 +96,7 @@ class HeldBoard:
                 return self._result(crash, self._exact)
             image = self._image or self._exact
             with announce(f"running on the board {self._name}"):
-                transcript = link.run(self._job.transcript(image, Counter.DWT), self._timeout)
+                transcript = link.run(self._job.transcript(image, self._counter, in_turns=True), self._timeout)
             if transcript.silence:
                 # It is the program's hang only if the board itself proves to be fine.
                 self._answered = False
@@ -110,7 +113,7 @@ class HeldBoard:
         try:
             self._connect()
             if self._image or self._is_unknown:
-                greeting = link.greet(_GREETING_SECONDS if self._image else _GLANCE_SECONDS)
+                greeting = link.greet(_GREETING_SECONDS if self._image else _GLANCE_SECONDS, self._exact.code)
                 if self._recognise(greeting):
                     return None
                 if self._image and is_first_try and not (greeting.hello or greeting.failure):
@@ -121,7 +124,7 @@ class HeldBoard:
                 raise
         self._flash()
         self._connect()
-        greeting = link.greet(_START_SECONDS)
+        greeting = link.greet(_START_SECONDS, self._exact.code)
         if greeting.failure:
             return greeting
         if not self._recognise(greeting):

@@ -28,7 +28,7 @@ class VirtualBoard:
     """Starts halted and blank. Its flash does not outlast a power cycle."""
 
     def __init__(self, name: str, target: Target, folder: Path) -> None:
-        if target.qemu is None or target.uart is None or target.layout is None:
+        if target.qemu is None or not (target.uart or target.firmware):
             able = [n for n in shipped_targets() if (t := load_target(n)).qemu and t.uart]
             raise ConfigError(
                 f"a virtual board needs a target with 'qemu' and 'uart' keys, and {target.name} "
@@ -39,7 +39,8 @@ class VirtualBoard:
         self.switch = folder / "power"
         self._folder = folder
         self._qemu = target.qemu
-        self._vectors = target.memory[target.layout.vectors or target.layout.code].origin
+        layout = target.layout
+        self._vectors = target.memory[layout.vectors or layout.code].origin if layout else None
         self._powered = ExitStack()
 
     def power_off(self) -> None:
@@ -72,7 +73,7 @@ class VirtualBoard:
     def entry(self, target: str) -> dict[str, object]:
         """The board's part of an inventory."""
         start = ["monitor system_reset"]
-        if (boot := self._qemu.boot_address) is not None:
+        if (boot := self._qemu.boot_address) is not None and self._vectors is not None:
             # This machine looks elsewhere for the stack and the entry point.
             start.insert(0, f"set *(long long *){boot:#x} = *(long long *){self._vectors:#x}")
         return {

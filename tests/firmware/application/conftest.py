@@ -1,0 +1,3 @@
+import pytest
+
+from tests.cli.conftest import et_hil  # noqa: F401

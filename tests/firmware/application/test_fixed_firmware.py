@@ -1,0 +1,172 @@
+"""Firmware that is given as an ELF, and the agent's sources that it is built from."""
+
+import shutil
+
+import pytest
+import torch
+
+from pytest_executorch import BenchError, BuildError, ConfigError, FirmwareError, Harness
+from pytest_executorch.cli.main import main
+from tests.device.boards.rig import (
+    FAULT,
+    HANG,
+    Square,
+    numbers,
+    ordering,
+    run_square,
+    virtual_boards,
+    write_inventory,
+)
+from tests.device.test_fvp import install
+from tests.support import FAKES, write_target
+
+from .example import compile_agent, link_example, run
+
+SABOTAGE = [FAKES / "saboteur.c", "-Wl,--wrap=hil_op_aten__mul_out"]
+SEMIHOSTED = [
+    ("testing.c", "#include <hil/agent.h>", "#include <hil/agent.h>\n#include <hil/semihosting.h>"),
+    ("testing.c", "uart_", "hil_semihosting_"),
+    ("an547.ld", ".isr_vector :", ".vectors :"),
+]
+
+
+@pytest.fixture(scope="module")
+def link(tmp_path_factory):
+    agent = tmp_path_factory.mktemp("agent")
+    assert main(["agent", f"--out={agent}", "--operators=aten::mul.out"]) == 0
+    objects = compile_agent(agent)
+    return lambda *args: link_example(tmp_path_factory.mktemp("app") / "app", agent, objects, *args)
+
+
+@pytest.fixture(scope="module")
+def elf(link):
+    return link((), SABOTAGE)
+
+
+@pytest.fixture(scope="module")
+def square(corstone):
+    return corstone.compile(Square(), (numbers(),), flow="portable")
+
+
+@pytest.fixture
+def harness_for(tmp_path, cache_dir):
+    def make(elf, link="serial", **settings):
+        firmware = {"elf": str(elf), "link": link}
+        target = write_target(tmp_path, extends="corstone-300", firmware=firmware)
+        return Harness(target, cache_dir=cache_dir, **settings)
+
+    return make
+
+
+def test_a_stripped_elf_serves(elf, square, harness_for, tmp_path):
+    run("arm-none-eabi-strip", elf, "-o", tmp_path / "stripped.elf")
+    run_square(harness_for(tmp_path / "stripped.elf"), square)
+
+
+@pytest.mark.parametrize("launcher", ["qemu", "fvp"])
+def test_a_simulator_reaches_it_over_semihosting(launcher, link, square, harness_for, tmp_path):
+    settings = {"launcher": launcher, "fvp": install(tmp_path) if launcher == "fvp" else None}
+    run_square(harness_for(link(SEMIHOSTED), "semihosting", **settings), square)
+
+
+def test_an_fvp_cannot_reach_its_uart(elf, harness_for, tmp_path):
+    with pytest.raises(ConfigError, match=r"set firmware\.link to semihosting"):
+        harness_for(elf, fvp=install(tmp_path))
+
+
+def test_a_missing_operator_is_named(elf, relu_program, harness_for):
+    with pytest.raises(BuildError, match=r"app\.elf has no kernel for aten::relu\.out"):
+        harness_for(elf).run(*relu_program)
+
+
+def test_too_little_memory_is_given_in_bytes(link, square, harness_for):
+    # The pool's start is not aligned, so it loses 16 bytes.
+    small = link([("testing.c", "memory, sizeof memory", "memory + 1, 4096")])
+    with pytest.raises(BuildError, match=r"needs [\d,]+ bytes of RAM .*4,080 in dtcm") as refusal:
+        run_square(harness_for(small), square)
+    assert "hil_agent_init(): enlarge one" in str(refusal.value)
+
+
+def test_a_wrong_kernel_is_blamed(elf, harness_for):
+    with pytest.raises(AssertionError, match=r"(?s)stage 'device'.*aten::mul\.out"):
+        harness_for(elf, cross_check=False).check(Square(), ordering(1005), flow="portable")
+
+
+def test_a_fault_is_reported_by_the_applications_handler(elf, square, harness_for):
+    wanted = r"(?s)undefined instruction.*saboteur\.c.*aten::mul\.out.*console: .*(started|Up for)"
+    with pytest.raises(FirmwareError, match=wanted):
+        harness_for(elf).run(square, ordering(FAULT))
+
+
+def test_a_hang_is_not_taken_for_noise_while_the_console_prints(link, square, harness_for):
+    # Between frames only, since the agent writes each one from the main loop with the tick off.
+    chatter = [
+        ("tick.c", "{ ticks++; }", '{ if (++ticks % 20000 == 0) uart_write((uint8_t *)"hi\\n", 3); }')
+    ]
+    harness = harness_for(link(chatter, SABOTAGE), timeout=2)
+    with pytest.raises(FirmwareError, match=r"(?s)hung.*aten::mul\.out.*console: hi"):
+        harness.run(square, ordering(HANG))
+
+
+def test_firmware_that_never_polls_is_told_by_its_console(link, square, harness_for):
+    deaf = link([("testing.c", "hil_agent_init(&config);", "if (!stack_top[0]) hil_agent_init(0);")])
+    with pytest.raises(BenchError, match=r"(?s)the agent did not answer.*console printed:\n  "):
+        run_square(harness_for(deaf, timeout=1), square)
+
+
+def test_a_board_that_kept_its_old_firmware_gives_no_verdict(link, square, harness_for, tmp_path):
+    """The two images differ only in the application, so their agents are the same."""
+    old, new = link(), link([("main.c", "has started", "has STARTED")])
+    with virtual_boards(tmp_path, "mps3-an547") as rack:
+        board = rack.boards[0] | {"target": "custom.yaml"}
+        inventory = write_inventory(tmp_path / "boards.yaml", [board])
+        run_square(harness_for(old, boards=inventory), square)
+        idle_flasher = {"kind": "command", "flash": "true {elf}"}
+        write_inventory(inventory, [board | {"flasher": idle_flasher, "power_cycle": None}])
+        with pytest.raises(BenchError, match="reported success, but another image answers"):
+            run_square(harness_for(new, boards=inventory), square)
+
+
+def test_a_held_program_that_has_changed_is_sent_again(elf, harness_for, tmp_path):
+    class Scale(torch.nn.Module):
+        def __init__(self, factor):
+            super().__init__()
+            self.factor = torch.nn.Parameter(torch.full((600,), factor))
+
+        def forward(self, x):
+            return x * self.factor
+
+    with virtual_boards(tmp_path, "mps3-an547") as rack:
+        inventory = write_inventory(tmp_path / "b.yaml", [rack.boards[0] | {"target": "custom.yaml"}])
+        harness = harness_for(elf, boards=inventory)
+        programs = [harness.compile(Scale(f), (numbers(),), flow="portable") for f in (2.0, 3.0)]
+        assert len(programs[0].pte) == len(programs[1].pte)
+        for program, factor in zip(programs, (2, 3), strict=True):
+            assert torch.equal(harness.run(program, (numbers(),)).outputs, numbers() * factor)
+
+
+def with_bytes(old, new):
+    return lambda elf, path: path.write_bytes(elf.read_bytes().replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda elf, path: None, "cannot read the firmware"),
+        (lambda elf, path: path.write_bytes(elf.read_bytes()[:9000]), "not a whole ELF"),
+        (lambda elf, path: path.write_text(":020000041000EA"), r"not a \.bin, \.hex or \.uf2"),
+        (lambda elf, path: shutil.copy(shutil.which("sh"), path), "not a linked image for a Cortex"),
+        (with_bytes(b"pytest-executorch agent", b"pytest-executorch ageNt"), "has no agent in it"),
+        (with_bytes(b'"protocol":3', b'"protocol":9'), r"speaks protocol 9, .* speaks protocol 3"),
+        (with_bytes(b'"operators":[', b'"operators":{'), "description in .* is damaged"),
+    ],
+)
+def test_a_file_that_cannot_serve_is_refused_at_once(make, message, elf, harness_for, tmp_path):
+    make(elf, tmp_path / "bad.elf")
+    with pytest.raises(ConfigError, match=message):
+        harness_for(tmp_path / "bad.elf")
+
+
+def test_another_runtime_than_the_elfs_is_refused(elf, harness_for):
+    with pytest.raises(ConfigError, match="has the bundled runtime, not executorch"):
+        harness_for(elf, runtime="executorch")
