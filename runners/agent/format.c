@@ -27,11 +27,29 @@ static void put_text(sink *out, const char *text, int most) {
   for (int i = 0; (most < 0 || i < most) && text[i]; i++) put(out, text[i]);
 }
 
+// Returns the remainder. The C library's 64-bit division and its doubles would double the agent.
+__attribute__((noinline)) static unsigned divide(uint64_t *number, unsigned divisor) {
+  unsigned rest = 0;
+  for (int bit = 0; bit < 64; bit++) {
+    rest = rest << 1 | (unsigned)(*number >> 63);
+    *number <<= 1;
+    if (rest >= divisor) rest -= divisor, ++*number;
+  }
+  return rest;
+}
+
+static int count_digits(uint64_t number) {
+  int count = 0;
+  do count++, divide(&number, 10);
+  while (number);
+  return count;
+}
+
 static void put_number(sink *out, uint64_t number, unsigned base, int width, char padding) {
   char digits[20];
   int count = 0;
-  do digits[count++] = "0123456789abcdef"[number % base];
-  while (number /= base);
+  do digits[count++] = "0123456789abcdef"[divide(&number, base)];
+  while (number);
   for (; width > count && out->length < out->room; width--) put(out, padding);
   while (count) put(out, digits[--count]);
 }
@@ -39,8 +57,7 @@ static void put_number(sink *out, uint64_t number, unsigned base, int width, cha
 static void put_signed(sink *out, int64_t number, int width, char padding) {
   uint64_t magnitude = number < 0 ? -(uint64_t)number : (uint64_t)number;
   if (number < 0) {
-    int length = 2;
-    for (uint64_t rest = magnitude / 10; rest; rest /= 10) length++;
+    int length = 1 + count_digits(magnitude);
     // Spaces go before the sign, and zeros after it.
     for (; padding == ' ' && width > length && out->length < out->room; width--) put(out, ' ');
     put(out, '-');
@@ -50,20 +67,33 @@ static void put_signed(sink *out, int64_t number, int width, char padding) {
 }
 
 static void put_real(sink *out, double real) {
-  if (real < 0) put(out, '-'), real = -real;
-  if (real - real != 0) {
-    put_text(out, real > 0 ? "inf" : "nan", -1);
+  const uint64_t hidden_bit = 1ull << 52, nearly_full = 1ull << 60;
+  uint64_t bits;
+  memcpy(&bits, &real, sizeof bits);
+  uint64_t digits = bits & (hidden_bit - 1);
+  int twos = (int)(bits >> 52 & 0x7FF), tens = 0;
+  if (bits >> 63) put(out, '-');
+  if (twos == 0x7FF) {
+    put_text(out, digits ? "nan" : "inf", -1);
     return;
   }
-  int exponent = 0;
-  if (real >= 1e9 || (real > 0 && real < 1e-3)) {
-    for (; real >= 10; exponent++) real /= 10;
-    for (; real < 1; exponent--) real *= 10;
+  digits = twos ? digits | hidden_bit : digits << 1;
+  // The value is digits * 2^twos * 10^tens throughout.
+  for (twos = digits ? twos - 1075 : 0; twos;) {
+    if (digits >= nearly_full)
+      twos > 0 ? (divide(&digits, 10), tens++) : (digits >>= 1, twos++);
+    else
+      twos > 0 ? (digits <<= 1, twos--) : (digits *= 10, tens--);
   }
-  uint64_t scaled = (uint64_t)(real * REAL_SCALE + 0.5);
-  put_number(out, scaled / REAL_SCALE, 10, 0, ' ');
+  int exponent = tens + count_digits(digits) - 1;
+  if (exponent >= -3 && exponent < 9) exponent = 0;
+  unsigned dropped = 0;
+  for (tens -= exponent; tens < -REAL_DECIMALS; tens++) dropped = divide(&digits, 10);
+  digits += dropped >= 5;
+  unsigned decimals = divide(&digits, REAL_SCALE);
+  put_number(out, digits, 10, 0, ' ');
   put(out, '.');
-  put_number(out, scaled % REAL_SCALE, 10, REAL_DECIMALS, '0');
+  put_number(out, decimals, 10, REAL_DECIMALS, '0');
   if (exponent) put(out, 'e'), put_signed(out, exponent, 0, ' ');
 }
 

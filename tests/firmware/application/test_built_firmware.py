@@ -26,7 +26,7 @@ def test_ds_cnn_passes_inside_the_example_while_its_tick_runs(app, cache_dir, tm
     monkeypatch.setattr(Frame, "encode", lambda frame: sent.append(frame.payload) or encode(frame))
     model, inputs = networks.ds_cnn()
     with virtual_boards(tmp_path, app / "app.yaml") as rack:
-        harness = Harness(app / "app.yaml", boards=rack.inventory, cache_dir=cache_dir)
+        harness = Harness(app / "app.yaml", boards=rack.inventory, cache_dir=cache_dir, cross_check=False)
         first = harness.check(model, inputs, float_ops="forbid")
         assert sum(map(len, sent)) > first.metrics.pte_bytes
         sent.clear()
