@@ -200,7 +200,9 @@ class Target(Section):
             raise Invalid("firmware is for a Cortex-M, and this target is the host", "firmware")
         for key in ("sources", "cflags", "ldflags"):
             if getattr(self, key):
-                raise Invalid(f"'{key}' is for the harness's runner: your firmware's build has its own", key)
+                raise Invalid(
+                    f"'{key}' is for the harness's runner: your firmware's build has its own", key
+                )
 
     def _check_board(self) -> None:
         if self.setup and self.setup not in (known := [path.stem for path in SETUPS.glob("*.c")]):

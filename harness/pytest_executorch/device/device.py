@@ -18,9 +18,9 @@ from ..errors import ConfigError
 from ..firmware.application.builder import ApplicationBuilder
 from ..firmware.application.pools import named_pools, place_in_application
 from ..firmware.builder import Builder
-from ..firmware.image import Image
 from ..firmware.custom.runtime import with_kernels
 from ..firmware.executorch.host import host_obstacle
+from ..firmware.image import Image
 from ..firmware.select import select_runtime
 from ..protocol.load import Load
 from ..pte.compatibility import require_compatible
@@ -55,7 +55,9 @@ class Device:
         self.cache = cache = Cache(settings.cache_dir)
         self.launcher = launcher = select_launcher(target, settings)
         self.runtime = select_runtime(target, settings, cache)
-        self.builder = (ApplicationBuilder if target.firmware else Builder)(target, self.runtime, cache)
+        self.builder = (ApplicationBuilder if target.firmware else Builder)(
+            target, self.runtime, cache
+        )
         self._pools: dict[str, dict[str, int]] = {}  # Of a user's firmware, by its image's family.
         inside = f"; inside your firmware, {target.firmware.elf.name}" if target.firmware else ""
         self.overview = Overview(

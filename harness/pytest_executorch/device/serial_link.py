@@ -101,7 +101,7 @@ class SerialLink:
         while True:
             if data := self._pipe.read():
                 frames = self._decoder.feed(data)
-                # A frame's opening zero can arrive alone, and says nothing either way. Nor does text.
+                # Neither a console's text nor a frame's opening zero says anything either way.
                 if self._console.feed(data) or frames:
                     self._garbled = not frames
                 for frame in frames:

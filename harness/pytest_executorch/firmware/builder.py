@@ -157,7 +157,11 @@ class Builder:
         except BuildError as error:
             raise self._explain_overflow(error, len(pte)) from None
         (folder / "program.pte").unlink()
-        own = {s.path: o for s, o in zip(sources, objects, strict=True) if s.path in self.target.sources}
+        own = {
+            s.path: o
+            for s, o in zip(sources, objects, strict=True)
+            if s.path in self.target.sources
+        }
         refuse_dropped_handlers(own, folder / "runner.elf")
         read = dependencies.read_by_linker(folder / "runner.d", flags) if flags else []
         return sorted(set(read) - {*map(str, objects), *parts.link_flags})

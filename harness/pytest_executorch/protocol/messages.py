@@ -117,7 +117,7 @@ class Hello(NamedTuple):
 
 
 def application_identity(agent: str, crc: int) -> str:
-    """The agent's own identity says nothing of the code round it, so that code's CRC-32 joins it."""
+    """The agent's own identity says nothing of the code round it, so that code's CRC joins it."""
     return f"{agent}-{crc:08x}"
 
 

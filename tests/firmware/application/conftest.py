@@ -1,3 +1,2 @@
-import pytest
 
 from tests.cli.conftest import et_hil  # noqa: F401

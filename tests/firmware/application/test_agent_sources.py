@@ -73,7 +73,9 @@ def test_a_console_is_told_from_frames_and_from_noise(piece_bytes):
     ("file", "name"),
     [("a.c", "SysTick_Handler"), ("a.c", "UART0_IRQHandler"), ("a.cpp", "PendSV_Handler")],
 )
-def test_our_runner_refuses_a_handler_that_it_would_drop(file, name, relu_program, cache_dir, tmp_path):
+def test_our_runner_refuses_a_handler_that_it_would_drop(
+    file, name, relu_program, cache_dir, tmp_path
+):
     (tmp_path / file).write_text(f"void {name}(void) {{}}\n")
     target = write_target(tmp_path, extends="corstone-300", sources=file)
     with pytest.raises(BuildError, match=f"defines {name}, which would never run.*`et-hil agent`"):

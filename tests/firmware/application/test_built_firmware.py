@@ -21,12 +21,16 @@ def app(tmp_path_factory):
     return copy_example(tmp_path_factory.mktemp("built") / "my app")
 
 
-def test_ds_cnn_passes_inside_the_example_while_its_tick_runs(app, cache_dir, tmp_path, monkeypatch):
+def test_ds_cnn_passes_inside_the_example_while_its_tick_runs(
+    app, cache_dir, tmp_path, monkeypatch
+):
     sent, encode = [], Frame.encode
     monkeypatch.setattr(Frame, "encode", lambda frame: sent.append(frame.payload) or encode(frame))
     model, inputs = networks.ds_cnn()
     with virtual_boards(tmp_path, app / "app.yaml") as rack:
-        harness = Harness(app / "app.yaml", boards=rack.inventory, cache_dir=cache_dir, cross_check=False)
+        harness = Harness(
+            app / "app.yaml", boards=rack.inventory, cache_dir=cache_dir, cross_check=False
+        )
         first = harness.check(model, inputs, float_ops="forbid")
         assert sum(map(len, sent)) > first.metrics.pte_bytes
         sent.clear()
@@ -74,7 +78,10 @@ def test_a_build_that_leaves_the_old_elf_gives_no_verdict(app, cache_dir, relu_p
 
 @pytest.mark.parametrize(
     ("build", "printed"),
-    [("sh -c 'seq 50; echo a.c:1: error: no; seq 50; exit 2'", "a.c:1: error: no"), ("./no", "./no")],
+    [
+        ("sh -c 'seq 50; echo a.c:1: error: no; seq 50; exit 2'", "a.c:1: error: no"),
+        ("./no", "./no"),
+    ],
 )
 def test_a_failed_build_shows_its_cause(build, printed, cache_dir, relu_program, tmp_path):
     target = write_target(tmp_path, extends="cortex-m3", firmware={"build": build, "elf": "a.elf"})
@@ -84,7 +91,9 @@ def test_a_failed_build_shows_its_cause(build, printed, cache_dir, relu_program,
 
 def test_the_example_needs_few_lines_for_the_agent():
     assert len((EXAMPLE / "testing.c").read_text().splitlines()) < 30
-    assert [path.name for path in EXAMPLE.glob("*.[ch]") if "hil_" in path.read_text()] == ["testing.c"]
+    assert [path.name for path in EXAMPLE.glob("*.[ch]") if "hil_" in path.read_text()] == [
+        "testing.c"
+    ]
 
 
 def test_a_target_with_firmware_needs_no_memory_map(tmp_path):

@@ -101,7 +101,11 @@ def test_a_fault_is_reported_by_the_applications_handler(elf, square, harness_fo
 def test_a_hang_is_not_taken_for_noise_while_the_console_prints(link, square, harness_for):
     # Between frames only, since the agent writes each one from the main loop with the tick off.
     chatter = [
-        ("tick.c", "{ ticks++; }", '{ if (++ticks % 20000 == 0) uart_write((uint8_t *)"hi\\n", 3); }')
+        (
+            "tick.c",
+            "{ ticks++; }",
+            '{ if (++ticks % 20000 == 0) uart_write((uint8_t *)"hi\\n", 3); }',
+        )
     ]
     harness = harness_for(link(chatter, SABOTAGE), timeout=2)
     with pytest.raises(FirmwareError, match=r"(?s)hung.*aten::mul\.out.*console: hi"):
@@ -109,7 +113,9 @@ def test_a_hang_is_not_taken_for_noise_while_the_console_prints(link, square, ha
 
 
 def test_firmware_that_never_polls_is_told_by_its_console(link, square, harness_for):
-    deaf = link([("testing.c", "hil_agent_init(&config);", "if (!stack_top[0]) hil_agent_init(0);")])
+    deaf = link(
+        [("testing.c", "hil_agent_init(&config);", "if (!stack_top[0]) hil_agent_init(0);")]
+    )
     with pytest.raises(BenchError, match=r"(?s)the agent did not answer.*console printed:\n  "):
         run_square(harness_for(deaf, timeout=1), square)
 
@@ -137,7 +143,9 @@ def test_a_held_program_that_has_changed_is_sent_again(elf, harness_for, tmp_pat
             return x * self.factor
 
     with virtual_boards(tmp_path, "mps3-an547") as rack:
-        inventory = write_inventory(tmp_path / "b.yaml", [rack.boards[0] | {"target": "custom.yaml"}])
+        inventory = write_inventory(
+            tmp_path / "b.yaml", [rack.boards[0] | {"target": "custom.yaml"}]
+        )
         harness = harness_for(elf, boards=inventory)
         programs = [harness.compile(Scale(f), (numbers(),), flow="portable") for f in (2.0, 3.0)]
         assert len(programs[0].pte) == len(programs[1].pte)
@@ -155,7 +163,10 @@ def with_bytes(old, new):
         (lambda elf, path: None, "cannot read the firmware"),
         (lambda elf, path: path.write_bytes(elf.read_bytes()[:9000]), "not a whole ELF"),
         (lambda elf, path: path.write_text(":020000041000EA"), r"not a \.bin, \.hex or \.uf2"),
-        (lambda elf, path: shutil.copy(shutil.which("sh"), path), "not a linked image for a Cortex"),
+        (
+            lambda elf, path: shutil.copy(shutil.which("sh"), path),
+            "not a linked image for a Cortex",
+        ),
         (with_bytes(b"pytest-executorch agent", b"pytest-executorch ageNt"), "has no agent in it"),
         (with_bytes(b'"protocol":3', b'"protocol":9'), r"speaks protocol 9, .* speaks protocol 3"),
         (with_bytes(b'"operators":[', b'"operators":{'), "description in .* is damaged"),

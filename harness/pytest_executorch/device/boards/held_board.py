@@ -38,7 +38,7 @@ class HeldBoard:
         recorded = lease.record.read().image
         # The image that the board is believed to hold, if it suits this job.
         self._image = recorded if can_serve(recorded, exact, job) else None
-        # A checksum of a user's code cannot tell what its variables started as, so it needs the record.
+        # A checksum of a user's code misses its variables' first values, so the record must agree.
         self._is_unknown = recorded is None and not exact.code
         self._flashed = False
         # A virtual board has no DWT, and a user's own timer there follows the host's clock.
@@ -96,7 +96,9 @@ class HeldBoard:
                 return self._result(crash, self._exact)
             image = self._image or self._exact
             with announce(f"running on the board {self._name}"):
-                transcript = link.run(self._job.transcript(image, self._counter, in_turns=True), self._timeout)
+                transcript = link.run(
+                    self._job.transcript(image, self._counter, in_turns=True), self._timeout
+                )
             if transcript.silence:
                 # It is the program's hang only if the board itself proves to be fine.
                 self._answered = False
@@ -113,7 +115,9 @@ class HeldBoard:
         try:
             self._connect()
             if self._image or self._is_unknown:
-                greeting = link.greet(_GREETING_SECONDS if self._image else _GLANCE_SECONDS, self._exact.code)
+                greeting = link.greet(
+                    _GREETING_SECONDS if self._image else _GLANCE_SECONDS, self._exact.code
+                )
                 if self._recognise(greeting):
                     return None
                 if self._image and is_first_try and not (greeting.hello or greeting.failure):

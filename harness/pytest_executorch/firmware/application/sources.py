@@ -1,4 +1,4 @@
-"""The agent as files for a user's build: sources, a list of them, a CMake target, a Zephyr module."""
+"""The agent as files for a user's build: sources, their list, a CMake target, a Zephyr module."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -81,8 +81,9 @@ def kernel_digests(runtime: Runtime) -> tuple[str, ...]:
 
 
 def custom_operators(runtime: Runtime, target: Target, kernels: Sequence[str]) -> tuple[str, ...]:
-    is_custom = isinstance(runtime, CustomRuntime)
-    return tuple(registered(runtime.files(target), kernels)) if is_custom else ()
+    if not isinstance(runtime, CustomRuntime):
+        return ()
+    return tuple(registered(runtime.files(target), kernels))
 
 
 def _own_sources() -> list[Path]:
@@ -106,7 +107,7 @@ def _name(path: Path) -> str:
 
 def _build_files(compiled: dict[str, tuple[str, ...]], libraries: list[str]) -> dict[str, str]:
     listing = [
-        "# Each line is a source file and its flags, from this folder. Add -Iinclude to all of them.",
+        "# Each line is a source file and its flags, from this folder. All need -Iinclude too.",
         *(shlex.join(_relative([path, *flags])) for path, flags in compiled.items()),
         *(["# Link with:", f"# {shlex.join(libraries)}"] if libraries else []),
     ]
