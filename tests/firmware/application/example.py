@@ -27,7 +27,7 @@ def compile_agent(agent, compiler=(*GCC, "-O1", "-g")):
     for line in (agent / "sources.txt").read_text().splitlines():
         if words := shlex.split(line, comments=True):
             objects[words[0]] = agent / f"{len(objects)}.o"
-            run(*compiler, *WARNINGS, "-Iinclude", "-c", *words, "-o", objects[words[0]], cwd=agent)
+            run(*compiler, "-Iinclude", "-c", *words, *WARNINGS, "-o", objects[words[0]], cwd=agent)
     return objects
 
 

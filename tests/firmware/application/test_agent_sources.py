@@ -15,7 +15,7 @@ from .example import GCC, compile_agent, run
 def test_all_of_it_builds_and_defines_only_names_of_its_own(et_hil, tmp_path):
     status, output = et_hil("agent", "--out", tmp_path)
     assert (status, f"with {len(kernel_files())} operators" in output) == (0, True)
-    objects = compile_agent(tmp_path, (*GCC, "-O0")).values()
+    objects = compile_agent(tmp_path, (*GCC, "-O0", "-DKERNEL")).values()
     defined = run("arm-none-eabi-nm", "-gj", "--defined-only", *objects).split()
     assert "hil_agent_poll" in defined
     assert [name for name in defined if not name.startswith("hil_")] == []

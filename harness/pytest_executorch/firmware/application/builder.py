@@ -3,7 +3,10 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+
+from rich.text import Text
 
 from ... import process
 from ...cache import Cache, digest
@@ -25,7 +28,7 @@ from .folder import agent_folder, holding
 from .sources import agent_sources, custom_operators, kernel_digests
 
 _BUILD_SECONDS = 1800
-_SIGNS_OF_A_CAUSE = re.compile(r"error|undefined reference|overflowed by|multiple def", re.I)
+_SIGNS_OF_A_CAUSE = re.compile(r"(?<![\w=-])error\b|undefined reference|overflowed by|multiple def", re.I)
 _SHOWN_LINES = 12
 # Its compiler is not ours to know, and a fixed ELF needs none.
 _THEIR_TOOLCHAIN = Toolchain(
@@ -90,6 +93,7 @@ class ApplicationBuilder(Builder):
         if finished.status == 0:
             return
         ending = "failed" if finished.status else f"did not finish within {_BUILD_SECONDS} s"
+        finished = replace(finished, output=Text.from_ansi(finished.output).plain)
         causes = [line for line in finished.output.splitlines() if _SIGNS_OF_A_CAUSE.search(line)]
         shown = "\n".join(f"  {line}" for line in causes[:_SHOWN_LINES])
         is_cut_short = not causes or causes[0].endswith(":")  # CMake says why on later lines.

@@ -9,6 +9,7 @@ from ...cache import digest, file_digest
 from ...config.target import Target
 from ...errors import BuildError
 from ...resources import RUNNERS
+from ..bundled import FOLDER as BUNDLED
 from ..custom.runtime import CustomRuntime, registered
 from ..runtime import Runtime, Source
 from ..templates import render
@@ -22,8 +23,11 @@ _ONLY_IN_OUR_RUNNER = [
 ]
 _PORT = ("ports/application.c", "ports/pools.c")
 _PIPES = ("ports/links/semihosting.c",)
-# Fused multiplications would round otherwise than the reference does.
-_FLAGS = ("-ffp-contract=off", "-ffunction-sections", "-fdata-sections")
+# Fused multiplications would round otherwise than the reference does. And the user's build may turn
+# on any warning, which is no reason to stop it.
+_FLAGS = ("-ffp-contract=off", "-Wno-error", "-ffunction-sections", "-fdata-sections")
+# As in our runner. With -Os for Helium, GCC 12 writes conversions that binutils 2.40 refuses.
+_BUNDLED_FLAGS = ("-O2",)
 _HERE = "\0"  # Stands for the folder, until a template says what that is called.
 
 
@@ -68,6 +72,7 @@ def agent_sources(
     compiled = {f"{_HERE}/image.c": _FLAGS} | {
         f"{_HERE}/{copied[one.path]}" if _is_ours(one) else str(one.path): (
             *_FLAGS,
+            *(_BUNDLED_FLAGS if one.path.is_relative_to(BUNDLED) else ()),
             *(flag.replace(str(RUNNERS), _HERE) for flag in one.flags),
         )
         for one in sources

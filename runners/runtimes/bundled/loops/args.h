@@ -4,6 +4,8 @@
 #include "hil/kernel.h"
 #include "view.h"
 
+#undef KERNEL // Zephyr defines it for every file.
+
 // GCC would turn one of two identical kernels into a call to the other, and so link both.
 #if __has_attribute(no_icf)
 #define KERNEL(name) __attribute__((no_icf)) HIL_KERNEL(name)
