@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..config.kernel_files import kernel_paths
+from ..config.settings import Settings
 from ..config.target_files import shipped_targets
 from ..errors import ConfigError
 from ..frontend import recompute_instruction
 from ..pte.edges import program_inputs, read_edges
 from ..pte.outputs import returned_outputs, with_text
 from ..pte.program import Program
-from ..report.bundle import read_bundle
+from ..report.bundle import Bundle, read_bundle
 from ..report.failure import exception_for
 from ..report.replay import replay
 from ..verify.case import Case
@@ -25,16 +26,19 @@ def add_commands(commands: Commands) -> None:
     run = commands.add_parser("run", help="run a program, and compare nothing")
     add_call(run, "default: forward")
     run.add_argument("--out", type=Path, metavar="DIR", help="write output_N.npy here")
+    add_options(run)
     run.set_defaults(run=run_program)
 
     replay = commands.add_parser("replay", help="repeat a failure bundle")
-    replay.add_argument("bundle", type=Path, metavar="BUNDLE")
-    replay.add_argument("--target", metavar="NAME", help="default: where it failed")
-    add_kernels(replay)
+    add_bundle(replay)
     replay.set_defaults(run=replay_bundle)
 
-    for parser in (run, replay):
-        add_options(parser)
+
+def add_bundle(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bundle", type=Path, metavar="BUNDLE")
+    parser.add_argument("--target", metavar="NAME", help="default: where it failed")
+    add_kernels(parser)
+    add_options(parser)
 
 
 def run_program(arguments: argparse.Namespace) -> int:
@@ -58,7 +62,8 @@ def run_program(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def replay_bundle(arguments: argparse.Namespace) -> int:
+def bundle_and_bench(arguments: argparse.Namespace) -> tuple[Bundle, str, Settings]:
+    """With the target and the settings that repeat it. It also prints what was recorded."""
     bundle = read_bundle(arguments.bundle, recompute_instruction, kernel_paths(arguments.kernels))
     settings = settings_from(arguments)
     print(f"Recorded on {bundle.target} ({bundle.launcher}, {bundle.runtime} runtime):")
@@ -70,7 +75,12 @@ def replay_bundle(arguments: argparse.Namespace) -> int:
             )
         # Another runtime has other kernels, so its pass would say nothing about this failure.
         settings = replace(settings, runtime=settings.runtime or bundle.runtime)
-    with opened_device(arguments.target or bundle.target, settings) as device:
+    return bundle, arguments.target or bundle.target, settings
+
+
+def replay_bundle(arguments: argparse.Namespace) -> int:
+    bundle, target, settings = bundle_and_bench(arguments)
+    with opened_device(target, settings) as device:
         run = _finished(replay(bundle, device))
     outcome = "the outputs match" if run.comparisons else "nothing was compared"
     if not all(comparison.passed for comparison in run.comparisons):

@@ -88,10 +88,27 @@ class FlasherSettings(Section):
             raise Invalid(f"the {self.kind} flasher has no '{key}'. {suggestion(key, known)}", key)
         if self.usb and not re.fullmatch(r"[0-9a-fA-F]{4}:[0-9a-fA-F]{4}", self.usb):
             raise Invalid("'usb' is a vendor and a product in hex, such as 0483:374b", "usb")
-        # GDB would take a leading | as a command to run.
-        if self.server and not re.fullmatch(r"/.+|[\w.:\[\]{}-]+:\d+", self.server):
-            raise Invalid("'server' is HOST:PORT, or the full path of a socket or port", "server")
+        if self.server:
+            _require_address(self.server)
         return self
+
+
+class Debug(Section):
+    """A GDB server for the board."""
+
+    server: Line
+    start: Command = ()  # Runs it. Without one, it has to be running.
+
+    @model_validator(mode="after")
+    def _valid_server(self) -> Self:
+        _require_address(self.server)
+        return self
+
+
+def _require_address(server: str) -> None:
+    # GDB would take a leading | as a command to run.
+    if not re.fullmatch(r"/.+|[\w.:\[\]{}-]+:\d+", server):
+        raise Invalid("'server' is HOST:PORT, or the full path of a socket or port", "server")
 
 
 class Labgrid(Section):
@@ -121,6 +138,7 @@ class Board(Section):
     tags: Annotated[tuple[Name, ...], separated_by(r"[,\n]")] = ()
     power_cycle: Command = ()
     port_wait: Seconds = 10
+    debug: Debug | None = None
     labgrid: Labgrid | None = None
     virtual: bool = False
 

@@ -107,6 +107,10 @@ class Settings:
         True, "--hil-no-shortcuts", None, "compile with torch exactly as it is installed"
     )
 
+    gdb: bool = _option(
+        False, "--hil-gdb", None, "hold the target before each program runs, for GDB to attach"
+    )
+
     def __post_init__(self) -> None:
         choices = {"launcher": extension_names(LAUNCHERS), "runtime": RUNTIMES, "flow": FLOWS}
         tidied: dict[str, object] = {

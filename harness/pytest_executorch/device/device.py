@@ -27,6 +27,7 @@ from ..pte.compatibility import require_compatible
 from ..pte.method import Method
 from ..pte.program import Program
 from .fvp import find_fvp
+from .gdb.hold import DEBUG_FLAGS, Hold, find_gdb
 from .launcher import Greeting, Job, Launcher
 from .session import Session
 
@@ -51,9 +52,14 @@ class Overview:
 class Device:
     def __init__(self, target: Target, settings: Settings) -> None:
         """Raises ConfigError for whatever is missing."""
+        if settings.gdb:
+            target = target.model_copy(update={"cflags": (*DEBUG_FLAGS, *target.cflags)})
         self.target, self.settings = target, settings
         self.cache = cache = Cache(settings.cache_dir)
         self.launcher = launcher = select_launcher(target, settings)
+        if settings.gdb and not launcher.can_hold:
+            raise ConfigError(f"the {launcher.name} launcher cannot hold a run for GDB")
+        self.hold = Hold(find_gdb(target.native)) if settings.gdb else None
         self.runtime = select_runtime(target, settings, cache)
         self.builder = (ApplicationBuilder if target.firmware else Builder)(
             target, self.runtime, cache
@@ -71,7 +77,8 @@ class Device:
         """ExecuTorch's own kernels on the host, for what the bundled runtime cannot see."""
         if self.runtime.name != "bundled" or not self.settings.cross_check or host_obstacle():
             return None
-        return Device(load_target("host"), replace(self.settings, launcher=None, runtime=None))
+        settings = replace(self.settings, launcher=None, runtime=None, gdb=False)
+        return Device(load_target("host"), settings)
 
     def with_kernels(self, paths: Sequence[Path]) -> Self:
         """The same launcher, with these of the user's kernels in its images too."""
@@ -98,7 +105,7 @@ class Device:
             require_compatible(program, method, self.target)
         load, (first, *others) = Load(program, methods), methods
         images = [self.builder.image(program, first, link, *others) for link in self.launcher.links]
-        job = Job(self.target, load, self.builder.work_bytes(load))
+        job = Job(self.target, load, self.builder.work_bytes(load), hold=self.hold)
         if self.target.firmware:
             images = [self._with_pools(images[0], job)] * len(images)
         with self._session(images, job) as session:

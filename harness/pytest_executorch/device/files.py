@@ -58,7 +58,13 @@ class FileLink(ExitStack):
                     whole.writelines(self._encoded)
             yield self
 
-    def follow(self, name: str, child: subprocess.Popen[bytes], timeout: float) -> None:
+    def follow(
+        self,
+        name: str,
+        child: subprocess.Popen[bytes],
+        timeout: float,
+        is_held: Callable[[], bool] = lambda: False,
+    ) -> None:
         """Until the job ends. Each request has the whole timeout, and so has each sample."""
         transcript, decoder = self._transcript, Decoder()
         deadline = time.monotonic() + timeout
@@ -67,6 +73,8 @@ class FileLink(ExitStack):
             self._send()
             piece = self._replies.read(_PIECE_BYTES)
             self._accept(decoder, piece or b"")
+            if is_held():
+                deadline = time.monotonic() + timeout
             if transcript.answered > answered:
                 deadline = time.monotonic() + timeout
             elif transcript.pending and time.monotonic() > deadline:
@@ -109,6 +117,8 @@ class FileLink(ExitStack):
         if decoder.damaged:
             raise BenchError("a reply was corrupted (bad checksum), so there is no verdict")
         for frame in frames:
+            if frame.number == 0 and self._transcript.answered == 0:
+                continue  # From a runner that failed as it started. It says so again when asked.
             if self._transcript.pending and not self._transcript.accept(frame):
                 raise BenchError("a reply is stale or out of order, so there is no verdict")
 

@@ -11,6 +11,7 @@ from ..protocol import script
 from ..protocol.load import Load
 from ..protocol.messages import Counter
 from ..protocol.transcript import Script, Transcript
+from .gdb.hold import Hold
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Job:
     work_bytes: int
     script: Script = tuple  # What follows the load.
     samples: int = 0  # How often it runs a method.
+    hold: Hold | None = None  # Only for a launcher that can hold a job for GDB.
 
     def transcript(self, image: Image, counter: Counter, in_turns: bool = False) -> Transcript:
         """Raises BuildError if the program does not fit the memory that this image leaves.
@@ -72,6 +74,7 @@ class Launcher(ABC):
     description: str  # For the header: exactly what runs the image, and what it stands in for.
     links: tuple[Link, ...] = ("semihosting",)
     has_npu = False
+    can_hold = False
     default_timeout: float = 60
 
     def __init__(self, target: Target, settings: Settings) -> None:

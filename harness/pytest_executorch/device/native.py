@@ -4,6 +4,7 @@ import platform
 
 from ..firmware.image import Image
 from .files import ProcessConnection
+from .gdb.processes import HoldingConnection
 from .launcher import Connection, Launcher
 
 
@@ -11,8 +12,10 @@ class NativeLauncher(Launcher):
     name = "native"
     description = f"a process on this {platform.machine()} computer, not a Cortex-M"
     links = ("native",)
+    can_hold = True
 
     def open(self, image: Image, *others: Image) -> Connection:
-        return ProcessConnection(
+        usual = ProcessConnection(
             "the host runner", image, lambda *_: [image.elf], self.timeout, as_pipes=True
         )
+        return HoldingConnection(usual, usual, is_native=True)

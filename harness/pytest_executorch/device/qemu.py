@@ -14,6 +14,7 @@ from ..errors import ConfigError
 from ..firmware.image import Image
 from ..protocol.messages import Counter
 from .files import ProcessConnection, running
+from .gdb.processes import HoldingConnection
 from .launcher import Connection, Job, JobResult, Launcher
 from .qemu_uart import UartConnection
 from .simulator import Simulator, can_stay_up
@@ -36,6 +37,7 @@ def describe_machine(qemu: Qemu) -> str:
 
 class QemuLauncher(Launcher):
     name = "qemu"
+    can_hold = True
 
     def __init__(self, target: Target, settings: Settings) -> None:
         super().__init__(target, settings)
@@ -53,9 +55,9 @@ class QemuLauncher(Launcher):
         command = partial(self._command_for_one_job, image)
         if self._uart_index is not None:
             return UartConnection(image, command, self._uart_index, self.timeout)
-        if can_stay_up(self.target) and not self.target.firmware:
-            return _SimulatorConnection(self, image)
-        return ProcessConnection("QEMU", image, command, self.timeout, Counter.SYSTICK, True)
+        afresh = ProcessConnection("QEMU", image, command, self.timeout, Counter.SYSTICK, True)
+        stays_up = can_stay_up(self.target) and not self.target.firmware
+        return HoldingConnection(_SimulatorConnection(self, image) if stays_up else afresh, afresh)
 
     def close(self) -> None:
         for simulator in self.idle.pop(os.getpid(), ()):

@@ -1,7 +1,6 @@
 """Runs a user's firmware on QEMU, and reaches its agent through the machine's UART."""
 
 import socket
-import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -12,6 +11,8 @@ from ..errors import BenchError
 from ..firmware.image import Image
 from ..protocol.messages import Counter
 from .files import LOG_FILE, printed_by, running
+from .gdb.hold import private_folder
+from .gdb.processes import QEMU_SERVER, SOCKET
 from .launcher import Connection, Job, JobResult
 from .serial_link import SerialLink
 
@@ -31,12 +32,13 @@ class UartConnection(Connection):
     def run(self, job: Job) -> JobResult:
         transcript = job.transcript(self.image, Counter.SYSTICK)
         with running("QEMU"), ExitStack() as stack:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hil-")))
+            folder = stack.enter_context(private_folder())
             ours, theirs = map(stack.enter_context, socket.socketpair())
             command = [
                 *self.command(folder, job),
                 *("-serial", "null") * self.uart_index,
                 *("-chardev", f"socket,id=uart,fd={theirs.fileno()}", "-serial", "chardev:uart"),
+                *(QEMU_SERVER if job.hold else ()),
             ]
             with (folder / LOG_FILE).open("wb") as log, theirs:
                 started = process.spawn(command, output=log, cwd=folder, pass_fds=[theirs.fileno()])
@@ -51,7 +53,8 @@ class UartConnection(Connection):
                     "firmware poll it, and is that port the target's qemu.uart_index?"
                     f"{link.console_so_far()}"
                 )
-            return JobResult(link.run(transcript, self.timeout), self.image)
+            hold = job.hold.through(str(folder / SOCKET), self.image.elf) if job.hold else None
+            return JobResult(link.run(transcript, self.timeout, hold), self.image)
 
 
 @dataclass

@@ -5,7 +5,8 @@ answers a repeated request from memory, so sending one again is always safe.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from typing import Protocol
 
 from ..errors import BenchError
@@ -18,6 +19,7 @@ _BITS_A_BYTE = 10
 _FRAMING_BYTES = 20
 _FIRST_PAUSE_SECONDS = 0.2  # For USB, a network and a slow core's checksum.
 _LONGEST_PAUSE_SECONDS = 1.0
+_LONGEST_HELD_PAUSE_SECONDS = 30.0  # A core that GDB has stopped reads nothing.
 _PATIENCE_SECONDS = 8.0
 _PATIENCE_ROUND_TRIPS = 8
 # Late tries, so that a lost reply or a stalled host is not taken for silence.
@@ -42,6 +44,7 @@ class SerialLink:
         self._decoder = Decoder()
         self._console = Console()
         self._garbled = False  # Whether the last thing to arrive was not an intact frame.
+        self._is_held: Callable[[], bool] = lambda: False  # By GDB, which suspends every deadline.
 
     def greet(self, patience: float, code: Sequence[tuple[int, int]] = ()) -> Transcript:
         """A handshake with whichever image runs. Its `hello` is None if none answered."""
@@ -54,12 +57,27 @@ class SerialLink:
         lines = "".join(f"\n  {line}" for line in self._console.lines)
         return f"\nIts console printed:{lines}" if lines else ""
 
-    def run(self, transcript: Transcript, timeout: float) -> Transcript:
+    def run(
+        self,
+        transcript: Transcript,
+        timeout: float,
+        hold: AbstractContextManager[Callable[[], bool]] | None = None,
+    ) -> Transcript:
         """`timeout` is for each load, run or step; time on the wire does not count against it.
 
         A program that outlasts it sets the transcript's `silence`. Other silence is a BenchError.
         """
-        while request := transcript.pending:
+        with ExitStack() as stack:
+            if hold:
+                # After the handshake, whose checksum of the code a breakpoint could change.
+                self._run_while(lambda: transcript.hello is None, transcript, timeout)
+                self._is_held = stack.enter_context(hold) if transcript.pending else self._is_held
+            return self._run_while(lambda: True, transcript, timeout)
+
+    def _run_while(
+        self, condition: Callable[[], bool], transcript: Transcript, timeout: float
+    ) -> Transcript:
+        while condition() and (request := transcript.pending):
             is_executing = request.type in _EXECUTING
             patience = _PATIENCE_SECONDS + _PATIENCE_ROUND_TRIPS * self._round_trip(request)
             if self._exchange(transcript, request, timeout if is_executing else patience):
@@ -89,15 +107,20 @@ class SerialLink:
         pause, late_tries = _FIRST_PAUSE_SECONDS, 0
         self._garbled = False
         while late_tries < _TRIES_AFTER_DEADLINE:
-            if time.monotonic() >= deadline:
+            if is_held := self._is_held():
+                deadline = time.monotonic() + patience
+            elif time.monotonic() >= deadline:
                 pause, late_tries = _FIRST_PAUSE_SECONDS, late_tries + 1
             self._pipe.write(encoded)
             if self._listen(transcript, request, time.monotonic() + round_trip + pause):
                 return True
-            pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+            pause = min(
+                pause * 1.5, _LONGEST_HELD_PAUSE_SECONDS if is_held else _LONGEST_PAUSE_SECONDS
+            )
         return False
 
     def _listen(self, transcript: Transcript, request: Frame, until: float) -> bool:
+        was_held = self._is_held()
         while True:
             if data := self._pipe.read():
                 frames = self._decoder.feed(data)
@@ -108,5 +131,5 @@ class SerialLink:
                     transcript.accept(frame)
                 if transcript.pending != request:
                     return True
-            if time.monotonic() >= until:
+            if time.monotonic() >= until or was_held != self._is_held():
                 return False

@@ -88,6 +88,7 @@ class Session:
     def send(self, requests: Script, samples: int) -> Transcript:
         """One job. Raises FirmwareError unless the runner answers all of it."""
         job = replace(self._job, script=requests, samples=samples)
+        self._job = replace(self._job, hold=None)  # Later jobs only repeat the first.
         self.last_result = result = self._connection.run(job)
         if result.transcript.unanswered:
             where = f"{self._where}, board {result.board}" if result.board else self._where

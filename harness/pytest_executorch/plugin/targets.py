@@ -36,6 +36,8 @@ class TargetsPlugin:
     def __init__(self, config: pytest.Config, settings: PytestSettings) -> None:
         self._settings = settings
         self._modules_exempted = 0
+        if settings.gdb and config.getoption("numprocesses", None):
+            raise pytest.UsageError("--hil-gdb holds one test at a time: add -n0")
         try:
             withdraw_last_report(config, settings)
             self._harnesses = {

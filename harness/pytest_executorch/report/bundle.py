@@ -42,6 +42,7 @@ class Bundle:
     # It holds no code to build, so a replay is given the kernels of these operators again.
     custom_operators: Sequence[str] = ()
     kernel_files: Sequence[str] = ()
+    sample_numbers: Sequence[int] = ()  # What the message calls the samples, if not 0, 1, 2...
 
 
 def write_bundle(verdict: Verdict, path: Path) -> bool:
@@ -62,6 +63,7 @@ def write_bundle(verdict: Verdict, path: Path) -> bool:
         "versions": versions(),
         "method": case.method_name,
         "calls": list(case.calls),
+        "sample_numbers": list(map(int, case.numbers)),
         "data_files": len(case.program.data),
         "cpu": case.program.cpu,
         "origins": case.program.origins,
@@ -179,6 +181,7 @@ def _read(archive: zipfile.ZipFile, path: Path, recompute: Recompute) -> Bundle:
         **{key: str(manifest[key]) for key in ("message", "target", "launcher", "runtime")},
         custom_operators=list(map(str, manifest.get("custom_operators", ()))),
         kernel_files=list(map(str, manifest.get("kernel_files", ()))),
+        sample_numbers=list(map(int, manifest.get("sample_numbers", ()))),
     )
 
 

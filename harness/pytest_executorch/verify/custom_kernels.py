@@ -65,6 +65,8 @@ def naming_files(case: Case, verdict: Verdict) -> Verdict:
                 "The file names the operator, but has not registered a kernel that takes these "
                 "tensors. Register it in a static initializer, as EXECUTORCH_LIBRARY does."
             )
+        if "It was starting." in text:
+            notes.append("The static initializers of your kernels run then.")
         error.args = ("\n".join([text, *notes]),)
 
     def with_file(finding: Finding) -> Finding:

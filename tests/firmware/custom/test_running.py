@@ -107,6 +107,14 @@ def test_a_kernel_that_is_never_registered_does_not_fall_back(hil, relu_program,
         hil.check(*relu_program, kernels=[manual, *relu_files[1:]])
 
 
+def test_a_failure_in_a_static_initializer_gives_its_cause(hil, relu_program, relu_files):
+    set_floor(relu_files, 0)
+    twice = relu_files[0].with_name("twice.cpp")
+    twice.write_text(f"{RELU}static const Error again = register_kernel(kernels[0]);")
+    with pytest.raises(FirmwareError, match=r"(?s)Re-registering aten::relu\.out.*twice\.cpp"):
+        hil.check(*relu_program, kernels=[twice, *relu_files[1:]])
+
+
 def test_kernels_that_the_program_never_calls_make_a_weak_check(host, relu_program):
     with pytest.warns(WeakCheckWarning, match=f"none of the given kernels ran.*registers {CLIP}"):
         assert host.check(*relu_program, kernels=[KERNEL]).kernels["aten::relu.out"] == "executorch"

@@ -14,6 +14,7 @@ from ..launcher import Job, JobResult
 from ..serial_link import SerialLink
 from ..serial_port import PortMissing, PortRefused, other_users
 from .board_port import BoardPort
+from .debugging import held_for_gdb
 from .flashers.base import Flasher
 from .flashers.openocd import OpenOcd
 from .lease import Lease, can_serve
@@ -96,9 +97,10 @@ class HeldBoard:
                 return self._result(crash, self._exact)
             image = self._image or self._exact
             with announce(f"running on the board {self._name}"):
-                transcript = link.run(
-                    self._job.transcript(image, self._counter, in_turns=True), self._timeout
-                )
+                transcript = self._job.transcript(image, self._counter, in_turns=True)
+                hold = self._job.hold
+                held = held_for_gdb(hold, self._lease, image.elf) if hold else None
+                link.run(transcript, self._timeout, held)
             if transcript.silence:
                 # It is the program's hang only if the board itself proves to be fine.
                 self._answered = False

@@ -12,6 +12,7 @@ from ...errors import BenchError, ConfigError
 from ...firmware.image import Image
 from ..launcher import Connection, Job, JobResult, Launcher
 from ..qemu import describe_machine
+from .debugging import debuggable
 from .held_board import HeldBoard
 from .labgrid import LabgridPool
 from .lease import BoardPool, BoardQuery
@@ -21,6 +22,7 @@ from .pool import LocalPool
 class BoardLauncher(Launcher):
     name = "board"
     default_timeout = 120
+    can_hold = True
 
     def __init__(self, target: Target, settings: Settings) -> None:
         super().__init__(target, settings)
@@ -32,6 +34,7 @@ class BoardLauncher(Launcher):
         if not boards:
             wanted = ", ".join(sorted(tags))
             raise ConfigError(f"no {target.name} board in {settings.boards} has the tags {wanted}")
+        boards = debuggable(boards) if settings.gdb else boards
         self._started = time.time()
         self._pools: list[BoardPool] = [
             LocalPool(inventory, [board for board in boards if board.labgrid is None]),

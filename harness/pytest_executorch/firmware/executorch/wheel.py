@@ -56,6 +56,16 @@ class Wheel:
             for name in _LISTED_OPERATOR.findall(path.read_text(encoding="utf-8"))
         }
 
+    def kernel_of(self, operator: str) -> str | None:
+        """The name of its C++ function, with no namespace."""
+        for path in self.kernel_lists:
+            for entry in path.read_text(encoding="utf-8").split("\n-"):
+                listed = _LISTED_OPERATOR.match(f"-{entry}")
+                kernel = re.search(r"kernel_name: *(?:\w+::)*(\w+)", entry)
+                if listed and kernel and operator in (listed[1], f"aten::{listed[1]}"):
+                    return kernel[1]
+        return None
+
     def kernel_sets(self, kernels: Sequence[str]) -> dict[str, KernelSet]:
         """Where each kernel comes from, primitive ones aside."""
         operators = [name for name in kernels if not is_primitive(name)]

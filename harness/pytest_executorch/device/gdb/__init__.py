@@ -1,0 +1,1 @@
+"""Holding a run for GDB, and leading GDB to a kernel."""
