@@ -21,7 +21,7 @@ layout:
 npu:
   kind: ethos-u55
   macs: 128
-  base: 0x48102000
+  base: 0x58102000
   irq: 56
   system_config: Ethos_U55_High_End_Embedded
   memory_mode: Shared_Sram

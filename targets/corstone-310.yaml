@@ -15,7 +15,7 @@ layout:
 
 npu:
   macs: 256
-  base: 0x40004000
+  base: 0x50004000
   irq: 16
 
 fvp:

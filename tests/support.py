@@ -10,6 +10,23 @@ from elftools.elf.elffile import ELFFile
 
 ROOT = Path(__file__).parents[1]
 FAKES = ROOT / "tests" / "fakes"
+VENDORS_VELA_FILE = """\
+[System_Config.Tcm_And_Sram]
+core_clock=400e6
+axi0_port=Sram
+axi1_port=Dram
+Sram_clock_scale=1.0
+Dram_clock_scale=0.5
+
+[Memory_Mode.Tcm_Cache]
+const_mem_area=Axi1
+arena_mem_area=Axi1
+cache_mem_area=Axi0
+
+[Memory_Mode.Small_Cache]
+inherit=Memory_Mode.Tcm_Cache
+arena_cache_size=65536
+"""
 
 
 class Function(torch.nn.Module):

@@ -18,7 +18,7 @@ class Result:
     outputs: Any  # For `inputs`, in the structure that the module returns.
     sample_outputs: list[Any] = field(repr=False)  # For `inputs`, `samples` and perturbations.
     program: Program = field(repr=False)
-    runner: Image = field(repr=False)
+    runner: Image | None = field(repr=False)  # None, like `outputs`, if no device was asked for.
     target: str
     launcher: str
     runtime: str
@@ -48,28 +48,31 @@ def _result_of(verdict: Verdict) -> Result:
     from .frontend.structure import as_returned
 
     case, run = verdict.case, verdict.on_target
-    assert case and run and run.job and run.execution  # noqa: PT018
+    assert case
+    job, execution = (run.job, run.execution) if run else (None, None)
     program, method = case.program, case.method
     outputs = [
         as_returned(program, called, case.returned(values, called))
-        for called, values in zip(case.sample_methods, run.execution.outputs, strict=True)
+        for called, values in zip(
+            case.sample_methods, execution.outputs if execution else (), strict=False
+        )
     ]
     floats = case.expected if case.reference == "float" else case.float_outputs
     quantized = None if case.reference == "float" else case.expected
     return Result(
-        outputs=outputs[0],
+        outputs=outputs[0] if outputs else None,
         sample_outputs=outputs,
         program=program,
-        runner=run.job.image,
-        target=run.where.target,
-        launcher=run.where.launcher,
-        runtime=run.where.runtime,
-        board=run.job.board,
-        flashed=run.job.flashed,
+        runner=job.image if job else None,
+        target=verdict.where.target,
+        launcher=verdict.where.launcher,
+        runtime=verdict.where.runtime,
+        board=job.board if job else None,
+        flashed=job.flashed if job else None,
         host_checked=verdict.on_host is not None,
         float_ops=list(verdict.float_ops),
         metrics=measure(verdict),
-        logs=run.job.transcript.logs,
+        logs=job.transcript.logs if job else [],
         drift=describe_drift(verdict.drift) if verdict.drift else None,
         kernels=kernel_owners(verdict),
         float_outputs=as_returned(program, method, floats[0]) if floats else None,

@@ -7,7 +7,9 @@ import sys
 import pytest
 import torch
 
+from models.known_faults import CASES
 from pytest_executorch import BenchError, ConfigError, FirmwareError, Harness
+from tests.fakes.fvp import subsystem
 from tests.fakes.kernels import ENDLESS, RELU, sabotaged
 from tests.support import FAKES, processes_naming, wait_until, write_target
 
@@ -36,6 +38,8 @@ def last_run(executable):
         ("corstone-300-u65", "FVP_Corstone_SSE-300_Ethos-U65", "256"),
         ("corstone-310", "FVP_Corstone_SSE-310", "256"),
         ("corstone-310-u65", "FVP_Corstone_SSE-310_Ethos-U65", "256"),
+        ("corstone-315", "FVP_Corstone_SSE-315", "256"),
+        ("corstone-320", "FVP_Corstone_SSE-320", "128"),
     ],
 )
 def test_an_fvp_on_path_is_preferred(
@@ -47,7 +51,57 @@ def test_an_fvp_on_path_is_preferred(
     assert result.launcher == "fvp"
     assert torch.equal(result.outputs, relu_program[1][0].relu())
     assert result.metrics.cost is None
-    assert last_run(executable)["parameters"]["ethosu.num_macs"] == macs
+    assert last_run(executable)["parameters"][f"{subsystem(name)}ethosu.num_macs"] == macs
+
+
+@pytest.mark.parametrize("number", [315, 320])
+def test_a_check_passes_on_an_mps4_and_on_its_stand_in(number, cache_dir, tmp_path):
+    executable = install(tmp_path, f"FVP_Corstone_SSE-{number}")
+    (root := executable.parents[2]).joinpath("bin").mkdir()
+    executable.rename(root / "bin" / executable.name)
+    for launcher in ("fvp", "qemu"):
+        options = {"launcher": launcher, "fvp": root, "cache_dir": cache_dir, "cross_check": False}
+        with Harness(f"corstone-{number}", **options) as harness:
+            result = harness.check(*CASES["control_conv_relu"]())
+        assert (result.launcher, result.metrics.error_steps) == (launcher, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "fvp", "message"),
+    [
+        ("FVP_Corstone_SSE-320", "corstone-320", {"board": "mps3"}, "'mps3_board.* not found"),
+        ("FVP_Corstone_SSE-310", "corstone-310", {"board": "mps4"}, "'mps4_board.* not found"),
+        ("FVP_Corstone_SSE-315", "corstone-320", {}, "num_macs is out of range"),
+        (
+            *("FVP_Corstone_SSE-315", "corstone-315"),
+            *({"parameters": {"mps4_board.subsystem.cpu0.MVE": 2}}, "MVE' not found"),
+        ),
+    ],
+)
+def test_each_fvp_rejects_anothers_parameters(
+    name, target, fvp, message, cache_dir, tmp_path, relu_program
+):
+    target = write_target(tmp_path, extends=target, fvp=fvp)
+    with pytest.raises(BenchError, match=message):
+        Harness(target, fvp=install(tmp_path, name), cache_dir=cache_dir).run(*relu_program)
+
+
+def test_a_wrapper_for_docker_gets_a_folder_that_it_mounts_and_time_to_stop(
+    cache_dir, tmp_path, relu_program, monkeypatch
+):
+    script = """#!/bin/sh
+        trap 'echo "$PWD" > "$FVP_MOUNT_DIR/stopped"; exit 143' TERM
+        sleep 600 & wait
+    """
+    wrapper, mounted = install(tmp_path, script=script), tmp_path / "mounted"
+    monkeypatch.setenv("FVP_MOUNT_DIR", str(mounted))
+    with pytest.raises(ConfigError, match=r"FVP_MOUNT_DIR names .* not a folder"):
+        Harness("corstone-300", fvp=wrapper)
+    mounted.mkdir()
+    with pytest.raises(BenchError, match="never answered"):
+        Harness("corstone-300", fvp=wrapper, cache_dir=cache_dir, timeout=2).run(*relu_program)
+    assert (mounted / "stopped").read_text().startswith(f"{mounted}/hil-")
+    assert [path.name for path in mounted.iterdir()] == ["stopped"]
 
 
 def test_it_gets_extra_parameters_and_its_own_python(

@@ -79,6 +79,8 @@ def test_the_target_files_and_inventories_shown_load(tmp_path):
         (tmp_path / "shown.yaml").write_text(text)
         for source in re.findall(r"[\w-]+\.c\b", text):
             (tmp_path / source).touch()
+        for name, mode in re.findall(r"vela_ini: (\S+).*memory_mode: (\w+)", text, re.DOTALL):
+            (tmp_path / name).write_text(f"[Memory_Mode.{mode}]")
         if re.search(r"^(extends|cpu):", text, re.MULTILINE):
             loaded += bool(load_target(tmp_path / "shown.yaml"))
         elif re.search(r"^boards:", text, re.MULTILINE):

@@ -11,13 +11,21 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 
 K, M = 1 << 10, 1 << 20
-PARAMETERS = re.compile(
-    r"mps3_board\.(visualisation\.disable-visualisation|DISABLE_GATING"
-    r"|telnetterminal[0125]\.(start_telnet|quiet)"
-    r"|uart0\.(out_file|unbuffered_output|shutdown_on_eot|shutdown_tag))"
-    r"|cpu0\.(semihosting-(enable|cwd|cmd_line|(heap|stack)_(base|limit))"
-    r"|CFG[ID]TCMSZ|INITN?SVTOR|FPU|MVE)"
-    r"|ethosu\.(num_macs|extra_args)|core_clk\.mul"
+ON_A_BOARD = (
+    r"visualisation\.disable-visualisation|telnetterminal[0125]\.(start_telnet|quiet)"
+    r"|uart0\.(out_file|unbuffered_output|shutdown_on_eot|shutdown_tag)"
+)
+IN_A_SUBSYSTEM = (
+    r"cpu0\.(semihosting-(enable|cwd|cmd_line|(heap|stack)_(base|limit))|INITSVTOR)"
+    r"|ethosu\.(num_macs|extra_args)"
+)
+# The names in Arm's own configuration files, and those that ExecuTorch's scripts pass.
+MPS3_PARAMETERS = (
+    rf"mps3_board\.({ON_A_BOARD}|DISABLE_GATING)|{IN_A_SUBSYSTEM}"
+    r"|cpu0\.(CFG[ID]TCMSZ|INITNSVTOR|FPU|MVE)|core_clk\.mul"
+)
+MPS4_PARAMETERS = (
+    rf"mps4_board\.({ON_A_BOARD}|subsystem\.({IN_A_SUBSYSTEM}))|vis_hdlcd\.disable_visualisation"
 )
 # Secure addresses and sizes, and the vector table's address at reset.
 DDR = (0x70000000, 256 * M)
@@ -29,21 +37,41 @@ SSE_310 = [
     (0x31000000, 4 * M),
     DDR,
 ]
+MPS4 = [
+    (0x10000000, 32 * K),
+    (0x11000000, 64 * K),
+    (0x12000000, 2 * M),
+    (0x30000000, 32 * K),
+    (0x31000000, 4 * M),
+    DDR,
+]
+
+
+def is_mps4(name):
+    return name.endswith(("SSE-315", "SSE-320"))
+
+
+def subsystem(name):
+    return "mps4_board.subsystem." if is_mps4(name) else ""
 
 
 def check_parameters(name, parameters):
+    board, known = ("mps4", MPS4_PARAMETERS) if is_mps4(name) else ("mps3", MPS3_PARAMETERS)
     for parameter in parameters:
-        if not PARAMETERS.fullmatch(parameter):
+        if not re.fullmatch(known, parameter):
             sys.exit(f"Error: parameter '{parameter}' not found")
     required = {
-        "mps3_board.visualisation.disable-visualisation": "1",
-        "cpu0.semihosting-enable": "1",
-        **{f"mps3_board.telnetterminal{n}.start_telnet": "0" for n in (0, 1, 2, 5)},
+        f"{board}_board.visualisation.disable-visualisation": "1",
+        f"{subsystem(name)}cpu0.semihosting-enable": "1",
+        **{f"{board}_board.telnetterminal{n}.start_telnet": "0" for n in (0, 1, 2, 5)},
+        **({"vis_hdlcd.disable_visualisation": "1"} if is_mps4(name) else {}),
     }
     if not required.items() <= parameters.items():
         sys.exit("Error: a window would open, or semihosting is off")
-    sizes = ("256", "512") if name.endswith("U65") else ("32", "64", "128", "256")
-    if parameters.get("ethosu.num_macs") not in sizes:
+    sizes = ("256", "512") if name.endswith(("U65", "315")) else ("32", "64", "128", "256")
+    if name.endswith("320"):
+        sizes = ("128", "256", "512", "1024", "2048")
+    if parameters.get(f"{subsystem(name)}ethosu.num_macs") not in sizes:
         sys.exit("Error: ethosu.num_macs is out of range")
 
 
@@ -86,7 +114,9 @@ def main():
 
     check_parameters(name, parameters)
     layout = (SSE_310, 0x11000000) if "SSE-310" in name else (SSE_300, 0x10000000)
-    folder = Path(parameters["cpu0.semihosting-cwd"])
+    if is_mps4(name):
+        layout = (MPS4, 0x11000000)
+    folder = Path(parameters[f"{subsystem(name)}cpu0.semihosting-cwd"])
     (folder / "boot.bin").write_bytes(check_image(arguments.a, *layout))
     print("telnetterminal0: Listening for serial connection on port 5000", flush=True)
     machine = "-M mps3-an547 -display none -monitor none -serial none -semihosting"

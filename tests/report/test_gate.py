@@ -24,6 +24,20 @@ def test_every_gated_metric_regresses_and_improves(metric):
     assert judge(better, baseline(worse)).status == "improved"
 
 
+def test_operators_that_move_to_the_npu_are_an_improvement():
+    fewer, more = (entry(check(vela_npu_ops=npu, cpu_ops=10 - npu)) for npu in (5, 8))
+    assert judge(more, baseline(fewer)).status == "improved"
+    assert {change.verdict for change in judge(fewer, baseline(more)).changes} == {"regressed"}
+
+
+def test_a_record_from_before_velas_estimates_still_holds():
+    calls = {"EthosUBackend": 1}
+    now = entry(check(calls=calls, cpu_ops=2, vela_cycles=500))
+    gate = judge(now, baseline(entry(check(calls=calls))))
+    assert (gate.status, gate.changes) == ("held", [])
+    assert "recorded without Vela's estimates" in gate.notes[0]
+
+
 @pytest.mark.parametrize(
     ("threshold", "cost", "status"),
     [

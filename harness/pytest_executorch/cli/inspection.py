@@ -9,9 +9,10 @@ from ..config.target_files import load_target, shipped_targets
 from ..errors import HarnessError
 from ..firmware.builder import Builder
 from ..firmware.image import Link
-from ..firmware.select import select_runtime
-from ..pte.compatibility import require_compatible
+from ..firmware.select import missing_npu_part, select_runtime
+from ..pte.compatibility import require_compatible, target_for
 from ..pte.edges import read_edges
+from ..pte.ethos_u import BACKEND, vela_options
 from ..pte.grid import Grid
 from ..pte.method import Method, Value
 from ..pte.program import Program
@@ -70,6 +71,7 @@ def _describe_method(program: Program, method: Method) -> Iterator[str]:
     yield f"  outputs  {_values(method.outputs, grids)}"
     scratch = f", {method.scratch_bytes:,} of NPU scratch" if method.delegates else ""
     yield f"  memory   {method.planned_bytes:,} bytes planned{scratch}"
+    yield from (f"  NPU      {options}" for options in vela_options(method))
     if tests := [test for test in program.tests if test.method == method.name]:
         judged = sum(test.expected is not None for test in tests)
         yield f"  tests    {counted(len(tests), 'test set')}, {judged:,} with expected outputs"
@@ -92,7 +94,11 @@ def _fit(program: Program, name: str, settings: Settings) -> str:
     if change := next(filter(None, map(changed_operators, methods)), None):
         return f"no: {change}"
     try:
-        runtime = select_runtime(target, settings, cache)
+        target, runtime = target_for(program, target), select_runtime(target, settings, cache)
+        if BACKEND in program.backends and target.npu is None:
+            return "no: it has no NPU"
+        if BACKEND in program.backends and (part := missing_npu_part(runtime, target)):
+            return f"its NPU suits, but {part.partition(': ')[0]}"
         if missing := [one for one in program.backends if not runtime.has_backend(target, one)]:
             return f"no: the {runtime.name} runtime has no libraries for {', '.join(missing)}"
         if target.firmware:

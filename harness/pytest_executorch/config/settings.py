@@ -15,6 +15,7 @@ from .sizes import parse_seconds, parse_size
 
 RUNTIMES = ("executorch", "bundled")
 FLOWS = ("cortex-m", "portable", "ethos-u")
+NO_LAUNCHER = "none"
 DEFAULT_CACHE_LIMIT = 2 << 30
 DEFAULT_SHRINK_SECONDS = 120
 
@@ -80,7 +81,12 @@ class Settings:
     One that is left out is taken from its environment variable, if it has one.
     """
 
-    launcher: str | None = _shared(None, "--hil-launcher", "NAME", "insist on fvp, qemu or board")
+    launcher: str | None = _shared(
+        None,
+        "--hil-launcher",
+        "NAME",
+        "insist on fvp, qemu or board; or none, for host stages alone",
+    )
     runtime: str | None = _shared(None, "--hil-runtime", "NAME", "insist on executorch or bundled")
     flow: str | None = _option(None, "--hil-flow", "NAME", f"insist on {' or '.join(FLOWS)}")
     sdks: tuple[Path, ...] = _shared(
@@ -112,7 +118,8 @@ class Settings:
     )
 
     def __post_init__(self) -> None:
-        choices = {"launcher": extension_names(LAUNCHERS), "runtime": RUNTIMES, "flow": FLOWS}
+        launchers = (*extension_names(LAUNCHERS), NO_LAUNCHER)
+        choices = {"launcher": launchers, "runtime": RUNTIMES, "flow": FLOWS}
         tidied: dict[str, object] = {
             name: one_of(name, getattr(self, name), known) for name, known in choices.items()
         }

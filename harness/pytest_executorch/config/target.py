@@ -5,12 +5,13 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from ..errors import suggestion
 from ..resources import RUNNERS
 from .firmware import Firmware
 from .kernel_files import kernel_problem
+from .npu import Npu as Npu
 from .schema import Folded, Integer, Invalid, Name, Rate, Section, Size
 from .words import separated_by, split_files, split_flags
 
@@ -31,9 +32,6 @@ UartDriver = Literal["cmsdk", "nrf", "pl011", "stm32", "stm32-lpuart", "stm32f4"
 Flags = Annotated[tuple[str, ...], BeforeValidator(split_flags)]
 
 SETUPS = RUNNERS / "ports" / "boards"
-
-_MACS = {"ethos-u55": (32, 64, 128, 256), "ethos-u65": (256, 512)}
-_MEMORY_MODES = ("Shared_Sram", "Sram_Only", "Dedicated_Sram_384KB", "Dedicated_Sram_512KB")
 
 
 def kernel_family(cpu: str) -> str:
@@ -61,49 +59,6 @@ class Layout(Section):
     heap: Size = 4096
 
 
-class Npu(Section):
-    kind: Annotated[Literal["ethos-u55", "ethos-u65"], Folded]
-    macs: Integer
-    base: Size
-    irq: Annotated[Integer, Field(ge=0, lt=64)]
-    system_config: str
-    memory_mode: str
-    sram: Name
-    dram: Name
-
-    @field_validator("memory_mode")
-    @classmethod
-    def _known_mode(cls, mode: str) -> str:
-        # The firmware places buffers by mode, so a mode that it does not know cannot be honoured.
-        for known in _MEMORY_MODES:
-            if known.lower() == mode.lower():
-                return known
-        raise Invalid(f"unknown memory mode '{mode}'. {suggestion(mode, _MEMORY_MODES)}")
-
-    @model_validator(mode="after")
-    def _possible_size(self) -> Self:
-        if self.macs not in _MACS[self.kind]:
-            raise Invalid(f"an {self.kind} has {_MACS[self.kind]} MACs, not {self.macs}", "macs")
-        return self
-
-    @property
-    def accelerator(self) -> str:
-        return f"{self.kind}-{self.macs}"
-
-    @property
-    def fast_scratch_bytes(self) -> int:
-        dedicated = re.fullmatch(r"Dedicated_Sram_(\d+)KB", self.memory_mode)
-        return int(dedicated[1]) * 1024 if dedicated else 0
-
-    @property
-    def program_region(self) -> str:
-        return self.sram if self.memory_mode == "Sram_Only" else self.dram
-
-    @property
-    def scratch_region(self) -> str:
-        return self.dram if self.fast_scratch_bytes else self.sram
-
-
 class Qemu(Section):
     machine: Name
     boot_address: Size | None = None  # Where the machine looks for vectors, if not at ours.
@@ -115,6 +70,7 @@ class Qemu(Section):
 
 class Fvp(Section):
     executables: Annotated[tuple[str, ...], separated_by(r",\s|\s(?=FVP_)"), Field(min_length=1)]
+    board: Annotated[Literal["mps3", "mps4"], Folded] = "mps3"  # Decides its parameters' names.
     parameters: dict[str, str] = {}
 
 

@@ -53,6 +53,8 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> Document:
         if files := own.get(key):
             listed = files if isinstance(files, list) else split_files(str(files))
             own[key] = [(path.parent / Path(str(one)).expanduser()).absolute() for one in listed]
+    if isinstance(npu := own.get("npu"), dict) and isinstance(npu.get("vela_ini"), str):
+        npu["vela_ini"] = (path.parent / Path(npu["vela_ini"]).expanduser()).absolute()
 
     if own.get("firmware"):
         own["firmware"] = anchored(own["firmware"], path.parent)

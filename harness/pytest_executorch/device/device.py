@@ -18,17 +18,20 @@ from ..errors import ConfigError
 from ..firmware.application.builder import ApplicationBuilder
 from ..firmware.application.pools import named_pools, place_in_application
 from ..firmware.builder import Builder
+from ..firmware.bundled import BundledRuntime
 from ..firmware.custom.runtime import with_kernels
 from ..firmware.executorch.host import host_obstacle
 from ..firmware.image import Image
-from ..firmware.select import select_runtime
+from ..firmware.runtime import Runtime
+from ..firmware.select import missing_npu_part, select_runtime
 from ..protocol.load import Load
-from ..pte.compatibility import require_compatible
+from ..pte.compatibility import require_compatible, target_for
 from ..pte.method import Method
 from ..pte.program import Program
 from .fvp import find_fvp
 from .gdb.hold import DEBUG_FLAGS, Hold, find_gdb
 from .launcher import Greeting, Job, Launcher
+from .no_launcher import NoLauncher
 from .session import Session
 
 
@@ -60,6 +63,14 @@ class Device:
         if settings.gdb and not launcher.can_hold:
             raise ConfigError(f"the {launcher.name} launcher cannot hold a run for GDB")
         self.hold = Hold(find_gdb(target.native)) if settings.gdb else None
+        self.runs_nothing = isinstance(launcher, NoLauncher)
+        if self.runs_nothing:  # It needs no compiler and no libraries.
+            self.runtime: Runtime = BundledRuntime()
+            self.overview = Overview(
+                *(target.name, target.cpu, launcher.name, launcher.description),
+                *("none", "no firmware is built", "none", ""),
+            )
+            return
         self.runtime = select_runtime(target, settings, cache)
         self.builder = (ApplicationBuilder if target.firmware else Builder)(
             target, self.runtime, cache
@@ -75,14 +86,14 @@ class Device:
     @cached_property
     def cross_checker(self) -> "Device | None":
         """ExecuTorch's own kernels on the host, for what the bundled runtime cannot see."""
-        if self.runtime.name != "bundled" or not self.settings.cross_check or host_obstacle():
+        if self.overview.runtime != "bundled" or not self.settings.cross_check or host_obstacle():
             return None
         settings = replace(self.settings, launcher=None, runtime=None, gdb=False)
         return Device(load_target("host"), settings)
 
     def with_kernels(self, paths: Sequence[Path]) -> Self:
         """The same launcher, with these of the user's kernels in its images too."""
-        if not paths:
+        if not paths or self.runs_nothing:
             return self
         view = copy.copy(self)
         view.builder = copy.copy(self.builder)
@@ -91,9 +102,13 @@ class Device:
 
     def obstacle(self, load: Load) -> str | None:
         """Why the methods' delegates cannot run here, if they cannot."""
+        if self.runs_nothing:
+            return NoLauncher.obstacle
         for backend in load.backends:
             if backend == "EthosUBackend" and not self.launcher.has_npu:
                 return f"the {self.launcher.name} launcher has no NPU for {self.target.name}"
+            if backend == "EthosUBackend" and (part := missing_npu_part(self.runtime, self.target)):
+                return part
             if not self.runtime.has_backend(self.target, backend):
                 return f"the {self.runtime.name} runtime has no libraries for {backend}"
         return None
@@ -104,8 +119,11 @@ class Device:
         for method in methods:
             require_compatible(program, method, self.target)
         load, (first, *others) = Load(program, methods), methods
-        images = [self.builder.image(program, first, link, *others) for link in self.launcher.links]
-        job = Job(self.target, load, self.builder.work_bytes(load), hold=self.hold)
+        target, builder = target_for(program, self.target), self.builder
+        if target != self.target and not target.firmware:
+            builder = Builder(target, self.runtime, self.cache)
+        images = [builder.image(program, first, link, *others) for link in self.launcher.links]
+        job = Job(target, load, builder.work_bytes(load), hold=self.hold)
         if self.target.firmware:
             images = [self._with_pools(images[0], job)] * len(images)
         with self._session(images, job) as session:
@@ -132,6 +150,8 @@ class Device:
 def select_launcher(target: Target, settings: Settings) -> Launcher:
     """One that was asked for and is absent is an error."""
     name = settings.launcher or _most_real(target, settings)
+    if name == NoLauncher.name:
+        return NoLauncher(target, settings)
     if target.native != (name == "native"):
         raise ConfigError(f"the {name} launcher cannot run the target {target.name}")
     launcher: Launcher = load_extension(LAUNCHERS, name)(target, settings)

@@ -163,16 +163,26 @@ class ProcessConnection(Connection):
     as_pipes: bool = False
     env: Mapping[str, str] | None = None
     diagnose: Callable[[str], str | None] = lambda output: None  # Advice on what it printed.
+    parent_folder: Path | None = None  # For a program that cannot see the temporary folder.
+    grace: float = 0  # Seconds in which it may clean up after SIGTERM, before it is killed.
 
     def run(self, job: Job) -> JobResult:
         transcript = job.transcript(self.image, self.counter)
         with running(self.name, self.diagnose), ExitStack() as stack:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hil-")))
+            made = tempfile.TemporaryDirectory(prefix="hil-", dir=self.parent_folder)
+            folder = Path(stack.enter_context(made))
             link = stack.enter_context(FileLink(folder, transcript, self.as_pipes).opened())
             log = stack.enter_context((folder / LOG_FILE).open("wb"))
             started = process.spawn(self.command(folder, job), output=log, cwd=folder, env=self.env)
-            link.follow(self.name, child := stack.enter_context(started), self.timeout)
+            stack.callback(self._ask_to_end, child := stack.enter_context(started))
+            link.follow(self.name, child, self.timeout)
             if not self.as_pipes and not transcript.silence:
                 with suppress(subprocess.TimeoutExpired):  # It may have a probe to let go of.
                     child.wait(self.timeout)
         return JobResult(transcript, self.image)
+
+    def _ask_to_end(self, child: subprocess.Popen[bytes]) -> None:
+        if self.grace:
+            child.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(self.grace)

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..config.settings import Settings
+from ..config.settings import NO_LAUNCHER, Settings
 from ..errors import ConfigError
-from ..firmware.custom.runtime import CustomRuntime
-from ..firmware.executorch.sdk import read_sdk
-from ..firmware.executorch.sdk_runtime import SdkRuntime
+from ..firmware.executorch.sdk import read_folder
+from ..firmware.select import sdk_of
 from .boards.launcher import BoardLauncher
 from .device import Device
 from .fvp import FvpLauncher
@@ -15,9 +14,8 @@ from .fvp import FvpLauncher
 
 def unused_settings(settings: Settings, devices: Sequence[Device]) -> Iterator[str]:
     """A sentence for each SDK, FVP, inventory and set of board tags that nothing runs on."""
-    runtimes = [device.runtime for device in devices]
-    runtimes = [one.base if isinstance(one, CustomRuntime) else one for one in runtimes]
-    taken = {runtime.sdk.root.resolve() for runtime in runtimes if isinstance(runtime, SdkRuntime)}
+    sdks = [sdk for one in devices if (sdk := sdk_of(one.runtime))]
+    taken = {root.resolve() for sdk in sdks for root in (sdk.root, *sdk.lenders)}
     for folder in settings.sdks:
         if folder.expanduser().resolve() not in taken:
             yield f"the SDK {folder} went unused: {_why_no_sdk(folder, settings, devices)}"
@@ -34,10 +32,12 @@ def unused_settings(settings: Settings, devices: Sequence[Device]) -> Iterator[s
 
 
 def _why_no_sdk(folder: Path, settings: Settings, devices: Sequence[Device]) -> str:
+    if settings.launcher == NO_LAUNCHER:
+        return "only the stages on the host were asked for"
     if settings.runtime == "bundled":
         return "the bundled runtime was insisted on"
     try:
-        processor = read_sdk(folder).processor
+        processor = read_folder(folder).processor
     except ConfigError as error:  # Only a Cortex-M target would have opened it.
         return str(error)
     targets = ", ".join(f"{one.target.name} ({one.target.cpu})" for one in devices)

@@ -20,9 +20,11 @@ from .toolchain import Toolchain
 COMPILE_SECONDS = 600
 
 COMMON_FLAGS = (
-    *("-O2", "-g1", "-Wall", "-Wextra", "-Werror"),
+    *("-O2", "-g1", "-Wall", "-Wextra"),
     *("-ffunction-sections", "-fdata-sections", "-ffp-contract=off"),
 )
+# For work on the firmware itself. A user's newer compiler may warn where ours does not.
+WERROR_VARIABLE = "HIL_WERROR"
 # Left out of the keys, so that a cache serves an installation in another folder.
 _PATH_FLAGS = (f"-I{RUNNERS / 'include'}", f"-ffile-prefix-map={RUNNERS}=runners")
 # Any other flag may bring in a header or more flags.
@@ -119,4 +121,8 @@ class ObjectStore:
     def _flags(self, source: Source) -> tuple[str, ...]:
         language = "-std=gnu11" if source.path.suffix == ".c" else "-std=gnu++17"
         machine = self._toolchain.machine_flags
-        return (language, *machine, *COMMON_FLAGS, *source.flags, *self._target_flags)
+        flags = (language, *machine, *COMMON_FLAGS, *source.flags, *self._target_flags)
+        if any(map(source.path.is_relative_to, (RUNNERS, self._cache.root))):  # Or generated.
+            # Last, so that a -Werror which is meant for the target's own sources stays theirs.
+            return (*flags, "-Werror" if os.environ.get(WERROR_VARIABLE) == "1" else "-w")
+        return flags

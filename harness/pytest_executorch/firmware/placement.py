@@ -6,16 +6,19 @@ from ..config.target import Target
 from ..errors import BuildError
 from ..protocol.load import Load
 from ..protocol.messages import Buffer, Placement, guarded
+from ..pte.ethos_u import npu_uses_planned_memory
 from .image import Image
 
 
 def place(target: Target, image: Image, load: Load, work_bytes: int) -> Placement:
     pools = list(image.pools)
     anywhere: list[int | None] = list(range(len(pools)))
-    program_pools, scratch_pools = anywhere, anywhere
+    program_pools = scratch_pools = planned_pools = anywhere
     if load.backends and target.npu:
         program_pools = [pools.index(target.npu.program_region)]
         scratch_pools = [pools.index(target.npu.scratch_region)]
+        if any(map(npu_uses_planned_memory, load.methods)):
+            planned_pools = scratch_pools
     if image.program_in_flash:
         program_pools = [None]
 
@@ -23,7 +26,7 @@ def place(target: Target, image: Image, load: Load, work_bytes: int) -> Placemen
 
     # Earlier buffers get the first pick of the pools, which are listed fastest first.
     needs = {
-        "planned": (load.planned_room, anywhere),
+        "planned": (load.planned_room, planned_pools),
         "scratch": (load.scratch_bytes, scratch_pools),
         "program": (len(load.payload), program_pools),
         "costs": (load.costs_bytes, anywhere),

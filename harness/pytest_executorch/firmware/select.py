@@ -1,6 +1,7 @@
 """Chooses a target's runtime. One that was asked for and is absent is an error."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..cache import Cache
@@ -9,11 +10,11 @@ from ..config.target import Target
 from ..errors import ConfigError
 from .application.fixed_runtime import FixedRuntime
 from .bundled import BundledRuntime
-from .custom.runtime import with_kernels
-from .executorch.ethos_u import driver_suits
+from .custom.runtime import CustomRuntime, with_kernels
+from .executorch.ethos_u import BACKEND, missing_part
 from .executorch.host import HostRuntime
 from .executorch.processor import Processor
-from .executorch.sdk import Sdk, read_sdk
+from .executorch.sdk import ETHOS_U_DELEGATE, ETHOS_U_DRIVER, Sdk, SdkFolder, read_folder
 from .executorch.sdk_runtime import SdkRuntime
 from .executorch.wheel import installed_wheel
 from .runtime import Runtime
@@ -39,16 +40,30 @@ def _plain_runtime(target: Target, settings: Settings, cache: Cache) -> Runtime:
             f"the executorch runtime needs libraries built for {target.cpu}: "
             "give their folder with --executorch-sdk or HIL_EXECUTORCH_SDK"
         )
-    sdks = map(read_sdk, settings.sdks)
+    sdks = map(read_folder, settings.sdks)
     given = " and ".join(f"{sdk.root} was built for {sdk.processor}" for sdk in sdks)
     need = f"{target.name} needs ExecuTorch libraries for {Processor.of_target(target)}"
     raise ConfigError(f"{need}, but {given}.")
 
 
+def sdk_of(runtime: Runtime) -> Sdk | None:
+    base = runtime.base if isinstance(runtime, CustomRuntime) else runtime
+    return base.sdk if isinstance(base, SdkRuntime) else None
+
+
+def missing_npu_part(runtime: Runtime, target: Target) -> str | None:
+    if target.npu is None or runtime.has_backend(target, BACKEND):
+        return None
+    return missing_part(sdk_of(runtime), target.npu)
+
+
 def find_sdk(directories: Sequence[Path], target: Target) -> Sdk | None:
     """None if no SDK suits the target's CPU and float ABI. A broken one is an error."""
     wanted = Processor.of_target(target)
-    sdks = [read_sdk(directory) for directory in directories]
+    folders = [read_folder(directory) for directory in directories]
+    sdks = [Sdk.of(folder) for folder in folders if folder.is_whole]
+    if folders and not sdks:
+        raise folders[0].incompleteness()
     suitable = [sdk for sdk in sdks if sdk.processor.runs_on(wanted)]
     if not suitable:
         return None
@@ -56,7 +71,8 @@ def find_sdk(directories: Sequence[Path], target: Target) -> Sdk | None:
 
     def merit(sdk: Sdk) -> tuple[bool, bool, int]:
         is_current = _release(sdk.version) == _release(wheel_version)
-        return is_current, driver_suits(sdk, target), sdk.processor.fpu_rank
+        has_driver = sdk.driver is not None and sdk.driver.merit(target.npu)[0]
+        return is_current, has_driver, sdk.processor.fpu_rank
 
     best = max(suitable, key=merit)
     if _release(best.version) != _release(wheel_version):
@@ -64,7 +80,25 @@ def find_sdk(directories: Sequence[Path], target: Target) -> Sdk | None:
             f"the SDK {best.root} is ExecuTorch {best.version}, but the installed package that "
             f"compiles the programs is {wheel_version}: use the same release for both."
         )
-    return best
+    if target.npu is None:
+        return best
+    others = [one for one in folders if one.root != best.root and one.processor.runs_on(wanted)]
+    return _with_npu_parts(best, others, target)
+
+
+def _with_npu_parts(sdk: Sdk, others: list[SdkFolder], target: Target) -> Sdk:
+    """The SDK's own come first."""
+    libraries, lenders = dict(sdk.libraries), []
+    drivers = list(filter(None, [sdk.driver, *(one.driver for one in others)]))
+    if driver := max(drivers, key=lambda one: one.merit(target.npu), default=None):
+        libraries[ETHOS_U_DRIVER] = driver.library
+        lenders.append(driver.root)
+    for folder in sorted(others, key=lambda one: one.root not in lenders):
+        if ETHOS_U_DELEGATE in folder.libraries.keys() - libraries.keys():
+            libraries[ETHOS_U_DELEGATE] = folder.libraries[ETHOS_U_DELEGATE]
+            lenders.append(folder.root)
+    lent = tuple(root for root in dict.fromkeys(lenders) if root != sdk.root)
+    return replace(sdk, libraries=libraries, driver=driver, lenders=lent)
 
 
 def _release(version: str) -> list[str]:

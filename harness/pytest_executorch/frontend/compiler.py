@@ -19,13 +19,14 @@ from ..config.settings import Settings
 from ..config.target import Target
 from ..errors import CannotRun, CompileError, ConfigError
 from ..progress import announce
+from ..pte.ethos_u import VelaEstimates
 from ..pte.grid import Grid
 from ..pte.outputs import Output, on_grid
 from ..pte.program import Compiled, Program
 from ..pte.reader import read_methods
 from ..pte.samples import SpooledSamples, load_samples, save_samples
 from ..pte.values import Samples
-from . import dataflow, provenance
+from . import dataflow, provenance, vela
 from .datasets import calibration_samples
 from .fingerprint import Unknowable, fingerprint, graph_fingerprint, samples_key
 from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow, resolve_flow
@@ -167,7 +168,11 @@ class Compilation:
             from . import upstream
 
             exported = self._export_for_lowering()
-            with self.model.phase("lower"), upstream.partitioner_rejections() as rejections:
+            with (
+                self.model.phase("lower"),
+                upstream.partitioner_rejections() as rejections,
+                vela.gathering_estimates(self._target) as estimates,
+            ):
                 edge = self.flow.lower(exported, self._target, self._options)
             with self.model.phase("serialize"):
                 if self._options.int8_io:
@@ -197,6 +202,7 @@ class Compilation:
             "roots": {index: provenance.root_name(node) for index, node in nodes.items()},
             "reasons": reasons,
             "frozen_state": frozen_state,
+            "vela_estimates": (total := vela.in_all(estimates)) and asdict(total),
         }
         (folder / "program.pte").write_bytes(pte)
         (folder / "facts.json").write_text(json.dumps(facts))
@@ -226,6 +232,8 @@ class Compilation:
             float_reasons={at: reasons[root] for at, root in roots.items() if root in reasons},
             input_structure=model.input_structure,
             output_structure=model.output_structure,
+            vela_estimates=(figures := known["vela_estimates"]) and VelaEstimates(**figures),
+            vela_ini=Path(ini).absolute() if (ini := self._options.vela_ini) else None,
         )
         # Source lines come from this export, not from the cache, since the code may have moved.
         locations = provenance.source_locations(model.exported.graph)
@@ -260,7 +268,7 @@ class Compilation:
                 options.int8_io,
                 options.vela_ini and file_digest(Path(options.vela_ini)),
                 None if type(self.flow) is PortableFlow else self._target.cpu,
-                self._target.npu if isinstance(self.flow, EthosUFlow) else None,
+                vela.setup_key(self._target) if isinstance(self.flow, EthosUFlow) else None,
                 (installation_fingerprint(self._compiler.cache), self._compiler.settings.shortcuts),
             )
         except Unknowable:

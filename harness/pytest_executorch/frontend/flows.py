@@ -1,19 +1,24 @@
 """The ways from an exported graph to a lowered one."""
 
 import re
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
 from torch.export import ExportedProgram
 
+from ..config.npu_memory import arena_cache_size, npu_of, with_npu
 from ..config.settings import FLOWS, one_of
-from ..config.target import Npu, Target
+from ..config.target import Target
+from ..config.vela import read_vela_file
 from ..errors import ConfigError
 from .options import CompileOptions
+
+_ENCODED_SHARE = 1.25  # Vela adds scales to the weights, and cannot compress all of them.
+_COMMAND_BYTES = 64 << 10
 
 
 class Flow:
@@ -66,13 +71,16 @@ class EthosUFlow(Flow):
     def quantizer(self, target: Target, options: CompileOptions) -> Any:
         from . import upstream
 
-        return upstream.ethos_u_quantizer(upstream.ethos_u_spec(_npu(target), None))
+        return upstream.ethos_u_quantizer(upstream.ethos_u_spec(npu_of(target), None))
 
     def lower(self, exported: ExportedProgram, target: Target, options: CompileOptions) -> Any:
         from . import upstream
 
-        with _without_spaces(options.vela_ini) as vela_ini:
-            spec = upstream.ethos_u_spec(_npu(target), vela_ini)
+        if options.vela_ini:
+            target = with_npu(target, vela_ini=Path(options.vela_ini))
+        npu, sram_bytes = npu_of(target), arena_cache_size(target, _program_bytes(exported))
+        with _without_spaces(npu.vela_ini) as vela_ini:
+            spec = upstream.ethos_u_spec(npu, vela_ini, sram_bytes)
             return upstream.lower_for_ethos_u(exported, spec, options.edge_config)
 
     def host_graph(
@@ -80,7 +88,7 @@ class EthosUFlow(Flow):
     ) -> Callable[..., Any]:
         from . import upstream
 
-        spec = upstream.ethos_u_spec(_npu(target), None)
+        spec = upstream.ethos_u_spec(npu_of(target), None)
         return upstream.tosa_reference(exported, spec, options.edge_config)
 
 
@@ -93,20 +101,29 @@ def resolve_flow(flow: "str | Flow") -> Flow:
     return shipped[one_of("flow", flow, FLOWS) or flow]()
 
 
-def _npu(target: Target) -> Npu:
-    if target.npu is None:
-        raise ConfigError(f"the ethos-u flow needs a target with an NPU; {target.name} has none")
-    return target.npu
+def _program_bytes(exported: ExportedProgram) -> int:
+    """A generous guess at the .pte's size, which is not known until Vela has planned."""
+    inputs = exported.graph_signature.user_inputs
+    stored = [
+        node.meta["val"]
+        for node in exported.graph.find_nodes(op="placeholder")
+        if node.users and node.name not in inputs and isinstance(node.meta.get("val"), Tensor)
+    ]
+    weights = sum(tensor.numel() * tensor.element_size() for tensor in stored)
+    return int(weights * _ENCODED_SHARE) + _COMMAND_BYTES
 
 
 @contextmanager
-def _without_spaces(vela_ini: Path | str | None) -> Iterator[str | None]:
+def _without_spaces(vela_ini: Path | None) -> Iterator[str | None]:
     """ExecuTorch splits Vela's arguments at spaces, its own temporary paths among them."""
     previous = tempfile.tempdir
     if re.search(r"\s", tempfile.gettempdir()):
         tempfile.tempdir = "/tmp"
     try:
         with tempfile.TemporaryDirectory(prefix="hil-vela-") as folder:
-            yield str(shutil.copy(vela_ini, Path(folder, "vela.ini"))) if vela_ini else None
+            copy = Path(folder, "vela.ini")
+            if vela_ini:
+                copy.write_text(read_vela_file(vela_ini), encoding="ascii", errors="replace")
+            yield str(copy) if vela_ini else None
     finally:
         tempfile.tempdir = previous

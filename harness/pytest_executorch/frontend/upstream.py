@@ -11,7 +11,7 @@ from unittest.mock import patch
 import torch
 from torch.export import ExportedProgram
 
-from ..config.target import Npu
+from ..config.npu import Npu
 from ..errors import ConfigError
 from ..versions import executorch_series, installed
 from .phases import native_output_dropped, phase
@@ -96,7 +96,7 @@ def lower_for_cortex_m(
 
 
 @_naming_what_has_gone()
-def ethos_u_spec(npu: Npu, vela_ini: str | None) -> Any:
+def ethos_u_spec(npu: Npu, vela_ini: str | None, sram_bytes: int | None = None) -> Any:
     if not installed("ethos-u-vela"):
         raise ConfigError("the ethos-u flow needs Vela: install pytest-executorch[ethos-u]")
     from executorch.backends.arm.ethosu import EthosUCompileSpec
@@ -105,6 +105,7 @@ def ethos_u_spec(npu: Npu, vela_ini: str | None) -> Any:
         npu.accelerator,
         system_config=npu.system_config,
         memory_mode=npu.memory_mode,
+        extra_flags=[f"--arena-cache-size={sram_bytes}"] if sram_bytes else None,
         config_ini=vela_ini,
     )
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from ..config.settings import PytestSettings
+from ..config.settings import NO_LAUNCHER, PytestSettings
+from ..device.no_launcher import UNREACHED_STAGES
 from ..errors import BenchError, ConfigError, causes_of
 from ..report.known_failures import PASSES, KnownFailure, load_known_failures, save_known_failures
 from ..report.text import counted
@@ -35,7 +36,8 @@ def register_known_failures(config: pytest.Config, settings: PytestSettings) -> 
         known = load_known_failures(path) if path.exists() else {}
     except ConfigError as error:
         raise pytest.UsageError(str(error)) from None
-    config.pluginmanager.register(FailureMatcher(known, is_updating))
+    unreached = UNREACHED_STAGES if settings.launcher == NO_LAUNCHER else ()
+    config.pluginmanager.register(FailureMatcher(known, is_updating, unreached))
     if is_updating and writes_reports(config):
         config.pluginmanager.register(FailureWriter(path))
 
@@ -43,7 +45,10 @@ def register_known_failures(config: pytest.Config, settings: PytestSettings) -> 
 class FailureMatcher:
     """Runs where the tests run."""
 
-    def __init__(self, known: dict[str, KnownFailure], is_updating: bool) -> None:
+    def __init__(
+        self, known: dict[str, KnownFailure], is_updating: bool, unreached: tuple[str, ...]
+    ) -> None:
+        self._unreached = unreached
         self._known = known
         self._is_updating = is_updating
 
@@ -57,6 +62,8 @@ class FailureMatcher:
             return report
         name, found = plain_nodeid(item), _failure(call, report)
         listed = self._known.get(name)
+        if listed and listed.stage in self._unreached and not found:
+            return report
         if found and listed and found.is_like(listed):
             found = listed
         elif self._is_updating:

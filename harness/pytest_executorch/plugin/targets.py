@@ -13,16 +13,17 @@ import pytest
 from .. import progress
 from ..api import Harness
 from ..cache import Cache
-from ..config.settings import PytestSettings
+from ..config.settings import NO_LAUNCHER, PytestSettings
 from ..config.target import Target
 from ..config.target_files import load_target, shipped_targets
+from ..device.no_launcher import UNREACHED_STAGES
 from ..device.unused import unused_settings
 from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError, failure_stage
 from ..report.model import Recorded
 from ..verify.verdict import Verdict
 from ..versions import installed
 from . import markers
-from .recording import RECORDED, TARGET, THRESHOLDS, VERDICTS
+from .recording import ENTRY_ATTRIBUTE, RECORDED, TARGET, THRESHOLDS, VERDICTS
 from .reporting import register_reporting, withdraw_last_report
 from .strict import Strictness
 from .upstream import UpstreamPlugin
@@ -175,6 +176,14 @@ class TargetsPlugin:
             report.outcome, report.wasxfail = "skipped", reason
         return report
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
+        entry = getattr(report, ENTRY_ATTRIBUTE, None)
+        is_pass = entry and report.when == "call" and report.passed
+        if is_pass and self._settings.launcher == NO_LAUNCHER and not hasattr(report, "wasxfail"):
+            return "passed", ".", "PASSED (host stages only)"
+        return None
+
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if not hasattr(session.config, "workerinput"):
             with suppress(ConfigError):  # A cache that cannot be trimmed changes no verdict.
@@ -184,7 +193,9 @@ class TargetsPlugin:
     def _expected_failure(self, item: pytest.Item) -> markers.ExpectedFailure | None:
         for one in self._overviews:
             if one.target == item.stash.get(TARGET, None):
-                return markers.expected_failure(item, one.target, one.runtime)
+                expected = markers.expected_failure(item, one.target, one.runtime)
+                is_unreached = expected and expected.stage in UNREACHED_STAGES
+                return None if is_unreached and one.launcher == NO_LAUNCHER else expected
         return None
 
 

@@ -127,6 +127,7 @@ class Method:
     arena_sizes: tuple[int, ...]
     input_structure: str  # Serialized pytree specs; empty if the file has none.
     output_structure: str
+    plans_delegate_scratch: bool = False
 
     @property
     def inputs(self) -> list[Value]:

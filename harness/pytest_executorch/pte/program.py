@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from ..errors import ConfigError
 from .containers import Source, StoredTest, unwrap
+from .ethos_u import VelaEstimates
 from .method import Method, TensorSpec, is_primitive
 from .named_data import DataFile, load_data, missing_data, with_data
 from .outputs import Output, returned_outputs
@@ -26,6 +28,8 @@ class Compiled:
     float_reasons: dict[int, str]  # By instruction: why it would not be int8.
     input_structure: Any  # These two are torch's, and only the frontend reads them.
     output_structure: Any
+    vela_estimates: VelaEstimates | None = None
+    vela_ini: Path | None = None  # The test's own, which defines the program's memory mode.
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ _IDENTIFIER = b"ET12"
 _EXTENDED_HEADER = struct.Struct("<4sIQQ")
 _SCALAR_CODES = {2: "q", 3: "?", 4: "d"}
 _EXTERNAL = 1
+_DELEGATE_CALL = 2
 _VELA_BLOCK_HEADER_BYTES = 32
 
 
@@ -82,6 +83,11 @@ class _Reader:
             arena_sizes=arena_sizes,
             input_structure=structure.text(0) if structure else "",
             output_structure=structure.text(1) if structure else "",
+            plans_delegate_scratch=any(
+                instruction.scalar(0, "B") == _DELEGATE_CALL and instruction.required(1).tables(2)
+                for chain in (plan.tables(5) if delegates else ())
+                for instruction in chain.tables(2)
+            ),
         )
         _check_indices(method)
         return method

@@ -42,6 +42,12 @@ class Figures(Section):
     cost: NonNegativeInt | None = None
     cost_unit: Name | None = None
     npu_cycles: NonNegativeInt | None = None
+    cpu_ops: NonNegativeInt | None = None
+    vela_npu_ops: NonNegativeInt | None = None
+    vela_sram_bytes: Size | None = None
+    vela_dram_bytes: Size | None = None
+    vela_flash_bytes: Size | None = None
+    vela_cycles: NonNegativeInt | None = None
     score_metric: str | None = None
     score_samples: NonNegativeInt | None = None
     score_float: FiniteFloat | None = None

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from ..config.settings import NO_LAUNCHER
 from ..errors import ConfigError
 from .baseline import FORMAT, Baseline
 from .gate import judge
 from .model import GATE_STAGE, BaselineUse, Bench, Entry, Report, in_order
-from .summary import failure_place, verdict
+from .summary import HOST_ONLY, failure_place, verdict
 from .text import counted
 from .thresholds import Thresholds
 
@@ -66,7 +67,7 @@ def changed_outcomes(old: Report, compared: Report) -> Iterator[OutcomeChange]:
                 yield OutcomeChange(line, is_worse=True)
         elif was != is_now and (earlier or is_now != "passed"):
             now = failure_place(entry) if entry.has_failed else verdict(entry)
-            is_worse = entry.has_failed or was == "passed"
+            is_worse = entry.has_failed or (was in ("passed", HOST_ONLY) and is_now != "passed")
             yield OutcomeChange(f"{entry.nodeid}: {was} -> {now}", is_worse)
     skipped = tuple(f"{one}{end}" for one in compared.skipped_at_collection for end in ("::", "/"))
     for nodeid in sorted(left.keys() - {entry.nodeid for entry in compared.tests}):
@@ -75,7 +76,8 @@ def changed_outcomes(old: Report, compared: Report) -> Iterator[OutcomeChange]:
 
 
 def _outcome(entry: Entry) -> str:
-    return "passed" if _is_measured(entry) else entry.outcome
+    passed = HOST_ONLY if entry.launcher == NO_LAUNCHER else "passed"
+    return passed if _is_measured(entry) else entry.outcome
 
 
 def _passed_checks(entry: Entry) -> int:

@@ -4,13 +4,22 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from ..pte.ethos_u import BACKEND
 from .baseline import Baseline, Figures, Record
 from .model import Change, Check, Entry, Gate, GateStatus
 from .text import check_label, counted, first
-from .thresholds import FIRMWARE_METRICS, HIGHER_IS_BETTER, Threshold, Thresholds, parse_threshold
+from .thresholds import (
+    FIRMWARE_METRICS,
+    HIGHER_IS_BETTER,
+    NPU_METRICS,
+    Threshold,
+    Thresholds,
+    parse_threshold,
+)
 
 _OPERATORS_SHOWN = 6
 _UNITS = {"error_steps": "steps", "sqnr_db": "dB", "npu_cycles": "cycles"}
+_UNITS |= {"vela_cycles": "cycles", "vela_npu_ops": "operators"}
 
 
 class _Pair(NamedTuple):
@@ -55,6 +64,8 @@ def judge(entry: Entry, baseline: Baseline, more_may_follow: bool = False) -> Ga
     changes += _recorded_changes(before, entry)
     verdicts = {change.verdict for change in changes}
     notes = [*(f"{one} is new" for one in added), *(f"{one} has vanished" for one in lost)]
+    if any(_predates_npu(pair.before) for pair in pairs):
+        notes.append("it was recorded without Vela's estimates. Update the baseline to gate them.")
     if not_compared:
         notes.append(
             f"not compared, since this harness's own firmware has changed: "
@@ -116,6 +127,10 @@ def _differences(before: Record, now: Record, pairs: list[_Pair]) -> list[str]:
     ]
 
 
+def _predates_npu(figures: Figures) -> bool:
+    return BACKEND in figures.calls and figures.cpu_ops is None
+
+
 def _call(figures: Figures) -> str:
     return "hil.evaluate" if figures.score_metric else f"hil.{figures.kind}"
 
@@ -124,10 +139,11 @@ def _changes(pair: _Pair, check: Check, thresholds: Thresholds) -> Iterator[Chan
     number, before, now = pair
     for metric, threshold in thresholds:
         old, new = getattr(before, metric), getattr(now, metric)
-        if old == new or threshold.is_off:
+        if old == new or threshold.is_off or (metric in NPU_METRICS and _predates_npu(before)):
             continue
-        verdict = _verdict(old, new, threshold, metric in HIGHER_IS_BETTER)
+        verdict = _verdict(old, new, threshold, _is_higher_better(metric, before, now))
         unit = "bytes" if metric.endswith("_bytes") else _UNITS.get(metric, "")
+        unit += " by Vela's estimate" * metric.startswith("vela_")
         yield Change(
             check=number,
             metric=metric,
@@ -138,6 +154,14 @@ def _changes(pair: _Pair, check: Check, thresholds: Thresholds) -> Iterator[Chan
             verdict=verdict,
             operators=[] if verdict == "held" else _accounting(metric, before, now, check),
         )
+
+
+def _is_higher_better(metric: str, before: Figures, now: Figures) -> bool:
+    if metric != "vela_npu_ops":
+        return metric in HIGHER_IS_BETTER
+    # More work for the NPU is a cost, unless it came from the CPU.
+    on_npu = (now.vela_npu_ops or 0) - (before.vela_npu_ops or 0)
+    return on_npu * ((now.cpu_ops or 0) - (before.cpu_ops or 0)) < 0
 
 
 def _recorded_changes(before: Record, entry: Entry) -> Iterator[Change]:

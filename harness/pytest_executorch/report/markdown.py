@@ -39,6 +39,7 @@ def render_markdown(report: Report) -> str:
         _section(
             "Float operators left in quantized programs", _bullets(summary.float_operators(report))
         ),
+        _section(summary.ESTIMATES_TITLE, _bullets(summary.estimates(report))),
         _section(summary.DRIFT_TITLE, _bullets(summary.drifts(report))),
         _support(report),
         _metrics(report),

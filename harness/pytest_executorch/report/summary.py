@@ -3,10 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from ..config.settings import NO_LAUNCHER
 from .model import Bench, Change, Check, Entry, FloatOperator, Gate, GateStatus, Report
 from .text import check_label, counted, figure, first
 
 UNFINISHED = "The run did not finish, so tests may be missing."
+HOST_ONLY = "passed host stages only"
+ESTIMATES_TITLE = "Vela's estimates, not measured"
 DRIFT_TITLE = "Beyond one step, with no operator at fault"
 UNUSED_TITLE = "Given, and not used"
 METRIC_HEADINGS = ("Steps off", "SQNR dB", "Float ops", ".pte", "Flash", "Peak memory", "Cost")
@@ -42,7 +45,11 @@ class Row:
         sqnr = "-" if m.sqnr_db is None else f"{m.sqnr_db:.1f}"
         costs = [
             f"{count:,} {unit}"
-            for count, unit in ((m.cost, m.cost_unit), (m.npu_cycles, "NPU cycles"))
+            for count, unit in (
+                (m.cost, m.cost_unit),
+                (m.npu_cycles, "NPU cycles"),
+                (None if m.npu_cycles else m.vela_cycles, "NPU cycles by Vela's estimate"),
+            )
             if count is not None
         ]
         counts = (m.float_ops, m.pte_bytes, m.flash_bytes, m.peak_bytes)
@@ -54,7 +61,7 @@ def verdict(entry: Entry) -> str:
     if entry.outcome != "passed":
         return entry.outcome
     if any(check.kind == "check" and check.outcome == "passed" for check in entry.checks):
-        return "passed"
+        return HOST_ONLY if entry.launcher == NO_LAUNCHER else "passed"
     if any(check.outcome == "passed" for check in entry.checks):
         return "ran unchecked"
     return "refused as expected" if entry.checks else "ran nothing"
@@ -158,6 +165,18 @@ def float_operators(report: Report) -> list[str]:
         others = f" (and {counted(len(places) - 1, 'other place')})" if len(places) > 1 else ""
         lines.append(f"{test}{others}: {calls[0].model_copy(update={'operator': names})}")
     return lines
+
+
+def estimates(report: Report) -> list[str]:
+    return [
+        f"{row.name}: {m.vela_sram_bytes:,} bytes of SRAM, {m.vela_dram_bytes:,} of DRAM and "
+        f"{m.vela_flash_bytes:,} of flash; {m.vela_cycles:,} cycles; "
+        f"{counted(m.vela_npu_ops, 'operator')} on the NPU and {m.cpu_ops:,} on the CPU"
+        for row in rows(report)
+        if (m := row.check.metrics).vela_npu_ops is not None
+        and None not in (m.vela_sram_bytes, m.vela_dram_bytes, m.vela_flash_bytes)
+        and None not in (m.vela_cycles, m.cpu_ops)
+    ]
 
 
 def drifts(report: Report) -> list[str]:

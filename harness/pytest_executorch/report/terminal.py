@@ -16,6 +16,7 @@ def render_summary(report: Report, verbose: bool = False) -> list[str]:
     floats = summary.float_operators(report)
     lines = [*_bench_lines(report), *_metrics_table(report), *_score_table(report, verbose)]
     for title, listed in (
+        (summary.ESTIMATES_TITLE, summary.estimates(report)),
         (scores.CHANGED_TITLE, scores.changed_answers(report)),
         (scores.RECORDED_TITLE, scores.recorded_metrics(report)),
     ):

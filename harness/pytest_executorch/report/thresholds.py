@@ -60,6 +60,12 @@ class Thresholds(Section):
     stack_bytes: _Threshold = parse_threshold("5%")
     cost: _Threshold = parse_threshold("2%")
     npu_cycles: _Threshold = parse_threshold("2%")
+    cpu_ops: _Threshold = parse_threshold("0")
+    vela_npu_ops: _Threshold = parse_threshold("0")
+    vela_sram_bytes: _Threshold = parse_threshold("1%")
+    vela_dram_bytes: _Threshold = parse_threshold("1%")
+    vela_flash_bytes: _Threshold = parse_threshold("1%")
+    vela_cycles: _Threshold = parse_threshold("2%")
     score_float: _Threshold = parse_threshold("1%")
     score_quantized: _Threshold = parse_threshold("1%")
     score_device: _Threshold = parse_threshold("1%")
@@ -72,4 +78,5 @@ class Thresholds(Section):
 GATED_METRICS = tuple(Thresholds.model_fields)
 # The harness's own firmware has a share in these, so they move when it does.
 FIRMWARE_METRICS = ("flash_bytes", "ram_bytes", "peak_bytes", "stack_bytes", "cost")
+NPU_METRICS = ("cpu_ops", *(name for name in GATED_METRICS if name.startswith("vela_")))
 HIGHER_IS_BETTER = frozenset({"sqnr_db", "score_float", "score_quantized", "score_device"})

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..device.device import Device
-from ..errors import ConfigError
+from ..errors import CannotRun, ConfigError
 from ..progress import announce
 from ..protocol.messages import Usage
 from ..pte.method import TensorSpec
@@ -67,7 +67,9 @@ class Evaluation:
                 verdict = verify(_without_quantize_stage(case) if whole else case, device)
                 if not verdict.passed:
                     return replace(_worst_first(verdict), warnings=(whole or verdict).warnings)
-                assert verdict.on_target
+                if verdict.on_target is None:
+                    unscored = "not scored, since the launcher is 'none'. The host stages passed."
+                    return replace(verdict, error=CannotRun(unscored))
                 assert verdict.on_target.outputs
                 labels = [self._labels(number) for number in chunk]
                 counts = [len(one) for one in labels]

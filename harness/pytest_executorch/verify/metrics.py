@@ -4,6 +4,9 @@ import math
 from dataclasses import dataclass, field, replace
 
 from ..protocol.load import Load
+from ..pte.ethos_u import BACKEND
+from ..pte.method import is_primitive
+from .case import Case
 from .verdict import Verdict
 
 
@@ -27,6 +30,13 @@ class Metrics:
     cost_source: str | None = None
     cost_by_operator: dict[str, int] = field(default_factory=dict)
     npu_cycles: int | None = None
+    cpu_ops: int | None = None  # Kernel calls beside the Ethos-U's delegates.
+    # Vela's estimates, for a program that was compiled here.
+    vela_npu_ops: int | None = None
+    vela_sram_bytes: int | None = None
+    vela_dram_bytes: int | None = None
+    vela_flash_bytes: int | None = None
+    vela_cycles: int | None = None
 
 
 def measure(verdict: Verdict) -> Metrics:
@@ -45,6 +55,7 @@ def measure(verdict: Verdict) -> Metrics:
         pte_bytes=case.program.file_bytes,
         planned_bytes=planned_bytes,
     )
+    metrics = _with_npu_figures(metrics, case)
     # The host's image and pointers say nothing about a Cortex-M's.
     if not (run and run.job and run.execution) or run.where.launcher == "native":
         return metrics
@@ -65,6 +76,24 @@ def measure(verdict: Verdict) -> Metrics:
         cost_unit=execution.cost.unit,
         cost_source=execution.cost.source,
         cost_by_operator=execution.cost.by_operator,
+    )
+
+
+def _with_npu_figures(metrics: Metrics, case: Case) -> Metrics:
+    calls = case.operator_calls
+    if BACKEND not in calls:
+        return metrics
+    kernels = (count for name, count in calls.items() if "::" in name and not is_primitive(name))
+    metrics = replace(metrics, cpu_ops=sum(kernels))
+    if not (vela := case.program.compiled and case.program.compiled.vela_estimates):
+        return metrics
+    return replace(
+        metrics,
+        vela_npu_ops=vela.operators,
+        vela_sram_bytes=vela.sram_bytes,
+        vela_dram_bytes=vela.dram_bytes,
+        vela_flash_bytes=vela.flash_bytes,
+        vela_cycles=vela.cycles,
     )
 
 

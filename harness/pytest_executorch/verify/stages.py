@@ -7,6 +7,7 @@ from ..device.trace import Tracer
 from ..errors import BuildError, CannotRun, FirmwareError, HarnessError
 from ..protocol.load import Load
 from ..pte.audit import audit, find_float_ops
+from ..pte.compatibility import require_compatible
 from ..pte.explain import build_error_context
 from ..pte.inputs import check_inputs
 from ..pte.releases import has_inline_constants
@@ -36,7 +37,7 @@ def verify(case: Case, device: Device) -> Verdict:
         if verdict.passed:
             verdict = find_custom_kernels(case, verdict, device.with_kernels(case.kernels))
             if obstacle := device.obstacle(Load(case.program, case.methods)):
-                verdict = _not_run(case, verdict, obstacle)
+                verdict = _not_run(case, verdict, obstacle, device)
             elif obstacle := obstacle_of(verdict, device):
                 host = device.cross_checker if case.is_check else None
                 on_host = _run(case, verdict, host) if host else None
@@ -95,12 +96,15 @@ def _run(case: Case, verdict: Verdict, device: Device) -> Verdict:
     return replace(verdict, on_host=run) if verdict.on_target else replace(verdict, on_target=run)
 
 
-def _not_run(case: Case, verdict: Verdict, obstacle: str) -> Verdict:
+def _not_run(case: Case, verdict: Verdict, obstacle: str, device: Device) -> Verdict:
+    require_compatible(case.program, case.method, device.target)
     if case.subject != "model":
         is_for_npu = case.program.backends == ["EthosUBackend"]
-        raise (CannotRun if is_for_npu else BuildError)(f"not run, since {obstacle}")
+        raise (CannotRun if is_for_npu or device.runs_nothing else BuildError)(
+            f"not run, since {obstacle}"
+        )
     verdict = judge_lowered(case, verdict)
-    if verdict.findings:
+    if verdict.findings or (device.runs_nothing and verdict.lowered):
         return verdict
     stages = ["quantize"] * (case.is_quantized and case.min_sqnr_db is not None) + ["audit"]
     *others, last = stages if verdict.hops else [*stages, "lower"]

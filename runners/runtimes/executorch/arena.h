@@ -61,6 +61,9 @@ public:
 
   void drop_temporaries() { high_ = end_; }
 
+  bool has_room(size_t size, size_t alignment) const {
+    return this->size() && size <= free() && ((high_ - size) & (alignment - 1)) <= free() - size;
+  }
   bool holds(const void *block) const {
     return reinterpret_cast<uintptr_t>(block) - start_ < size();
   }
@@ -98,19 +101,25 @@ public:
   ArenaEnd(Arena &arena, Lifetime lifetime)
       : MemoryAllocator(0, nullptr), arena_(&arena), lifetime_(lifetime) {}
 
-  void move_to(Arena &arena) {
+  // Temporaries then come from the NPU's scratch, which is sized for the delegate alone. Those of
+  // a CPU kernel that it cannot hold still come from this end's own arena.
+  void start_running(Arena &scratch) {
     reset();
-    arena_ = &arena;
-    arena.guard_temporaries();
+    scratch_ = &scratch;
+    scratch.guard_temporaries();
+    arena_->guard_temporaries();
   }
 
   void *allocate(size_t size, size_t alignment) override {
     if (!isPowerOf2(alignment)) return nullptr;
-    return lifetime_ == Lasting ? arena_->take_lasting(size, alignment)
-                                : arena_->take_temporary(size, alignment);
+    if (lifetime_ == Lasting) return arena_->take_lasting(size, alignment);
+    const bool fits = scratch_ && scratch_->has_room(size, alignment);
+    return (fits ? scratch_ : arena_)->take_temporary(size, alignment);
   }
   void reset() override {
-    if (lifetime_ == Temporary) arena_->drop_temporaries();
+    if (lifetime_ == Lasting) return;
+    arena_->drop_temporaries();
+    if (scratch_) scratch_->drop_temporaries();
   }
   uint8_t *base_address() const override { return arena_->start(); }
   uint32_t size() const override { return static_cast<uint32_t>(arena_->size()); }
@@ -118,7 +127,7 @@ public:
   size_t free_size() const override { return arena_->free(); }
 
 private:
-  Arena *arena_;
+  Arena *arena_, *scratch_ = nullptr;
   Lifetime lifetime_;
 };
 

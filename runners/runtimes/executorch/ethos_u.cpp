@@ -9,8 +9,9 @@
 #include <pmu_ethosu.h>
 
 #include <stdio.h>
+#include <stdlib.h>
 
-// Only the Dedicated_Sram modes have fast scratch. These replace the delegate's weak, empty ones.
+// For a memory mode whose SRAM is a cache. These replace the delegate's weak, empty ones.
 #if HIL_NPU_FAST_SCRATCH_BYTES
 alignas(HIL_ALIGNMENT) static unsigned char room[HIL_GUARDED(HIL_NPU_FAST_SCRATCH_BYTES)]
     __attribute__((section(".npu_fast_scratch")));
@@ -32,10 +33,38 @@ uint64_t cycles;
 
 void on_interrupt() { ethosu_irq_handler(&driver); }
 
+struct Memory {
+  uint64_t origin, size;
+  constexpr bool holds(uint64_t address) const { return address - origin < size; }
+};
+constexpr Memory sram = {HIL_NPU_SRAM}, dram = {HIL_NPU_DRAM};
+
+void set_timing_adapters() {
+#ifdef HIL_NPU_TIMING_ADAPTERS
+  constexpr size_t mode = 10, version = 14;
+  constexpr uint32_t known_version = 0x1117, simple_mode = 1;
+  static constexpr struct {
+    uintptr_t base;
+    uint32_t timing[8];
+  } adapters[] = {HIL_NPU_TIMING_ADAPTERS};
+  for (const auto &adapter : adapters) {
+    auto *registers = reinterpret_cast<volatile uint32_t *>(adapter.base);
+    if (registers[version] != known_version) { // As in an FVP's fast mode.
+      hil_log("no timing adapter answers at 0x%x, so the NPU's cycles are not a real memory's",
+              static_cast<unsigned>(adapter.base));
+      continue;
+    }
+    for (size_t i = 0; i < 8; ++i) registers[i] = adapter.timing[i];
+    registers[mode] = simple_mode;
+  }
+#endif
+}
+
 } // namespace
 
 void hil::npu_start() {
   if (!started) {
+    set_timing_adapters();
     constexpr uint32_t secure = 1, privileged = 1;
     const int status =
         ethosu_init(&driver, reinterpret_cast<void *>(HIL_NPU_BASE), ethosu_fast_scratch,
@@ -59,6 +88,8 @@ uint64_t hil::npu_cycles() { return cycles; }
 // The driver resets the NPU before each inference, so the counter is set up every time.
 void ethosu_inference_begin(ethosu_driver *npu, void *) {
   ETHOSU_PMU_Enable(npu);
+  ETHOSU_PMU_PMCCNTR_CFG_Set_Stop_Event(npu, ETHOSU_PMU_NPU_IDLE);
+  ETHOSU_PMU_PMCCNTR_CFG_Set_Start_Event(npu, ETHOSU_PMU_NPU_ACTIVE);
   ETHOSU_PMU_CYCCNT_Reset(npu);
   ETHOSU_PMU_CNTR_Enable(npu, ETHOSU_PMU_CCNT_Msk);
 }
@@ -70,13 +101,31 @@ void ethosu_inference_end(ethosu_driver *npu, void *) {
 }
 
 // Which bus port serves each kind of data. The driver's defaults suit one memory mode only.
-extern "C" unsigned int ethosu_config_select(uint64_t, int region) {
-  switch (region) {
-  case -1: return HIL_NPU_COMMAND_PORT;
-  case 0: return HIL_NPU_WEIGHT_PORT;
-  case 1: return HIL_NPU_SCRATCH_PORT;
-  default: return HIL_NPU_FAST_SCRATCH_PORT;
-  }
+// After the weights come scratch, fast scratch and, with a newer delegate, inputs, outputs and
+// state.
+extern "C" unsigned int ethosu_config_select(uint64_t address, int region) {
+  if (region < 1) return region ? HIL_NPU_COMMAND_PORT : HIL_NPU_WEIGHT_PORT;
+  if (!address || sram.holds(address)) return HIL_NPU_SRAM_PORT;
+  HIL_REQUIRE(dram.holds(address), "the NPU cannot reach its region %d at 0x%x", region,
+              static_cast<unsigned>(address));
+  return HIL_NPU_DRAM_PORT;
+}
+
+// The driver's own semaphores wait in WFE, where the core's cycle counter stands still.
+void *ethosu_semaphore_create() { return calloc(1, sizeof(uint32_t)); }
+
+void ethosu_semaphore_destroy(void *semaphore) { free(semaphore); }
+
+int ethosu_semaphore_take(void *semaphore, uint64_t) {
+  auto *count = static_cast<uint32_t *>(semaphore);
+  while (!__atomic_load_n(count, __ATOMIC_ACQUIRE)) continue;
+  __atomic_fetch_sub(count, 1, __ATOMIC_RELAXED);
+  return 0;
+}
+
+int ethosu_semaphore_give(void *semaphore) {
+  __atomic_fetch_add(static_cast<uint32_t *>(semaphore), 1, __ATOMIC_RELEASE);
+  return 0;
 }
 
 // The driver reports its errors with fprintf.

@@ -283,7 +283,7 @@ void hil_runtime_rewind(void) {
   // reset_execution() refuses half-way through a method, which is where a failure leaves it.
   method().step_state_ = {};
   // Not before now: scratch is sized for the NPU, and may be less than loading needs.
-  opened.temporaries->move_to(scratch.size() ? scratch : hil::work);
+  opened.temporaries->start_running(scratch);
   opened.npu_cycles_at_rewind = hil::npu_cycles();
 }
 

@@ -27,4 +27,8 @@ void ethosu_irq_handler(ethosu_driver *);
 void ethosu_inference_begin(ethosu_driver *, void *);
 void ethosu_inference_end(ethosu_driver *, void *);
 unsigned int ethosu_config_select(uint64_t address, int region);
+void *ethosu_semaphore_create();
+void ethosu_semaphore_destroy(void *);
+int ethosu_semaphore_take(void *, uint64_t timeout);
+int ethosu_semaphore_give(void *);
 }

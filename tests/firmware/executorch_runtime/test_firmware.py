@@ -194,10 +194,10 @@ def test_the_work_mark_includes_a_kernels_temporaries(device):
     assert in_work.work_bytes - elsewhere.work_bytes == pytest.approx(16 * len(WIDE), abs=256)
 
 
-def test_full_scratch_memory_is_reported_with_its_sizes(device):
-    message = failure(device, top_three(), (WIDE,), method=with_scratch(top_three(), 64))
-    assert "Error::MemoryAllocationFailed" in message
-    assert "scratch memory is full: 8000 more bytes are wanted, and 64 of 64 are free" in message
+def test_a_kernel_beside_a_delegate_is_not_held_to_its_scratch(device):
+    execution = execute(device, top_three(), (WIDE,), method=with_scratch(top_three(), 64))
+    assert execution.usage.scratch_bytes == 0
+    assert execution.usage.work_bytes > 16 * len(WIDE)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from pytest_executorch.errors import ConfigError
 from pytest_executorch.firmware.executorch.wheel import installed_wheel
 from pytest_executorch.firmware.select import find_sdk
 from tests.fakes.sdk import M55, StandInSdk
+from tests.support import write_target
 
 CORE = "libexecutorch_core.a"
 M4 = "-mcpu=cortex-m4 -mfloat-abi=hard"
@@ -88,6 +89,14 @@ def test_a_wrong_cpu_is_named_beside_the_right_one(sdk, build_cache, compiler, f
         "corstone-300 needs ExecuTorch libraries for cortex-m55 (hard float ABI, fpv5-d16), "
         f"but {sdk.root} was built for {built_for}."
     )
+
+
+def test_the_size_of_enums_must_be_the_targets(sdk, find, build_cache, tmp_path):
+    sdk.build(CORE, f"{M55} -fno-short-enums")
+    with pytest.raises(ConfigError, match="32-bit enums as with the cflag -fno-short-enums"):
+        Harness("corstone-300", runtime="executorch", sdks=sdk.root, cache_dir=build_cache.root)
+    wide = write_target(tmp_path, extends="corstone-300", cflags="-fno-short-enums")
+    assert find(sdk, target=wide).root == sdk.root
 
 
 def test_with_no_sdk_the_option_is_named(build_cache):

@@ -1,77 +1,88 @@
 """The Ethos-U's share of an image: the SDK's delegate and driver, and the target's NPU."""
 
-import re
-from pathlib import Path
-
 from ...cache import digest
-from ...config.target import Npu, Target
+from ...config.npu import Npu
+from ...config.npu_memory import fast_scratch_bytes
+from ...config.target import Target
 from ...errors import BuildError
+from ...pte.ethos_u import BACKEND as BACKEND
 from ..runtime import Source
 from .firmware import FOLDER
-from .sdk import ETHOS_U_DRIVER, Sdk
-
-BACKEND = "EthosUBackend"
-
-_HEADERS = ("ethosu_driver.h", "pmu_ethosu.h")
-_USES = ("COMMAND", "WEIGHT", "SCRATCH", "FAST_SCRATCH")
-# For each use, what Vela's memory mode expects: 0 and 1 go through AXI0, 2 and 3 through AXI1.
-_PORTS = {"Shared_Sram": (2, 3, 0, 1), "Sram_Only": (1, 1, 0, 0), "Dedicated_Sram": (3, 3, 3, 0)}
+from .sdk import BUILD_LIBRARIES, ETHOS_U_DELEGATE, ETHOS_U_DRIVER, Sdk
+from .timing_adapters import timing_adapters
 
 
-def driver_npu(sdk: Sdk) -> str | None:
-    """As in 'ethos-u55-128', or only 'ethos-u85', or None: as much as the SDK tells."""
-    if configured := sdk.cmake_cache.get("ETHOSU_TARGET_NPU_CONFIG"):
-        return configured.lower()
-    for exports in sorted(sdk.root.glob("lib*/cmake/ExecuTorch/*.cmake")):
-        text = exports.read_text(errors="replace")
-        if found := re.search(r"ETHOSU_ARCH=(u\d+);ETHOSU_MACS=(\d+)", text):
-            return f"ethos-{found[1]}-{found[2]}"
-    # The archive itself tells less: the U55 and the U65 share their source files.
-    driver = sdk.libraries.get(ETHOS_U_DRIVER)
-    members = driver.read_bytes() if driver else b""
-    only_u85 = b"ethosu_device_u85" in members and b"ethosu_device_u55" not in members
-    return "ethos-u85" if only_u85 else None
-
-
-def driver_suits(sdk: Sdk, target: Target) -> bool:
-    has_both = target.npu is not None and ETHOS_U_DRIVER in sdk.libraries
-    return has_both and driver_npu(sdk) in (None, target.npu and target.npu.accelerator)
+def missing_part(sdk: Sdk | None, npu: Npu) -> str | None:
+    """What keeps the NPU from running a program, and the upstream step that makes it."""
+    if sdk is None:
+        return (
+            "the bundled runtime has no libraries for EthosUBackend: give --executorch-sdk the "
+            f"folders that ExecuTorch's {BUILD_LIBRARIES} and {_build_driver(npu)} leave"
+        )
+    for name, part, step in (
+        (ETHOS_U_DELEGATE, "delegate", BUILD_LIBRARIES),
+        (ETHOS_U_DRIVER, "driver", _build_driver(npu)),
+    ):
+        if name not in sdk.libraries:
+            return (
+                f"the SDK {sdk.root} lacks the Ethos-U {part}, {name}: ExecuTorch's {step} "
+                "builds it, and another --executorch-sdk names the folder that it leaves"
+            )
+    return None
 
 
 def npu_source(sdk: Sdk, target: Target, npu: Npu) -> Source:
-    if not driver_suits(sdk, target):
+    driver = sdk.driver
+    assert driver
+    if driver.is_multi_variant:
         raise BuildError(
-            f"the Ethos-U driver in {sdk.root} was built for {driver_npu(sdk)}, "
-            f"but {target.name} has an {npu.accelerator}."
+            f"the Ethos-U driver in {driver.root} was built with ETHOSU_MULTI_VARIANT, which this "
+            f"firmware cannot start. ExecuTorch's {_build_driver(npu)} builds one that it can."
         )
-    headers = _driver_headers(sdk)
-    ports = _PORTS["Dedicated_Sram" if npu.fast_scratch_bytes else npu.memory_mode]
+    if npu.kind not in driver.kinds:
+        raise BuildError(
+            f"the Ethos-U driver in {driver.root} was built for {' or '.join(driver.kinds)}, but "
+            f"{target.name} has an {npu.kind}. ExecuTorch's {_build_driver(npu)} builds that one."
+        )
+    headers, sram, dram = driver.headers(), target.memory[npu.sram], target.memory[npu.dram]
     values = {
         "BASE": f"{npu.base:#x}u",
         "IRQ": npu.irq,
         "MACS": npu.macs,
-        "FAST_SCRATCH_BYTES": npu.fast_scratch_bytes,
-        **{f"{use}_PORT": port for use, port in zip(_USES, ports, strict=True)},
+        "FAST_SCRATCH_BYTES": fast_scratch_bytes(target),
+        "SRAM": f"{sram.origin:#x}u,{sram.size:#x}u",
+        "DRAM": f"{dram.origin:#x}u,{dram.size:#x}u",
+        **_ports(npu),
     }
+    if adapters := timing_adapters(target):
+        values["TIMING_ADAPTERS"] = ",".join(
+            f"{{{base:#x}u,{{{','.join(map(str, timing))}}}}}" for base, timing in adapters.items()
+        )
     flags = (
         *("-isystem", str(headers), "-fno-exceptions", "-fno-rtti"),
-        f"-DETHOSU{npu.kind.removeprefix('ethos-u')}",
+        *(f"-DETHOSU{npu.kind.removeprefix('ethos-u')}", f"-DETHOSU_MACS={npu.macs}"),
         *(f"-DHIL_NPU_{name}={value}" for name, value in values.items()),
     )
     fingerprint = digest([path.read_bytes() for path in sorted(headers.glob("*ethosu*.h"))])
     return Source(FOLDER / "ethos_u.cpp", flags, fingerprint)
 
 
-def _driver_headers(sdk: Sdk) -> Path:
-    candidates = [sdk.root / "include"]
-    if checkout := sdk.cmake_cache.get("ETHOS_SDK_PATH"):
-        candidates.insert(0, Path(checkout, "core_software", "core_driver", "include"))
-    if source := sdk.cmake_cache.get("ethosu_core_driver_SOURCE_DIR"):
-        candidates.insert(0, Path(source, "include"))
-    for folder in candidates:
-        if all((folder / name).is_file() for name in _HEADERS):
-            return folder
-    raise BuildError(
-        f"the SDK {sdk.root} has the Ethos-U driver but not its headers: "
-        f"copy {' and '.join(_HEADERS)}, with those they include, into {sdk.root / 'include'}."
-    )
+def _build_driver(npu: Npu) -> str:
+    script = "backends/arm/scripts/build_executor_runner.sh"
+    return f"`{script} --pte=semihosting --target={npu.accelerator}`"
+
+
+def _ports(npu: Npu) -> dict[str, int]:
+    """0 and 1 go through AXI0, and 2 and 3 through AXI1. They are those of upstream's runner."""
+    mode = npu.mode
+
+    def for_writing(port: int) -> int:
+        return 3 if port and npu.kind != "ethos-u55" else 0  # A U55's AXI1 only reads.
+
+    weights = 3 if mode.constants_port else 1
+    return {
+        "COMMAND_PORT": 2 if mode.constants_port and not mode.arena_port else weights,
+        "WEIGHT_PORT": weights,
+        "SRAM_PORT": for_writing(mode.cache_port),
+        "DRAM_PORT": for_writing(1 - mode.cache_port),
+    }

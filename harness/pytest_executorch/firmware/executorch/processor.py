@@ -16,6 +16,7 @@ _ARCHITECTURES = {
     17: ("cortex-m33", "cortex-m35p"),
     21: ("cortex-m55", "cortex-m85"),
 }
+_WIDE_ENUMS = "-fno-short-enums"
 _ARMV7E_M = 13
 _FIRST_FPV5 = 7  # Of Tag_FP_arch.
 _FPUS = ("none", "fpv4-sp-d16", "fpv5-sp-d16", "fpv5-d16")  # Each runs the code of those before.
@@ -35,11 +36,14 @@ class Processor:
     family: str  # As kernel_family() names it.
     fpu: str
     hard_float: bool
+    short_enums: bool | None = None  # None if either size suits.
 
     @classmethod
     def of_target(cls, target: Target) -> "Processor":
         fpu = _DEFAULT_FPUS.get(target.cpu, "none") if target.fpu == "auto" else target.fpu
-        return cls((target.cpu,), kernel_family(target.cpu), fpu, target.fpu != "none")
+        chosen = [flag for flag in target.cflags if flag in ("-fshort-enums", _WIDE_ENUMS)]
+        is_short = chosen[-1:] != [_WIDE_ENUMS]
+        return cls((target.cpu,), kernel_family(target.cpu), fpu, target.fpu != "none", is_short)
 
     @classmethod
     def of_library(cls, library: Path) -> "Processor":
@@ -62,6 +66,7 @@ class Processor:
             family="Helium" if number("TAG_MVE_ARCH") else "DSP" if has_dsp else "scalar",
             fpu=fpu,
             hard_float=number("TAG_ABI_VFP_ARGS") == 1,
+            short_enums={1: True, 2: False}.get(number("TAG_ABI_ENUM_SIZE")),
         )
 
     def runs_on(self, target: "Processor") -> bool:
@@ -69,6 +74,7 @@ class Processor:
         return (
             set(target.cpus) <= set(self.cpus)
             and (self.family, self.hard_float) == (target.family, target.hard_float)
+            and self.short_enums in (None, target.short_enums)
             and self.fpu_rank <= target.fpu_rank
         )
 
@@ -83,4 +89,5 @@ class Processor:
         lacking = "" if self.family == usual_family else f" without {usual_family}"
         abi = "hard" if self.hard_float else "soft" if self.fpu == "none" else "softfp"
         fpu = "" if self.fpu == "none" else f", {self.fpu}"
-        return f"{' or '.join(self.cpus)}{lacking} ({abi} float ABI{fpu})"
+        enums = f", 32-bit enums as with the cflag {_WIDE_ENUMS}" * (self.short_enums is False)
+        return f"{' or '.join(self.cpus)}{lacking} ({abi} float ABI{fpu}{enums})"

@@ -1,4 +1,4 @@
-"""A user's ExecuTorch libraries: an install prefix, or the tree that built them."""
+"""A user's ExecuTorch libraries: install prefixes, or the trees that built them."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import ConfigError
+from .npu_driver import NpuDriver
 from .processor import Processor
 from .wheel import KernelSet
 
@@ -22,41 +23,84 @@ KERNEL_LIBRARIES: dict[KernelSet, tuple[str, ...]] = {
 }
 _LIBRARIES = {CORE, PRIMITIVES, ETHOS_U_DELEGATE, ETHOS_U_DRIVER}.union(*KERNEL_LIBRARIES.values())
 
+BUILD_LIBRARIES = "`backends/arm/scripts/build_executorch.sh`"
+
 _INSTALLED_IN = ("lib", "lib64")
 _PROOF_OF_HEADERS = "executorch/runtime/executor/method.h"
 _VERSION_HEADER = "include/executorch/runtime/core/version.h"
 
 
 @dataclass(frozen=True)
-class Sdk:
+class SdkFolder:
+    """One folder that the user gave. It may hold no more than the Ethos-U's parts."""
+
     root: Path
     libraries: dict[str, Path]  # Those of use to a runner, by file name.
+    cmake_cache: dict[str, str]  # Empty for an install prefix.
+
+    @property
+    def is_whole(self) -> bool:
+        return {CORE, PRIMITIVES} <= self.libraries.keys()
+
+    @property
+    def driver(self) -> NpuDriver | None:
+        library = self.libraries.get(ETHOS_U_DRIVER)
+        return NpuDriver(self.root, library, self.cmake_cache) if library else None
+
+    @property
+    def processor(self) -> Processor:
+        names = (CORE, ETHOS_U_DRIVER, ETHOS_U_DELEGATE)
+        return Processor.of_library(next(filter(None, map(self.libraries.get, names))))
+
+    def incompleteness(self) -> ConfigError:
+        name = PRIMITIVES if CORE in self.libraries else CORE
+        return ConfigError(
+            f"{self.root} has no {name}: an ExecuTorch SDK is an install prefix with its "
+            f"libraries in lib/, or a finished CMake build tree. ExecuTorch's {BUILD_LIBRARIES} "
+            "leaves one in arm_test/cmake-out, and --executorch-sdk can be repeated."
+        )
+
+
+@dataclass(frozen=True)
+class Sdk:
+    root: Path
+    libraries: dict[str, Path]
     include: Path  # The folder that holds executorch/.
     version: str
     processor: Processor
-    cmake_cache: dict[str, str]  # Empty for an install prefix.
+    cmake_cache: dict[str, str]
+    driver: NpuDriver | None = None
+    lenders: tuple[Path, ...] = ()  # The other folders that its Ethos-U parts come from.
+
+    @classmethod
+    def of(cls, folder: SdkFolder) -> "Sdk":
+        if not folder.is_whole:
+            raise folder.incompleteness()
+        root, cmake_cache = folder.root, folder.cmake_cache
+        return cls(
+            root=root,
+            libraries=folder.libraries,
+            include=_find_headers(root, cmake_cache),
+            version=_read_version(root, cmake_cache),
+            processor=folder.processor,
+            cmake_cache=cmake_cache,
+            driver=folder.driver,
+        )
 
 
-def read_sdk(directory: Path) -> Sdk:
+def read_folder(directory: Path) -> SdkFolder:
     root = directory.expanduser().absolute()
     if not root.is_dir():
         raise ConfigError(f"the ExecuTorch SDK {root} is not a directory.")
     cmake_cache = _read_cmake_cache(root / "CMakeCache.txt")
-    libraries = _find_libraries(root, is_build_tree=bool(cmake_cache))
-    for name in (CORE, PRIMITIVES):
-        if name not in libraries:
-            raise ConfigError(
-                f"{root} has no {name}: an ExecuTorch SDK is an install prefix with its "
-                "libraries in lib/, or a finished CMake build tree."
-            )
-    return Sdk(
-        root=root,
-        libraries=libraries,
-        include=_find_headers(root, cmake_cache),
-        version=_read_version(root, cmake_cache),
-        processor=Processor.of_library(libraries[CORE]),
-        cmake_cache=cmake_cache,
-    )
+    folder = SdkFolder(root, _find_libraries(root, is_build_tree=bool(cmake_cache)), cmake_cache)
+    if not (folder.is_whole or {ETHOS_U_DRIVER, ETHOS_U_DELEGATE} & folder.libraries.keys()):
+        raise folder.incompleteness()
+    return folder
+
+
+def read_sdk(directory: Path) -> Sdk:
+    return Sdk.of(read_folder(directory))
 
 
 def _read_cmake_cache(path: Path) -> dict[str, str]:

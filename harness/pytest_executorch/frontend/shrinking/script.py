@@ -9,6 +9,8 @@ from typing import Any
 import jinja2
 
 from ...config.target import Target
+from ...config.vela import read_vela_file
+from ...pte.ethos_u import vela_options
 from ...report.failure import exception_for
 from ...verify.compare import Tolerance
 from ...verify.verdict import Verdict
@@ -36,7 +38,8 @@ def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str])
         for name in ("edge_config", "backend_config")
     }
     drawn = {one.tensor.is_floating_point() for _, one in piece.named_values() if one.draw}
-    vela_ini = options.get("vela_ini")
+    vela_ini = options.get("vela_ini") or (target.npu and target.npu.vela_ini)
+    compiled_with = vela_options(verdict.case.method) if verdict.case else []
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         undefined=jinja2.StrictUndefined,
@@ -58,7 +61,8 @@ def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str])
         flow=flow_name(piece),
         target=target,
         explicit_layout=bool(options.get("explicit_layout")),
-        vela_ini=vela_ini and Path(vela_ini).read_text(errors="replace"),
+        vela_ini=vela_ini and read_vela_file(Path(vela_ini)),
+        sram_bytes=compiled_with and compiled_with[0].arena_cache_size,
         tolerance=Tolerance(*(options.get(name) for name in ("qtol", "atol", "rtol"))),
         steps=[output.step for output in verdict.case.outputs] if verdict.case else [],
         has_state=any(s.writes for s in piece.steps) and {*piece.constants} - {*piece.parameters},

@@ -1,0 +1,160 @@
+"""`et-hil doctor --run`: one known program through each launcher, runtime and board."""
+
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..config.inventory import load_inventory
+from ..config.settings import NO_LAUNCHER, Settings
+from ..config.target import Target
+from ..config.target_files import load_target, shipped_targets
+from ..device.device import Device
+from ..device.fvp import find_fvp
+from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError
+from ..firmware.executorch.host import host_obstacle
+from ..firmware.select import find_sdk
+from ..pte.program import Program
+from ..report.failure import exception_for
+from ..verify.case import Case
+from ..verify.stages import verify
+from ..verify.verdict import Verdict
+from ..versions import installed
+
+# x * x + x on 64 floats, as ExecuTorch 1.5 exports it. A lab host needs no torch to run it.
+KNOWN_PROGRAM = Path(__file__).with_name("square_plus.pte")
+
+_USUAL_TARGET = "corstone-300"
+
+
+@dataclass(frozen=True)
+class Bench:
+    target: Target
+    settings: Settings  # With one launcher, one runtime and at most one board.
+    is_best_runtime: bool
+
+    def __str__(self) -> str:
+        board = "".join(f" {name}" for name in self.settings.board_tags)
+        launcher, runtime = self.settings.launcher, self.settings.runtime
+        return f"{self.target.name} ({launcher}{board}, {runtime} runtime)"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    subject: str
+    status: str  # 'passed', 'FAILED' or 'not run'.
+    summary: str
+    details: Sequence[str] = ()  # For the file alone.
+
+
+def benches(names: Sequence[str], settings: Settings) -> list[Bench]:
+    """Of the named targets. With none named, QEMU serves one target, and one more for each SDK."""
+    if settings.launcher == NO_LAUNCHER:
+        raise ConfigError("--run needs a launcher: leave out --hil-launcher=none")
+    inventory = load_inventory(settings.boards) if settings.boards else None
+    targets = {one.name: one for one in map(load_target, names or shipped_targets())}
+    if inventory and not names:
+        targets |= {target.name: target for target in inventory.targets.values()}
+    emulated = set(targets) if names else _usually_emulated(list(targets.values()), settings)
+    modelled = _with_an_fvp(list(targets.values()), settings.fvp, bool(names))
+
+    found = []
+    for target in targets.values():
+        boards = inventory.boards_for(target) if inventory else []
+        ways = [replace(settings, launcher="board", board_tags=(one.name,)) for one in boards]
+        is_set_up = {
+            "native": target.native and (names or not host_obstacle()),
+            "qemu": target.qemu and target.name in emulated and not (target.board and boards),
+            "fvp": target.name in modelled,
+        }
+        ways += [replace(settings, launcher=name) for name, is_so in is_set_up.items() if is_so]
+        ways = [way for way in ways if settings.launcher in (None, way.launcher)]
+        if names and not ways:  # Trying it gives the reason.
+            ways = [replace(settings, launcher=settings.launcher or "board")]
+        runtimes = _runtimes(target, settings) if ways else []
+        found += [
+            Bench(target, replace(way, runtime=runtime, cross_check=False), runtime == runtimes[-1])
+            for way in ways
+            for runtime in runtimes
+        ]
+    return found
+
+
+def try_bench(bench: Bench) -> Iterator[Outcome]:
+    """It raises nothing: whatever goes wrong is what the user came to find."""
+    try:
+        device = Device(bench.target, bench.settings)
+        with closing(device.launcher):
+            yield _outcome(str(bench), lambda: _check_known_program(device))
+            if device.launcher.has_npu and bench.is_best_runtime:
+                yield _outcome(f"{bench}, on its NPU", lambda: _check_npu(device))
+    except HarnessError as error:
+        yield Outcome(str(bench), "FAILED", str(error))
+
+
+def _usually_emulated(targets: list[Target], settings: Settings) -> set[str]:
+    first_served: dict[Path, str] = {}
+    for target in targets:
+        with suppress(ConfigError):  # The usual target reports it.
+            if target.qemu and not target.board and (sdk := find_sdk(settings.sdks, target)):
+                first_served.setdefault(sdk.root, target.name)
+    return {_USUAL_TARGET, *first_served.values()}
+
+
+def _with_an_fvp(targets: list[Target], location: Path | None, are_named: bool) -> set[str]:
+    """A file that was given serves the target whose FVP has its name, or else the usual one."""
+    served = {
+        target.name
+        for target in targets
+        if target.fvp
+        and (found := find_fvp(target, location))
+        and (are_named or found.name in target.fvp.executables)
+    }
+    if location and not served:
+        return {one.name for one in targets if one.fvp} if are_named else {_USUAL_TARGET}
+    return served
+
+
+def _runtimes(target: Target, settings: Settings) -> list[str]:
+    if settings.runtime or target.native:
+        return [settings.runtime or "executorch"]
+    with suppress(ConfigError):  # Trying a broken SDK gives the reason.
+        if not find_sdk(settings.sdks, target):
+            return ["bundled"]
+    return ["bundled", "executorch"]
+
+
+def _check_known_program(device: Device) -> Verdict:
+    program, x = Program.load(KNOWN_PROGRAM), np.arange(-32, 32, dtype=np.float32) / 4
+    outputs = program.outputs(program.method())
+    return verify(Case(program, [[x]], outputs, expected=[[x * x + x]]), device)
+
+
+def _check_npu(device: Device) -> Verdict:
+    if not (installed("executorch") and installed("ethos-u-vela")):
+        raise CannotRun("compiling for the NPU needs executorch and the extra [ethos-u]")
+    from ..frontend.known_model import npu_case
+
+    return verify(npu_case(device), device)
+
+
+def _outcome(subject: str, check: Callable[[], Verdict]) -> Outcome:
+    details: list[str] = []
+    try:
+        verdict = check()
+        details += [f"{name}: {value}" for name, value in vars(verdict.where).items()]
+        job = verdict.on_target.job if verdict.on_target else None
+        details += [f"log: {line}" for line in (job.transcript.logs if job else ())]
+        if error := exception_for(verdict):
+            raise error
+    except CannotRun as error:
+        return Outcome(subject, "not run", str(error), details)
+    except Exception as error:
+        if not isinstance(error, CheckFailed | HarnessError):
+            details += traceback.format_exc().splitlines()
+        return Outcome(subject, "FAILED", f"{type(error).__name__}: {error}", details)
+    ran_on = (job and job.description) or verdict.where.launcher_description
+    return Outcome(subject, "passed", ran_on, details)
