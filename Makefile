@@ -35,6 +35,7 @@ benchmark: setup
 	$(BIN)/python -m benchmarks.agent_size
 	$(BIN)/python -m benchmarks.planted_faults
 	$(BIN)/python -m benchmarks.shrinking
+	$(BIN)/python -m benchmarks.large_report
 
 setup: .venv/.ready .venv-labgrid/.ready
 

@@ -1,5 +1,6 @@
 # Copy to .github/workflows/. Every pull request runs on QEMU and is held against the baseline.
 # requirements.txt is your own: it names pytest-executorch, and pins torch and executorch.
+# To accept a change, download the artifact and run: et-hil baseline FOLDER --out hil-baseline.yaml
 name: Cortex-M on QEMU
 
 on:
@@ -16,7 +17,7 @@ concurrency:
 
 jobs:
   gate:
-    # Not ubuntu-latest: the baseline holds for one version of the Arm toolchain.
+    # Not ubuntu-latest: the baseline's sizes and costs hold for one version of the Arm toolchain.
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .frontend.structure import Inputs as Inputs
     from .pte.program import Program as Program
     from .result import Result as Result
+    from .verify.layers import Layer as Layer
     from .verify.score import Score as Score
 
 # Imported on first use, since pytest loads this package for every run and some need torch.
@@ -34,6 +35,7 @@ _EXPORTS = {
     "frontend.structure": ("Inputs",),
     "pte.program": ("Program",),
     "result": ("Result",),
+    "verify.layers": ("Layer",),
     "verify.score": ("Score",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -6,9 +6,12 @@ from typing import Any
 
 from .firmware.image import Image
 from .pte.audit import FloatOp
+from .pte.lifetimes import lifetimes
 from .pte.program import Program
 from .report.failure import describe_drift
+from .report.profile import Profile
 from .verify.kernels import KernelOwner, kernel_owners
+from .verify.layers import Layer, layers_of
 from .verify.metrics import Metrics, measure
 from .verify.verdict import Verdict
 
@@ -32,6 +35,12 @@ class Result:
     kernels: dict[str, KernelOwner] = field(default_factory=dict, repr=False)
     float_outputs: Any = field(default=None, repr=False)  # The references' outputs for `inputs`.
     quantized_outputs: Any = field(default=None, repr=False)
+    layers: list[Layer] = field(default_factory=list, repr=False)
+
+    def profile(self) -> str:
+        """The layers as a table, as `et-hil profile` prints them."""
+        plan = lifetimes(self.program.method(self.layers[0].method)) if self.layers else []
+        return str(Profile(self.layers, plan, self.metrics))
 
 
 def result_of(verdicts: Sequence[Verdict]) -> Result:
@@ -77,4 +86,5 @@ def _result_of(verdict: Verdict) -> Result:
         kernels=kernel_owners(verdict),
         float_outputs=as_returned(program, method, floats[0]) if floats else None,
         quantized_outputs=as_returned(program, method, quantized[0]) if quantized else None,
+        layers=layers_of(verdict),
     )

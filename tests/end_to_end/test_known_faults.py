@@ -230,7 +230,7 @@ def test_megabytes_of_activations(corstone, cache_dir):
     assert corstone.check(model, inputs).metrics.planned_bytes > 2_400_000
     with pytest.raises(BuildError, match=r"needs [\d,]+ bytes.*and [\d,]+ are available") as caught:
         Harness("nucleo-f446re", launcher="qemu", cache_dir=cache_dir).check(model, inputs)
-    assert "its largest result is int8[1, 64, 192, 192]" in str(caught.value)
+    assert "2,359,296  int8[1, 64, 192, 192], " in str(caught.value)
 
 
 def test_integer_and_bool_outputs_are_exact_in_float(corstone):

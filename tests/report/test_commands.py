@@ -3,11 +3,14 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
+from pytest_executorch import Layer
 from pytest_executorch.cli.main import main
+from pytest_executorch.pte.lifetimes import Lifetime
 from pytest_executorch.report.baseline_file import load_baseline, update_baseline
 from pytest_executorch.report.folder import bundle_name, read_report, write_report
 from pytest_executorch.report.gate import judge
@@ -45,7 +48,8 @@ def saved(name, *entries, **changes):
         (entry(), 0, "1 within thresholds"),
         (entry(check(cost=50_000)), 0, "cost 100,000 -> 50,000 instructions"),
         (entry(check(cost=150_000)), 1, f"regressed: {NODEID}"),
-        (entry(toolchain="clang"), 1, "not comparable"),
+        (entry(toolchain="clang"), 0, "not compared, since the toolchain was"),
+        (entry(check(planned_bytes=641), toolchain="clang"), 1, "planned_bytes 640 -> 641"),
         (entry(launcher="board"), 1, "not comparable"),
         (entry(outcome="failed", stage="device"), 1, "passed -> failed at stage 'device'"),
         (entry(outcome="failed", stage="baseline"), 0, "1 within thresholds"),
@@ -117,6 +121,37 @@ def test_merge_refuses_shards_that_overlap(capsys):
     assert not Path("all").exists()
 
 
+def test_a_report_that_failed_its_gate_becomes_the_baseline(capsys):
+    path, slower = Path("baseline.yaml"), entry(check(cost=150_000), toolchain="gcc 14")
+    update_baseline(path, [entry(nodeid=name) for name in (NODEID, "wrong", "gone")])
+    path.write_text(path.read_text().replace("cost: 2%", "cost: 9%  # Ours."))
+    gated = slower.model_copy(update={"outcome": "failed", "stage": "baseline"})
+    wrong = entry(check(cost=1), nodeid="wrong", outcome="failed", stage="device")
+    saved("ci", gated, wrong, baseline=BaselineUse(name="baseline.yaml", vanished=["gone"]))
+
+    assert main(["baseline", "ci", "--out=baseline.yaml"]) == 0
+    assert "Not recorded:\n  wrong: failed" in capsys.readouterr().out
+    assert "cost: 9%  # Ours." in path.read_text()
+    for one in (slower, entry(nodeid="wrong"), entry(nodeid="gone")):
+        assert judge(one, load_baseline(path), is_strict=True) == Gate(status="held")
+    assert main(["baseline", "ci", "--out=baseline.yaml", "--drop-vanished"]) == 0
+    assert set(load_baseline(path).tests) == {NODEID, "wrong"}
+
+
+@pytest.mark.parametrize(
+    ("tests", "changes", "cause"),
+    [
+        ([entry()], {"complete": False}, "did not finish"),
+        ([entry(outcome="failed", stage="device")], {}, "no passing test"),
+        ([entry(check(cost=-1))], {}, "damaged at cost"),
+    ],
+)
+def test_a_report_that_cannot_be_a_baseline_writes_none(tests, changes, cause, capsys):
+    assert main(["baseline", saved("ci", *tests, **changes), "--out=baseline.yaml"]) == 2
+    assert cause in capsys.readouterr().err
+    assert not Path("baseline.yaml").exists()
+
+
 def test_a_new_report_removes_stale_bundles_and_nothing_else():
     Path("a/bundles").mkdir(parents=True)
     for name in (bundle_name(entry(), 1), "bundles/mine.zip"):
@@ -182,6 +217,7 @@ import sys
 from pytest_executorch.cli.main import main
 assert main(["merge", sys.argv[1], "--out=all"]) == 0
 assert main(["compare", sys.argv[1], "all"]) == 0
+assert main(["baseline", "all", "--out=baseline.yaml"]) == 0
 assert not {"torch", "executorch", "pytest"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script, RELEASED / "report-1.json"], check=True)
@@ -192,6 +228,7 @@ def test_the_reference_names_every_key_and_default_and_its_example_loads():
     text = (Path(__file__).parents[2] / "docs/report-formats.md").read_text()
     parts = (Report, BaselineUse, Entry, Check, FloatOperator, Mismatch, Gate, Change)
     keys = {key for part in parts for key in part.model_fields} | set(vars(Metrics()))
+    keys |= {field.name for part in (Layer, Lifetime) for field in fields(part)}
     assert {key for key in keys if f"`{key}`" not in text} == set()
     for metric, threshold in Thresholds():
         assert re.search(rf"^\| `{metric}` .*\| `{threshold.text}` \|$", text, re.MULTILINE)

@@ -18,10 +18,11 @@ def test_every_gated_metric_regresses_and_improves(metric):
     better, worse = entry(check(**{metric: 100})), entry(check(**{metric: 200}))
     if metric == "sqnr_db" or metric.startswith("score_"):
         better, worse = worse, better
-    gate = judge(worse, baseline(better))
+    thresholds = {"unread_bytes": "1%"}  # It is off by default.
+    gate = judge(worse, baseline(better, **thresholds))
     assert gate.fails
     assert [(change.metric, change.verdict) for change in gate.changes] == [(metric, "regressed")]
-    assert judge(better, baseline(worse)).status == "improved"
+    assert judge(better, baseline(worse, **thresholds)).status == "improved"
 
 
 def test_operators_that_move_to_the_npu_are_an_improvement():
@@ -76,7 +77,6 @@ def test_a_failure_names_the_metric_the_values_and_the_operators():
     [
         (entry(launcher="board"), "ran on (board, bundled)"),
         (entry(runtime="executorch"), "ran on (qemu, executorch)"),
-        (entry(toolchain="arm-none-eabi-gcc 13.2.1"), "13.2.1"),
         (entry(check(cost_unit="cycles")), "was instructions, and is now cycles"),
         (entry(check(cost=None)), "was instructions, and is now none"),
         (entry(check(flow="portable")), "was cortex-m, and is now portable"),

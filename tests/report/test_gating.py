@@ -81,11 +81,15 @@ def test_a_check_in_a_fixtures_teardown_is_gated(project):
 
 
 def test_another_toolchain_does_not_pass_as_if_gated(project):
-    update_baseline(project.baseline_path, [entry(nodeid=KEPT, toolchain="gcc 4")])
     project.write("def test_kept(hil): check(hil)")
+    project.update()
+    text = project.read("baseline.yaml").replace("toolchain: ", "toolchain: not ")
+    project.baseline_path.write_text(text)
     result = project.gate()
-    result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines(["*cannot be compared*", "  the toolchain was gcc 4, and is now *"])
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["*not compared, since the toolchain was not *stack_bytes, cost"])
+    project.gate("--hil-strict").assert_outcomes(failed=1)
+    assert project.entries["test_kept"]["gate"]["status"] == "unlike"
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
+from pytest_executorch import Layer
+from pytest_executorch.pte.lifetimes import Lifetime
 from pytest_executorch.report import markdown
 from pytest_executorch.report.folder import bundle_name
 from pytest_executorch.report.gate import judge
@@ -47,6 +49,8 @@ def eventful(text, copies=1):
     found = [FloatOperator(operator=text, origin=text, reason=text)]
     mismatch = Mismatch(output=text, sample=0, shape=[1, 4], off=1, error_map=[[0, 0, 1, 30]])
     worse = check(cost=999_999, cost_by_operator={text: 5}, float_ops=1, float_operators=found)
+    worse.layers = [Layer(0, text, text, text, text, text, text, cost=1, live_bytes=1, error=1)]
+    worse.layer_errors_on, worse.memory_plan = text, [Lifetime(text, "input", 0, 1, 0, 0)]
     worse.drift, worse.warnings = text, [text]
     wrong = check(outcome="failed", stage="device", mismatches=[mismatch], board=text)
     answers = (ChangedAnswer(0, 1, 1, 1, 2),)

@@ -7,7 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_executorch.frontend.randomness import perturbations
-from pytest_executorch.verify.compare import Output, Tolerance, compare, compare_samples, sqnr_db
+from pytest_executorch.verify.compare import (
+    Output,
+    Tolerance,
+    compare,
+    compare_samples,
+    map_channels,
+    sqnr_db,
+)
 
 NAN, INF = math.nan, math.inf
 
@@ -77,6 +84,18 @@ def test_the_worst_elements_come_first():
         ((0, 1), 2),
     ]
     assert comparison.error_map == [[0, 2, 0], [1, 0, 9]]
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 50, 4), (2, 7, 9, 4), (1, 100, 3, 4), (1, 5, 4)])
+def test_no_row_of_an_error_map_holds_parts_of_two_channels(shape):
+    starts = [*map_channels(shape), shape[0] * shape[1]]
+    for channel in range(starts[-1]):
+        actual = torch.zeros(shape)
+        actual.flatten(0, 1)[channel] = 9
+        error_map = compared(torch.zeros(shape), actual, step=1.0).error_map
+        first = max(start for start in starts if start <= channel)
+        assert [row[0] > 1 for row in error_map] == [start == first for start in starts[:-1]]
+        assert len(error_map) <= 32
 
 
 def test_sqnr():

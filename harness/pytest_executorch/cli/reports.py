@@ -1,16 +1,21 @@
-"""`et-hil compare` and `et-hil merge`."""
+"""`et-hil compare`, `et-hil merge` and `et-hil baseline`."""
 
 import argparse
 from pathlib import Path
 
-from ..report.baseline_file import load_baseline
-from ..report.combine import changed_outcomes, compare_reports, merge_reports
+from pydantic import ValidationError
+
+from ..errors import ConfigError
+from ..report.baseline_file import load_baseline, update_baseline
+from ..report.combine import changed_outcomes, compare_reports, damaged, is_measured, merge_reports
 from ..report.folder import copy_bundles, read_report, remove_report, report_file, write_report
 from ..report.terminal import render_comparison, render_summary
+from ..report.text import counted, first, printable
 from ..report.thresholds import Thresholds
 from .common import Commands
 
 _REPORT_HELP = "a report.json, or its folder"
+_LISTED = 5
 
 
 def add_commands(commands: Commands) -> None:
@@ -25,6 +30,13 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("reports", type=Path, nargs="+", metavar="REPORT", help=_REPORT_HELP)
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="write it here")
     parser.set_defaults(run=merge)
+
+    parser = commands.add_parser("baseline", help="record a report, such as CI's, as the baseline")
+    option = parser.add_argument
+    option("report", type=Path, metavar="REPORT", help=_REPORT_HELP)
+    option("--out", type=Path, metavar="FILE", required=True, help="make or update this baseline")
+    option("--drop-vanished", action="store_true", help="remove the tests that the run lacked")
+    parser.set_defaults(run=record_baseline)
 
 
 def compare(arguments: argparse.Namespace) -> int:
@@ -51,6 +63,27 @@ def merge(arguments: argparse.Namespace) -> int:
         copy_bundles(report, path.parent, arguments.out)
     write_report(merged, arguments.out)
     print(*render_summary(merged), sep="\n")
+    return 0
+
+
+def record_baseline(arguments: argparse.Namespace) -> int:
+    report, path = read_report(arguments.report), arguments.out
+    if not report.complete:
+        raise ConfigError(f"{arguments.report} is of a run that did not finish, so it is not used")
+    measured = [entry for entry in report.tests if is_measured(entry)]
+    if not (count := sum(bool(entry.checks or entry.recorded) for entry in measured)):
+        raise ConfigError(f"{arguments.report} has no passing test with figures to record")
+    vanished = report.baseline.vanished if report.baseline else []
+    try:
+        update_baseline(path, measured, vanished if arguments.drop_vanished else ())
+    except ValidationError as error:
+        raise damaged(error) from None
+    print(f"Recorded {counted(count, 'test')} in {path}.")
+    left = [f"{entry.nodeid}: {entry.outcome}" for entry in report.tests if not is_measured(entry)]
+    fate = "and dropped" if arguments.drop_vanished else "and kept (--drop-vanished removes them)"
+    for title, lines in (("Not recorded", left), (f"Vanished, {fate}", vanished)):
+        if lines:
+            print(f"{title}:", *map(printable, first(lines, _LISTED)), sep="\n  ")
     return 0
 
 

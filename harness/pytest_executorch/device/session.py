@@ -23,7 +23,7 @@ class Cost:
 
     unit: str
     source: str
-    by_instruction: list[int]  # Of the first method.
+    by_instruction: dict[str, list[int]]  # By method.
     by_operator: dict[str, int]  # Of all methods together.
 
 
@@ -141,11 +141,11 @@ def _cost(transcript: Transcript, methods: Sequence[Method]) -> Cost | None:
         return None
     is_dwt = transcript.counter == Counter.DWT
     per_count = 1 if is_dwt else CALIBRATION_INSTRUCTIONS / hello.calibration
-    by_method, by_operator = [], Tally[str]()
+    by_method, by_operator = {}, Tally[str]()
     for method in methods:
         counts = struct.iter_unpack("<Q", transcript.results.get(("costs", method.name), b""))
-        by_method.append([round(count * per_count) for (count,) in counts])
-        for instruction, cost in zip(method.instructions, by_method[-1], strict=True):
+        by_method[method.name] = [round(count * per_count) for (count,) in counts]
+        for instruction, cost in zip(method.instructions, by_method[method.name], strict=True):
             by_operator[instruction.name] += cost
     unit, source = ("cycles", "DWT") if is_dwt else ("instructions", "QEMU")
-    return Cost(unit, source, by_method[0], dict(sorted(by_operator.items())))
+    return Cost(unit, source, by_method, dict(sorted(by_operator.items())))

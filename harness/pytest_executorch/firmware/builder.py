@@ -17,6 +17,7 @@ from ..resources import RUNNERS, TARGETS
 from . import dependencies
 from .handlers import refuse_dropped_handlers
 from .image import Image, Link, measure
+from .misfit import explaining_the_file
 from .objects import COMMON_FLAGS, ObjectStore, run_compiler, shipped_headers_digest
 from .placement import place
 from .runtime import Parts, Runtime, Source
@@ -62,7 +63,8 @@ class Builder:
                 raise
             # Planned memory is judged first, since it is the harder limit to do anything about.
             place(self.target, replace(image, program_in_flash=True), load, self.work_bytes(load))
-            image = self._link(parts, program.kernels, link, load.payload)
+            with explaining_the_file(program):
+                image = self._link(parts, program.kernels, link, load.payload)
         return image
 
     def work_bytes(self, load: Load) -> int:

@@ -8,6 +8,7 @@ from ..protocol.load import Load
 from ..protocol.messages import Buffer, Placement, guarded
 from ..pte.ethos_u import npu_uses_planned_memory
 from .image import Image
+from .misfit import explain_misfit
 
 
 def place(target: Target, image: Image, load: Load, work_bytes: int) -> Placement:
@@ -67,4 +68,5 @@ def place(target: Target, image: Image, load: Load, work_bytes: int) -> Placemen
     raise BuildError(
         f"the program does not fit {target.name}: it needs {sum(sizes.values()):,} bytes of RAM "
         f"({needed}), and {sum(image.pools.values()):,} are available ({available}).{reach}"
+        + "".join(f"\n  {line}" for line in explain_misfit(target, image, load))
     )

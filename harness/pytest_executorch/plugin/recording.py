@@ -116,7 +116,7 @@ class EntryRecorder:
     def _gate(self, entry: Entry, more_may_follow: bool = False) -> None:
         if self._baseline is None:
             return
-        entry.gate = gate = judge(entry, self._baseline, more_may_follow)
+        entry.gate = gate = judge(entry, self._baseline, more_may_follow, self._settings.strict)
         if gate and gate.fails and not self._settings.update_baseline:
             entry.stage = entry.stage or GATE_STAGE
             pytest.fail(render_gate_failure(entry, gate), pytrace=False)

@@ -23,6 +23,8 @@ def which_method(program: Program, method: Method) -> str:
 
 def build_error_context(message: str, program: Program, method: Method) -> list[str]:
     """Lines that lead from a build error to the model. The builder knows only operators' names."""
+    if " does not fit " in message.partition("\n")[0]:  # That one names the model's layers itself.
+        return []
     words = {word.rstrip(".:") for word in re.findall(r"[\w:.]+", message)}
     named, lines = [name for name in method.operators if name in words], []
     for name in named:
@@ -35,18 +37,7 @@ def build_error_context(message: str, program: Program, method: Method) -> list[
             "The cortex-m flow kept it whole for an int8 kernel, and then could not use one here. "
             'flow="portable" decomposes it, and runs the model in float.'
         )
-    return [*lines, *(_largest_result(program, method) if "planned memory" in message else ())]
-
-
-def _largest_result(program: Program, method: Method) -> list[str]:
-    results = [
-        (value.nbytes, f"  its largest result is {value}, from {origin}")
-        for index, instruction in enumerate(method.instructions)
-        if (origin := origin_of(program, method, index))
-        for value in (method.values[result] for result in method.results(instruction))
-        if isinstance(value, TensorSpec)
-    ]
-    return [max(results)[1]] if results else []
+    return lines
 
 
 def describe_value(method: Method, index: int) -> str:

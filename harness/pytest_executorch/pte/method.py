@@ -97,6 +97,7 @@ class Instruction:
     name: str  # The operator, the delegate's backend, or else the kind.
     args: tuple[int, ...]
     destination: int | None = None  # Of a jump.
+    delegate: int | None = None  # Of a delegate's call: its place among the method's delegates.
 
     @property
     def operator(self) -> str:
@@ -113,6 +114,7 @@ class Delegate:
     backend: str
     scratch_bytes: int
     compile_specs: dict[str, bytes]
+    blob: memoryview | None = None  # What its backend compiled.
 
 
 @dataclass(frozen=True)

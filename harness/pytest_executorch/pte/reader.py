@@ -144,13 +144,13 @@ class _Reader:
     def _delegate(self, table: Table) -> Delegate:
         reference = table.required(1)
         blobs = self._segments if reference.scalar(0, "b") else self._inline(3)
-        blob = bytes(blobs[reference.scalar(1, "I")])
+        blob = bytes(stored := blobs[reference.scalar(1, "I")])
         backend, scratch_bytes = table.text(0), 0
         if backend == "EthosUBackend" and (block := blob.find(b"scratch_size\0")) >= 0:
             size_at = block + _VELA_BLOCK_HEADER_BYTES
             scratch_bytes = int.from_bytes(blob[size_at : size_at + 4], "little")
         specs = {spec.text(0): bytes(spec.scalars(1, "B")) for spec in table.tables(2)}
-        return Delegate(backend, scratch_bytes, specs)
+        return Delegate(backend, scratch_bytes, specs, stored)
 
 
 def _slice(data: memoryview, start: int, size: int) -> memoryview:
@@ -167,8 +167,8 @@ def _instruction(
         case 1:
             return Instruction("kernel", operators[body.scalar(0, "I")], body.scalars(1, "i"))
         case 2:
-            backend = delegates[body.scalar(0, "I")].backend
-            return Instruction("delegate", backend, body.scalars(1, "i"))
+            backend = delegates[number := body.scalar(0, "I")].backend
+            return Instruction("delegate", backend, body.scalars(1, "i"), delegate=number)
         case 3:
             return Instruction("move", "move", (body.scalar(0, "i"), body.scalar(1, "i")))
         case 4:

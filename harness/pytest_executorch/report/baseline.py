@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from ..config.schema import Folded, Invalid, Name, Section, Size
+from .layer_changes import LayerFigures, keyed
 from .model import Check, Entry, Kind
 from .thresholds import GATED_METRICS, Thresholds
 
@@ -34,6 +35,7 @@ class Figures(Section):
     sqnr_db: FiniteFloat | None = None
     float_ops: NonNegativeInt | None = None
     pte_bytes: Size | None = None
+    unread_bytes: Size | None = None
     planned_bytes: Size | None = None
     flash_bytes: Size | None = None
     ram_bytes: Size | None = None
@@ -57,6 +59,7 @@ class Figures(Section):
     calls: dict[str, NonNegativeInt] = Field(default_factory=dict)
     cost_by_operator: dict[str, NonNegativeInt] = Field(default_factory=dict)
     float_operators: tuple[str, ...] = ()
+    layers: dict[str, LayerFigures] = Field(default_factory=dict)
 
     @classmethod
     def of(cls, check: Check, launcher: str) -> Self:
@@ -69,12 +72,21 @@ class Figures(Section):
                 "cost_unit": metrics.cost_unit,
                 "cost_by_operator": dict(sorted(metrics.cost_by_operator.items())),
             }
+        layers = {
+            key: LayerFigures(
+                cost=(layer.cost or 0) if figures["cost"] else 0,
+                live_bytes=layer.live_bytes,
+                weight_bytes=layer.weight_bytes,
+            )
+            for key, layer in keyed(check.layers).items()
+        }
         return cls(
             kind=check.kind,
             name=check.name,
             flow=check.flow,
             calls=dict(sorted(check.calls.items())),
             float_operators=tuple(sorted(found.place for found in check.float_operators)),
+            layers=layers,
             **figures,
         )
 

@@ -15,23 +15,36 @@ from ..config.document import Document, decode, read_document
 from ..config.schema import validate
 from ..errors import ConfigError
 from ..files import naming_a_full_disk, write_atomically
-from .baseline import FORMAT, Baseline
+from .baseline import FORMAT, Baseline, Record
 from .model import Entry
 from .thresholds import Thresholds
 
 MAX_BYTES = 32 << 20
 MAX_VALUES = 1_000_000
 
-_VERBATIM = ("tests", "calls", "cost_by_operator", "recorded")
+_VERBATIM = ("tests", "calls", "cost_by_operator", "recorded", "layers")
 _LAST_KEYS = (["tests", "end"], ["tests"])
 _NEVER_WRAP = 1 << 20
-_Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+_SafeDumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _NEEDS_END = "needs_end: true  # Its last line shows that the file is whole.\n"
 _END = "end: true\n"
 _INTRODUCTION = """\
 # The baseline of pytest-executorch. --hil-update-baseline rewrites what is under `tests`.
 # A threshold is how much worse a metric may get: an amount (0.5, 1K), a share (2%), or off.
 """
+
+
+class _OneLine(dict[str, Any]):
+    """A layer's figures, so that a review shows one changed line for each changed layer."""
+
+
+class _Dumper(_SafeDumper):  # type: ignore[misc]
+    pass
+
+
+_Dumper.add_representer(
+    _OneLine, lambda dumper, one: dumper.represent_mapping("tag:yaml.org,2002:map", one, True)
+)
 
 
 def load_baseline(path: Path) -> Baseline:
@@ -45,13 +58,21 @@ def update_baseline(path: Path, entries: Iterable[Entry], without: Collection[st
         baseline = validate(Baseline, document) if document else Baseline(format=FORMAT)
         head = (document and _own_head(document)) or _head(baseline.thresholds)
         tests = {
-            nodeid: [record.model_dump(mode="json", exclude_defaults=True) for record in records]
+            nodeid: [_as_written(record) for record in records]
             for nodeid, records in baseline.updated(entries, without).tests.items()
         }
         body = yaml.dump({"tests": tests}, Dumper=_Dumper, sort_keys=False, width=_NEVER_WRAP)
         text = head + body + _END
         _require_readable(path, text)
         write_atomically(path, text)
+
+
+def _as_written(record: Record) -> dict[str, Any]:
+    data = record.model_dump(mode="json", exclude_defaults=True)
+    for check in data["checks"]:
+        if "layers" in check:
+            check["layers"] = {key: _OneLine(one) for key, one in check["layers"].items()}
+    return data
 
 
 def _require_readable(path: Path, text: str) -> None:

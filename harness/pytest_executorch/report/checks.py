@@ -1,8 +1,10 @@
 """Turns a verdict into a report's plain data, which holds no arrays."""
 
 from ..errors import CannotRun, WeakCheckWarning, failure_stage
-from ..verify.compare import MAPPED_FAILURES
+from ..pte.lifetimes import lifetimes
+from ..verify.compare import MAPPED_FAILURES, map_channels
 from ..verify.kernels import kernel_owners
+from ..verify.layers import judged_on_device, layers_of
 from ..verify.metrics import measure
 from ..verify.verdict import Verdict
 from .failure import describe_drift, exception_for
@@ -54,6 +56,9 @@ def _describe(verdict: Verdict) -> Check:
         flashed=job.flashed if job else None,
         metrics=measure(verdict),
         score=verdict.score,
+        layers=layers_of(verdict),
+        layer_errors_on=judged_on_device(verdict).where,
+        memory_plan=lifetimes(case.method) if case else [],
         float_operators=[
             FloatOperator(operator=found.operator, origin=found.origin, reason=found.reason)
             for found in verdict.float_ops
@@ -66,6 +71,7 @@ def _describe(verdict: Verdict) -> Check:
                 off=comparison.off,
                 problem=comparison.problem,
                 error_map=comparison.error_map,
+                channels=map_channels(comparison.shape) if comparison.error_map else [],
             )
             for comparison in failed[:MAPPED_FAILURES]
         ],

@@ -20,24 +20,29 @@ def compare_reports(old: Report, new: Report, name: str, thresholds: Thresholds)
     """The new report as it would have been with the old one, called `name`, as its baseline."""
     empty = Baseline(format=FORMAT, thresholds=thresholds)
     try:
-        baseline = empty.updated(filter(_is_measured, old.tests))
+        baseline = empty.updated(filter(is_measured, old.tests))
         tests = [_gated_again(entry, baseline) for entry in new.tests]
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise ConfigError(f"a report is damaged at {problem['loc'][0]}: {problem['msg']}") from None
+        raise damaged(error) from None
     vanished = {entry.nodeid for entry in old.tests} - {entry.nodeid for entry in new.tests}
     return new.model_copy(
         update={"tests": tests, "baseline": BaselineUse(name=name, vanished=sorted(vanished))}
     )
 
 
-def _is_measured(entry: Entry) -> bool:
+def damaged(error: ValidationError) -> ConfigError:
+    """For a figure that a report can hold, and a baseline cannot."""
+    problem = error.errors()[0]
+    return ConfigError(f"a report is damaged at {problem['loc'][0]}: {problem['msg']}")
+
+
+def is_measured(entry: Entry) -> bool:
     """A test that failed only its gate still has good figures."""
     return entry.outcome == "passed" or (entry.has_failed and entry.stage == GATE_STAGE)
 
 
 def _gated_again(entry: Entry, baseline: Baseline) -> Entry:
-    if not _is_measured(entry):
+    if not is_measured(entry):
         return entry.model_copy(update={"gate": None})
     gate = judge(entry, baseline)
     outcome, stage = ("failed", GATE_STAGE) if gate and gate.fails else ("passed", None)
@@ -56,7 +61,7 @@ def changed_outcomes(old: Report, compared: Report) -> Iterator[OutcomeChange]:
     before = {(entry.nodeid, entry.bench): entry for entry in old.tests}
     present = {(entry.nodeid, entry.bench) for entry in compared.tests}
     # A pass is also lost if the test has moved to another bench, and does not pass there.
-    left = {e.nodeid: e for key, e in before.items() if key not in present and _is_measured(e)}
+    left = {e.nodeid: e for key, e in before.items() if key not in present and is_measured(e)}
     for entry in compared.tests:
         earlier = before.get((entry.nodeid, entry.bench)) or left.get(entry.nodeid)
         was, is_now = _outcome(earlier) if earlier else "absent", _outcome(entry)
@@ -77,7 +82,7 @@ def changed_outcomes(old: Report, compared: Report) -> Iterator[OutcomeChange]:
 
 def _outcome(entry: Entry) -> str:
     passed = HOST_ONLY if entry.launcher == NO_LAUNCHER else "passed"
-    return passed if _is_measured(entry) else entry.outcome
+    return passed if is_measured(entry) else entry.outcome
 
 
 def _passed_checks(entry: Entry) -> int:

@@ -1,14 +1,16 @@
 """Holds one test against the baseline."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ..pte.ethos_u import BACKEND
 from .baseline import Baseline, Figures, Record
+from .layer_changes import changed_layers
 from .model import Change, Check, Entry, Gate, GateStatus
 from .text import check_label, counted, first
 from .thresholds import (
+    COMPILER_METRICS,
     FIRMWARE_METRICS,
     HIGHER_IS_BETTER,
     NPU_METRICS,
@@ -18,6 +20,7 @@ from .thresholds import (
 )
 
 _OPERATORS_SHOWN = 6
+_LAYERS_SHOWN = 4
 _UNITS = {"error_steps": "steps", "sqnr_db": "dB", "npu_cycles": "cycles"}
 _UNITS |= {"vela_cycles": "cycles", "vela_npu_ops": "operators"}
 
@@ -30,8 +33,13 @@ class _Pair(NamedTuple):
     now: Figures
 
 
-def judge(entry: Entry, baseline: Baseline, more_may_follow: bool = False) -> Gate | None:
-    """None if there is nothing to compare, on either side."""
+def judge(
+    entry: Entry, baseline: Baseline, more_may_follow: bool = False, is_strict: bool = False
+) -> Gate | None:
+    """None if there is nothing to compare, on either side.
+
+    A strict run fails rather than let another compiler leave its figures ungated.
+    """
     records = baseline.tests.get(entry.nodeid)
     if not records:
         return Gate(status="new") if entry.checks or entry.recorded else None
@@ -47,13 +55,12 @@ def judge(entry: Entry, baseline: Baseline, more_may_follow: bool = False) -> Ga
         note = f"it made {counted(len(before.checks), 'check')}, and now makes none"
         return Gate(status="unlike", notes=[note])
     pairs, added, lost = _matched(before, now)
-    if differences := _differences(before, now, pairs):
+    if differences := _differences(pairs):
         return Gate(status="unlike", notes=differences)
-    not_compared = [
-        metric
-        for metric in (FIRMWARE_METRICS if before.firmware != now.firmware else ())
-        if any(getattr(figures, metric) is not None for figures in before.checks)
-    ]
+    of_firmware = _recorded(before, FIRMWARE_METRICS if before.firmware != now.firmware else ())
+    is_same_compiler = before.toolchain.lower() == now.toolchain.lower()
+    of_compiler = _recorded(before, () if is_same_compiler else COMPILER_METRICS)
+    not_compared = list(dict.fromkeys([*of_firmware, *of_compiler]))
     thresholds = baseline.thresholds.overridden(entry.thresholds)
     changes = [
         change
@@ -66,21 +73,31 @@ def judge(entry: Entry, baseline: Baseline, more_may_follow: bool = False) -> Ga
     notes = [*(f"{one} is new" for one in added), *(f"{one} has vanished" for one in lost)]
     if any(_predates_npu(pair.before) for pair in pairs):
         notes.append("it was recorded without Vela's estimates. Update the baseline to gate them.")
-    if not_compared:
+    if of_compiler:
+        notes.append(
+            f"not compared{' (which --hil-strict fails)' if is_strict else ''}, since the "
+            f"toolchain was {before.toolchain}, and is now {now.toolchain}: "
+            f"{', '.join(of_compiler)}"
+        )
+    if of_firmware:
         notes.append(
             f"not compared, since this harness's own firmware has changed: "
-            f"{', '.join(not_compared)}. Update the baseline to gate them again."
+            f"{', '.join(of_firmware)}. Update the baseline to gate them again."
         )
     status: GateStatus = "held"
     if "regressed" in verdicts:
         status = "regressed"
-    elif "unlike" in verdicts or (lost and not more_may_follow):
+    elif "unlike" in verdicts or (lost and not more_may_follow) or (of_compiler and is_strict):
         status = "unlike"
     elif added:
         status = "new"
     elif "improved" in verdicts:
         status = "improved"
     return Gate(status=status, changes=changes, notes=notes, not_compared=not_compared)
+
+
+def _recorded(record: Record, metrics: Sequence[str]) -> list[str]:
+    return [m for m in metrics if any(getattr(one, m) is not None for one in record.checks)]
 
 
 def _matched(before: Record, now: Record) -> tuple[list[_Pair], list[str], list[str]]:
@@ -105,9 +122,9 @@ def _by_name(record: Record) -> dict[tuple[str | None, int], tuple[int, Figures]
     return found
 
 
-def _differences(before: Record, now: Record, pairs: list[_Pair]) -> list[str]:
+def _differences(pairs: list[_Pair]) -> list[str]:
     """Why the two sets of figures would not mean the same."""
-    facts: list[tuple[str, object, object]] = [("the toolchain", before.toolchain, now.toolchain)]
+    facts: list[tuple[str, object, object]] = []
     for number, old, new in pairs:
         label = check_label(number, new.name)
         facts += [
@@ -190,7 +207,13 @@ def _verdict(
 
 
 def _accounting(metric: str, before: Figures, now: Figures, check: Check) -> list[str]:
-    """The operators that account for a change, as far as the figures tell."""
+    """The layers or operators that account for a change, as far as the figures tell."""
+    layers = first(changed_layers(metric, before.layers, now.layers, check.layers), _LAYERS_SHOWN)
+    if metric == "pte_bytes" and before.unread_bytes is not None and now.unread_bytes is not None:
+        old, new = ({"unread constants": one.unread_bytes or 0} for one in (before, now))
+        layers += _count_differences(old, new, " bytes")
+    if layers:
+        return layers
     lines = []
     if metric == "float_ops":
         lines = _float_differences(before, now, check)

@@ -14,6 +14,7 @@ _SECTION_BYTES = 4400
 _LISTED = 15
 _LINE_WIDTH = 500
 _MESSAGE_WIDTH = 1200
+_CHANGES_WIDTH = 2400
 
 
 def render_markdown(report: Report) -> str:
@@ -56,7 +57,7 @@ def _baseline(report: Report) -> Iterator[str]:
     yield _fit(
         f"- **{summary.GATE_LABELS[gate.status]}**: {_code(entry.nodeid)} "
         f"on {_code(str(entry.bench))}\n"
-        + (_block("\n".join(details), indent="  ") if details else "")
+        + (_block("\n".join(details), "  ", _CHANGES_WIDTH) if details else "")
         for entry, gate in summary.gated(report, "regressed", "unlike", "improved", "held")
         if (details := summary.describe_gate(entry, gate))
     )
@@ -148,9 +149,9 @@ def _cell(text: str) -> str:
     return _code(text).replace("|", "\\|")
 
 
-def _block(text: str, indent: str) -> str:
+def _block(text: str, indent: str, width: int = _MESSAGE_WIDTH) -> str:
     body = printable_lines(text)
-    if len(body) > _MESSAGE_WIDTH:
-        body = f"{body[:_MESSAGE_WIDTH]}..."
+    if len(body) > width:
+        body = f"{body[:width]}..."
     fence = _fence(body, 3)
     return "".join(f"{indent}{line}\n" for line in (f"{fence}text", *body.split("\n"), fence))

@@ -4,7 +4,9 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ..pte.lifetimes import Lifetime
 from ..verify.kernels import KernelOwner
+from ..verify.layers import Layer
 from ..verify.metrics import Metrics
 from ..verify.score import Score
 from .support import Support
@@ -56,6 +58,7 @@ class Mismatch(Part):
     off: int
     problem: str | None = None
     error_map: list[list[float]] = []
+    channels: list[int] = []  # The first in each row of the map, counted on through the batch.
 
 
 class Check(Part):
@@ -77,6 +80,9 @@ class Check(Part):
     score: Score | None = None
     float_operators: list[FloatOperator] = []
     mismatches: list[Mismatch] = []
+    layers: list[Layer] = []
+    layer_errors_on: str | None = None  # Where their errors were measured, if they were.
+    memory_plan: list[Lifetime] = []  # Of the first method.
     bundle: str | None = Field(
         default=None, pattern=BUNDLE_PATTERN
     )  # Relative to the report's folder.
@@ -114,7 +120,7 @@ class Gate(Part):
     status: GateStatus
     changes: list[Change] = []
     notes: list[str] = []
-    not_compared: list[str] = []  # Metrics of another release's firmware.
+    not_compared: list[str] = []  # Metrics of another release's firmware, or of another compiler's.
 
     @property
     def fails(self) -> bool:

@@ -1,17 +1,17 @@
 """report.html: one page with no scripts, which loads nothing."""
 
-from itertools import groupby
 from pathlib import Path
 
 import jinja2
 
-from . import scores, summary
+from . import drawings, scores, summary
+from .layer_rows import layer_rows
 from .model import GATE_STAGE, Bench, Check, Entry, Report
+from .profile import Profile
 from .support import LEVELS, support_rows
 from .text import figure, printable_lines
 
-# The share of the tolerance up to which a cell of an error map takes each colour.
-_ERROR_LEVELS = (0, 1, 4, 16)
+_OPENED = 3  # The browser lays out only those tests that are open.
 
 
 def render_page(report: Report) -> str:
@@ -24,7 +24,16 @@ def render_page(report: Report) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(figure=figure, costs=_costs, runs=_runs)
+    environment.filters.update(
+        figure=figure,
+        costs=_costs,
+        profile=lambda check: Profile(check.layers, check.memory_plan, check.metrics),
+        layer_rows=layer_rows,
+        runs=drawings.colour_runs,
+        bands=drawings.channel_bands,
+        plan_paths=drawings.plan_paths,
+        ticks=drawings.ticks,
+    )
     anchors = {(entry.nodeid, entry.bench): f"t{n}" for n, entry in enumerate(report.tests)}
     return environment.get_template("report.html.j2").render(
         report=report,
@@ -34,8 +43,14 @@ def render_page(report: Report) -> str:
         support_rows=support_rows(entry.operator_support for entry in report.tests),
         matrix=_matrix(report),
         failures=[e for e in report.tests if e.has_failed and e.stage != GATE_STAGE],
+        opened={anchors[entry.nodeid, entry.bench] for entry in _opened(report)},
         anchor=lambda entry: anchors[entry.nodeid, entry.bench],
     )
+
+
+def _opened(report: Report) -> list[Entry]:
+    failed = [entry for entry in report.tests if entry.has_failed]
+    return failed[:_OPENED] or ([] if report.tests[_OPENED:] else report.tests)
 
 
 def _spell_out(value: object) -> object:
@@ -61,17 +76,15 @@ def _without_target(entry: Entry) -> str:
 def _costs(check: Check) -> list[dict[str, object]]:
     costs = check.metrics.cost_by_operator
     percent = (sum(costs.values()) or 1) / 100
+    # `kernels` also counts the cross-check on the host, which has no part in the cost.
+    kernels = {layer.operator: layer.kernel or "" for layer in check.layers}
     return [
-        {"operator": name, "calls": check.calls.get(name), "cost": cost, "share": cost / percent}
+        {
+            "operator": name,
+            "kernel": kernels.get(name, ""),
+            "calls": check.calls.get(name),
+            "cost": cost,
+            "share": cost / percent,
+        }
         for name, cost in sorted(costs.items(), key=lambda item: -item[1])
     ]
-
-
-def _runs(row: list[float]) -> list[tuple[int, int, int]]:
-    """The start, length and colour of each stretch of one colour in a row of an error map."""
-    runs, start = [], 0
-    for level, cells in groupby(row, lambda used: sum(used > top for top in _ERROR_LEVELS)):
-        length = len(list(cells))
-        runs.append((start, length, level))
-        start += length
-    return runs

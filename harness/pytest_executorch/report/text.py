@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 def printable(text: str) -> str:
     """One line, with control and direction characters spelled out so that they do nothing."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

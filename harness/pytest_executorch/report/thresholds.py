@@ -53,6 +53,7 @@ class Thresholds(Section):
     sqnr_db: _Threshold = parse_threshold("0.5")
     float_ops: _Threshold = parse_threshold("0")
     pte_bytes: _Threshold = parse_threshold("1%")
+    unread_bytes: _Threshold = parse_threshold("off")  # They are a part of `pte_bytes`.
     planned_bytes: _Threshold = parse_threshold("0")
     flash_bytes: _Threshold = parse_threshold("1%")
     ram_bytes: _Threshold = parse_threshold("1%")
@@ -79,4 +80,6 @@ GATED_METRICS = tuple(Thresholds.model_fields)
 # The harness's own firmware has a share in these, so they move when it does.
 FIRMWARE_METRICS = ("flash_bytes", "ram_bytes", "peak_bytes", "stack_bytes", "cost")
 NPU_METRICS = ("cpu_ops", *(name for name in GATED_METRICS if name.startswith("vela_")))
+# The compiler decides these. It has no say in `peak_bytes`, since the ABI fixes every size in it.
+COMPILER_METRICS = ("flash_bytes", "ram_bytes", "stack_bytes", "cost")
 HIGHER_IS_BETTER = frozenset({"sqnr_db", "score_float", "score_quantized", "score_device"})

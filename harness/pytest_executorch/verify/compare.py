@@ -124,7 +124,7 @@ def compare(
         error=float(error.max()),
         tolerance_used=float(used.max()),
         worst=worst,
-        error_map=_error_map(used.reshape(-1, *expected.shape[-1:] or [1])) if worst else [],
+        error_map=_error_map(used, expected.shape) if worst else [],
     )
 
 
@@ -152,10 +152,28 @@ def _errors(
     return error, np.where(error == 0, 0, error / allowed), error > allowed
 
 
-def _error_map(grid: Array) -> list[list[float]]:
-    for axis, (size, most) in enumerate(zip(grid.shape, _MAP_SHAPE, strict=True)):
-        cells = min(size, most)
-        grid = np.maximum.reduceat(grid, np.arange(cells) * size // cells, axis)
+def map_channels(shape: Sequence[int]) -> list[int]:
+    """The first channel in each row of an error map, counted on through the batch."""
+    return [row // math.prod(shape[2:-1]) for row in _map_rows(shape)] if len(shape) > 2 else []
+
+
+def _map_rows(shape: Sequence[int]) -> list[int]:
+    """Where each starts among the tensor's own rows. None holds parts of two channels."""
+    most, rows = _MAP_SHAPE[0], math.prod(shape[:-1])
+    channels = math.prod(shape[:2]) if len(shape) > 2 else 1
+    height = rows // channels
+    within = _spread(height, max(most // channels, 1))
+    return [channel * height + row for channel in _spread(channels, most) for row in within]
+
+
+def _spread(size: int, most: int) -> list[int]:
+    cells = min(size, most)
+    return [cell * size // cells for cell in range(cells)]
+
+
+def _error_map(used: Array, shape: tuple[int, ...]) -> list[list[float]]:
+    grid = np.maximum.reduceat(used.reshape(-1, *shape[-1:] or [1]), _map_rows(shape), 0)
+    grid = np.maximum.reduceat(grid, _spread(grid.shape[1], _MAP_SHAPE[1]), 1)
     rows: list[list[float]] = grid.clip(max=1e6).round(2).tolist()
     return rows
 

@@ -1,6 +1,7 @@
 """One thing that a stage found wrong, or found out about the cause."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from ..errors import Stage
 from .compare import Comparison
@@ -25,3 +26,6 @@ class Inspection:
     fault: Finding | None = None
     judged: int = 0
     unjudged: tuple[str, ...] = ()  # What could not be, in words.
+    # By instruction on a device: the largest error of its results, and whether that is in steps.
+    errors: Mapping[int, tuple[float, bool]] = field(default_factory=dict)
+    where: str | None = None  # That device.

@@ -43,8 +43,9 @@ def inspect_instructions(
             if fault is None and follow and (fault := follow(trace)):
                 fault = replace(fault, hint=state_hint(case.method))
             if fault:
-                return Inspection(replace(fault, sample=trace.sample))
-    return Inspection(None, len(inspector.judged), tuple(sorted(inspector.unjudged)))
+                return Inspection(replace(fault, sample=trace.sample), errors=inspector.errors)
+    unjudged = tuple(sorted(inspector.unjudged))
+    return Inspection(None, len(inspector.judged), unjudged, inspector.errors)
 
 
 def state_hint(method: Method) -> str | None:
@@ -62,6 +63,7 @@ class _Inspector:
     def __init__(self, case: Case, tracer: Tracer) -> None:
         self.judged: set[int] = set()
         self.unjudged: set[str] = set()
+        self.errors: dict[int, tuple[float, bool]] = {}
         self._case = case
         self._method = case.method
         self._tracer = tracer
@@ -109,6 +111,9 @@ class _Inspector:
             if not isinstance(actual, np.ndarray) or index not in method.used_values:
                 continue
             found: Comparison | None = self._judge.compare(wanted, actual, may_round)
+            if found and not found.problem:
+                error = (found.error, bool(found.output.step))
+                self.errors[traced.index] = max(error, self.errors.get(traced.index, error))
             if found and unwritten_elements(actual) == wanted.size > 0:
                 found = Comparison(found.output, 0, problem="the result was never written")
             elif found and found.passed:

@@ -7,6 +7,7 @@ from ..protocol.load import Load
 from ..pte.ethos_u import BACKEND
 from ..pte.method import is_primitive
 from .case import Case
+from ..pte.storage import storage_of
 from .verdict import Verdict
 
 
@@ -20,6 +21,7 @@ class Metrics:
     sqnr_db: float | None = None
     float_ops: int | None = None
     pte_bytes: int | None = None
+    unread_bytes: int | None = None  # The part of them that no instruction reads.
     planned_bytes: int | None = None
     flash_bytes: int | None = None
     ram_bytes: int | None = None
@@ -53,6 +55,7 @@ def measure(verdict: Verdict) -> Metrics:
         sqnr_db=_finite(verdict.sqnr_db),
         float_ops=len(verdict.float_ops) if case.is_quantized else None,
         pte_bytes=case.program.file_bytes,
+        unread_bytes=storage_of(case.program).unread_bytes,
         planned_bytes=planned_bytes,
     )
     metrics = _with_npu_figures(metrics, case)

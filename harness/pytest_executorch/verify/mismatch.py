@@ -71,6 +71,7 @@ def judge_device(
         cause = f"Stepping the program to find the cause failed: {str(error).splitlines()[0]}"
         device = Inspection(Finding(case.mismatch_stage, cause))
 
+    device = replace(device, where=str(run.where))
     reason = device.fault
     if reason is None and not is_bound and case.graphs:
         is_explained = not (lowering.unjudged or device.unjudged)
@@ -89,7 +90,7 @@ def judge_device(
     cause = f"the output on {run.where} differs from the {case.reference_name}"
     headline = Finding(case.mismatch_stage, cause, hint=hint)
     findings = [headline, *_listed(case.mismatch_stage, failed), reason]
-    return replace(verdict, findings=findings, hops=hops)
+    return replace(verdict, findings=findings, hops=hops, inspection=device)
 
 
 def _judge_lowering(

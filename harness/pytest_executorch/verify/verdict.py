@@ -12,7 +12,7 @@ from ..pte.values import Samples
 from .case import Case
 from .compare import Comparison
 from .drift import Drift
-from .finding import Finding
+from .finding import Finding, Inspection
 from .score import Score
 
 
@@ -48,6 +48,7 @@ class Verdict:
     findings: Sequence[Finding] = ()  # The first is the failure, and the rest explain it.
     drift: Drift | None = None  # Outputs beyond one step that were found to be right.
     hops: Sequence[Hop] = ()
+    inspection: Inspection | None = None  # Of the instructions on a device whose outputs failed.
     error: BaseException | None = None  # Why the case could not be judged.
     score: Score | None = None  # Of a data set whose outputs were all found to be right.
     name: str | None = None  # What the test calls it.

@@ -1,0 +1,109 @@
+"""One program's layers as text, and the sentences about them that the page also shows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..pte.footprint import describe_alive, unread_advice
+from ..pte.lifetimes import Lifetime
+from ..tables import table_lines
+from ..verify.layers import Layer
+from ..verify.metrics import Metrics
+from .text import figure, printable
+
+_KERNELS = {
+    "bundled": "this harness's bundled kernels",
+    "executorch": "ExecuTorch's kernels",
+    "custom": "your own kernels",
+}
+
+
+@dataclass(frozen=True)
+class Profile:
+    layers: Sequence[Layer]
+    plan: Sequence[Lifetime]  # Of the first method.
+    metrics: Metrics
+
+    @cached_property
+    def first_method(self) -> list[Layer]:
+        return [layer for layer in self.layers if layer.method == self.layers[0].method]
+
+    @cached_property
+    def peak(self) -> Layer | None:
+        layer = max(self.first_method, key=lambda one: one.live_bytes, default=None)
+        return layer if layer and layer.live_bytes else None
+
+    @cached_property
+    def has_errors(self) -> bool:
+        return any(layer.error is not None for layer in self.layers)
+
+    def share(self, layer: Layer) -> float:
+        """Of the cost, in percent."""
+        return 100 * (layer.cost or 0) / (self.metrics.cost or 1)
+
+    def whose_cost(self) -> str:
+        metrics, found = self.metrics, {layer.kernel for layer in self.layers}
+        if metrics.cost is None:
+            return "No cost was measured."
+        owners = " and ".join(words for owner, words in _KERNELS.items() if owner in found)
+        sentence = f"Cost: {metrics.cost:,} {metrics.cost_unit}, counted by {metrics.cost_source}"
+        sentence += f", in {owners}." if owners else "."
+        if "bundled" in found:
+            sentence += " They do not predict the cost of ExecuTorch's."
+        return sentence
+
+    def memory(self) -> Iterator[str]:
+        if (peak := self.peak) is None:
+            return
+        yield (
+            f"Memory: {figure(self.metrics.planned_bytes)} bytes are planned. "
+            f"At the peak, in instruction {peak.index}, {peak.live_bytes:,} are alive:"
+        )
+        names = {layer.index: layer for layer in self.first_method}
+        yield from describe_alive(self.plan, peak.index, lambda at: str(names.get(at, at)))
+
+    def file(self) -> Iterator[str]:
+        total, unread = self.metrics.pte_bytes or 0, self.metrics.unread_bytes or 0
+        weights = sum(layer.weight_bytes for layer in self.layers)
+        yield (
+            f"File: {total:,} bytes, of which {weights:,} are these layers' weights, {unread:,} "
+            f"unread constants and {total - weights - unread:,} the rest, such as shapes and calls."
+        )
+        if advice := unread_advice(unread, total):
+            yield advice
+
+    def __str__(self) -> str:
+        lines = [*self._table(), "", self.whose_cost(), *self.memory(), *self.file()]
+        return "\n".join(map(printable, lines))
+
+    def _table(self) -> list[str]:
+        has_methods = len(self.first_method) < len(self.layers)
+        has_cost = self.metrics.cost is not None
+        columns = {
+            "Method": [one.method if has_methods else "" for one in self.layers],
+            "#": [str(one.index) for one in self.layers],
+            "Operator": [one.short_operator for one in self.layers],
+            "Module": [module_name(one) for one in self.layers],
+            "Source": [one.source or "" for one in self.layers],
+            "Result": [one.result or "" for one in self.layers],
+            "Cost": [figure(one.cost) if has_cost else "" for one in self.layers],
+            "Share": [f"{self.share(one):.1f}%" if has_cost else "" for one in self.layers],
+            "Live bytes": [figure(one.live_bytes) for one in self.layers],
+            "Weights": [figure(one.weight_bytes) for one in self.layers],
+            "Own error": [error_text(one) for one in self.layers],
+        }
+        shown = {name: cells for name, cells in columns.items() if any(cells)}
+        rows = [list(shown), *(map(printable, row) for row in zip(*shown.values(), strict=True))]
+        words = sum(name in shown for name in list(columns)[: list(columns).index("Cost")])
+        return table_lines([list(row) for row in rows], has_figures=True, word_columns=words)
+
+
+def module_name(layer: Layer) -> str:
+    return f"{layer.module} ({layer.module_type})" if layer.module else layer.owner
+
+
+def error_text(layer: Layer) -> str:
+    if layer.error is None:
+        return ""
+    unit = "" if not layer.is_error_in_steps else " step" if layer.error == 1 else " steps"
+    return f"{layer.error:.4g}{unit}"
