@@ -21,3 +21,4 @@ flashers:
   openocd: [interface/cmsis-dap.cfg, target/rp2350.cfg] # Newer than OpenOCD 0.12.0.
   jlink: RP2350_M33_0
   probe_rs: RP235x
+  uf2: rp2350-arm-s

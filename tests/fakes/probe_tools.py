@@ -6,7 +6,9 @@ They accept only the documented arguments, and pass the image on to a virtual bo
 import argparse
 import os
 import re
+import select
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -103,10 +105,25 @@ def openocd():
         os.execvp("qemu-system-arm", ["qemu-system-arm", *machine, "-kernel", flash])
 
 
+def forward(near_host, near_port, far_host, far_port, proxy):
+    """Passes on one connection after another, and notes whom it would have logged in to."""
+    assert near_host == far_host == "127.0.0.1"
+    if proxy == "down":
+        sys.exit("ssh: connect to host down port 22: No route to host")
+    server = socket.create_server((near_host, int(near_port)))
+    while True:
+        with server.accept()[0] as near, socket.create_connection((far_host, far_port)) as far:
+            Path(sys.argv[0]).with_name("proxy").write_text(proxy)
+            while data := (ready := select.select([near, far], [], [])[0][0]).recv(4096):
+                (far if ready is near else near).sendall(data)
+
+
 def ssh():
     """The exporter is this computer, so the command is run here."""
     words = sys.argv[1:]
-    if "-O" not in words:
+    if "-L" in words:
+        forward(*words[words.index("-L") + 1].split(":"), proxy=words[-1])
+    elif "-O" not in words:
         command = [word for word in words[words.index("127.0.0.1") + 1 :] if word != "--"]
         os.execvp("sh", ["sh", "-c", " ".join(command)])
 

@@ -12,10 +12,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from ..errors import ConfigError, suggestion
 from .document import Document, Key, read_document
 from .extensions import FLASHERS, extension_names, load_extension
-from .schema import Folded, Invalid, Name, Section, validate
+from .schema import Folded, Integer, Invalid, Name, Section, Size, validate
 from .sizes import parse_seconds
 from .target import Flashers, Target
 from .target_files import load_target
+from .uf2_families import Uf2Family
 from .words import separated_by, split_command, split_files
 
 # Not ${NAME}, which belongs to a shell that the user may have put in a command.
@@ -67,6 +68,8 @@ class FlasherSettings(Section):
     flash: FlashCommand = ()
     reset: Command = ()
     environment: Line | None = None
+    family: Uf2Family | None = None
+    bootloader: Command = ()
     options: dict[str, str] = {}  # For a flasher from another package.
 
     @property
@@ -111,6 +114,17 @@ def _require_address(server: str) -> None:
         raise Invalid("'server' is HOST:PORT, or the full path of a socket or port", "server")
 
 
+FlasherOrKind = Annotated[
+    FlasherSettings, BeforeValidator(lambda one: {"kind": one} if isinstance(one, str) else one)
+]
+
+
+class Rtt(Section):
+    channel: Annotated[Integer, Field(ge=0, lt=256)] = 0
+    address: Annotated[Size, Field(lt=1 << 32)] | None = None  # Of the control block.
+    server: FlasherOrKind | None = None  # By default, the flasher.
+
+
 class Labgrid(Section):
     tags: dict[str, Line]
     coordinator: Line | None = None  # By default, LG_COORDINATOR.
@@ -131,10 +145,11 @@ class Labgrid(Section):
 class Board(Section):
     name: Line
     target: Line
-    flasher: FlasherSettings
+    flasher: FlasherOrKind
     probe: Line | None = None
     port: Line | None = None
-    link: Annotated[Literal["serial", "semihosting"], Folded] = "serial"
+    link: Annotated[Literal["serial", "semihosting", "rtt"], Folded] = "serial"
+    rtt: Rtt = Field(default_factory=Rtt)
     tags: Annotated[tuple[Name, ...], separated_by(r"[,\n]")] = ()
     power_cycle: Command = ()
     port_wait: Seconds = 10
@@ -142,10 +157,9 @@ class Board(Section):
     labgrid: Labgrid | None = None
     virtual: bool = False
 
-    @field_validator("flasher", mode="before")
-    @classmethod
-    def _kind_alone(cls, flasher: Any) -> Any:
-        return {"kind": flasher} if isinstance(flasher, str) else flasher
+    @property
+    def rtt_server(self) -> FlasherSettings:
+        return self.rtt.server or self.flasher
 
     @field_validator("port")
     @classmethod
@@ -160,6 +174,19 @@ class Board(Section):
         return url.geturl()
 
     @model_validator(mode="after")
+    def _rtt_is_served(self) -> Self:
+        if self.link != "rtt":
+            if "rtt" in self.model_fields_set:
+                raise Invalid("'rtt' needs 'link: rtt' beside it", "rtt")
+        elif self.labgrid:
+            raise Invalid("a labgrid place is reached through its serial port", "link")
+        elif self.rtt_server.kind not in ("openocd", "pyocd"):
+            raise Invalid("RTT needs openocd or pyocd, as the flasher or as rtt.server", "link")
+        elif not self.probe:
+            raise Invalid(f"'probe' is missing from the board '{self.name}': RTT goes through it")
+        return self
+
+    @model_validator(mode="after")
     def _complete(self) -> Self:
         kind = self.flasher.kind
         if self.link == "semihosting" and kind != "openocd":
@@ -168,7 +195,7 @@ class Board(Section):
             for key in ("port", "probe"):
                 if getattr(self, key):
                     raise Invalid(f"a labgrid place brings its own {key}: remove this one", key)
-            if self.flasher.driver.needs_probe or kind == "mps3":
+            if self.flasher.driver.needs_probe or kind in ("mps3", "uf2"):
                 raise Invalid("a labgrid place is flashed by labgrid, gdb or command", "flasher")
         elif kind == "labgrid":
             raise Invalid("the labgrid flasher needs a 'labgrid' key beside it", "flasher")
@@ -250,16 +277,23 @@ def _check_target(board: Board, target: Target, document: Document, key: Key) ->
     if board.link == "serial" and target.uart is None and not target.firmware:
         cause = f"{target.name} has no 'uart' key, which a serial link needs"
         raise document.error((*key, "target"), cause)
-    flasher, names = board.flasher, target.flashers or Flashers()
+    _check_names(board.flasher, target, document, (*key, "flasher"))
+    if board.rtt.server:
+        _check_names(board.rtt.server, target, document, (*key, "rtt", "server"))
+
+
+def _check_names(flasher: FlasherSettings, target: Target, document: Document, key: Key) -> None:
+    names = target.flashers or Flashers()
     setting, value = {
         "pyocd": ("chip", flasher.chip or names.pyocd),
         "jlink": ("chip", flasher.chip or names.jlink),
         "probe-rs": ("chip", flasher.chip or names.probe_rs),
         "openocd": ("config", flasher.config or names.openocd),
         "labgrid": ("config", flasher.environment or flasher.config or names.openocd),
+        "uf2": ("family", flasher.family or names.uf2),
         "mps3": ("target", names.mps3),
     }.get(flasher.kind, ("", True))
     if not value:
         remedy = "name an mps3-* target" if setting == "target" else f"give it a '{setting}'"
         cause = f"{target.name} has no settings for the {flasher.kind} flasher: {remedy}"
-        raise document.error((*key, "flasher"), cause)
+        raise document.error(key, cause)

@@ -99,6 +99,9 @@ class Settings:
     board_tags: tuple[str, ...] = _option(
         (), "--hil-board-tag", "TAG", "use only boards with this tag or name", repeatable=True
     )
+    exact_image: bool = _option(
+        False, "--hil-exact-image", None, "never reuse a board's image that has more kernels"
+    )
     cache_dir: Path | None = _shared(
         None, "--hil-cache", "DIR", "the compile and build cache", Path, variable="HIL_CACHE"
     )
@@ -199,3 +202,8 @@ class PytestSettings(Settings):
     update_known_failures: bool = _option(
         False, "--hil-update-known-failures", None, "record this run's failures in that file"
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.baseline:  # Gated cycles must not depend on which tests a board ran before.
+            vars(self).update(exact_image=True)

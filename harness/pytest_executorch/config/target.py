@@ -13,6 +13,7 @@ from .firmware import Firmware
 from .kernel_files import kernel_problem
 from .npu import Npu as Npu
 from .schema import Folded, Integer, Invalid, Name, Rate, Section, Size
+from .uf2_families import Uf2Family
 from .words import separated_by, split_files, split_flags
 
 Cpu = Literal[
@@ -100,6 +101,7 @@ class Flashers(Section):
     openocd: Annotated[tuple[str, ...], BeforeValidator(split_files)] = ()
     jlink: str | None = None
     probe_rs: str | None = None
+    uf2: Uf2Family | None = None
     mps3: Mps3Settings | None = None
 
 

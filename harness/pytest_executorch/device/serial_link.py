@@ -20,10 +20,15 @@ _FRAMING_BYTES = 20
 _FIRST_PAUSE_SECONDS = 0.2  # For USB, a network and a slow core's checksum.
 _LONGEST_PAUSE_SECONDS = 1.0
 _LONGEST_HELD_PAUSE_SECONDS = 30.0  # A core that GDB has stopped reads nothing.
+_QUEUE_SLOWNESS = 8
 _PATIENCE_SECONDS = 8.0
 _PATIENCE_ROUND_TRIPS = 8
 # Late tries, so that a lost reply or a stalled host is not taken for silence.
 _TRIES_AFTER_DEADLINE = 2
+# The serial port of some J-Links damages USB packets that are longer than this.
+PIECE_BYTES = 64
+_WHOLE_TRIES = 3
+_USB_FRAME_SECONDS = 0.001
 # These execute the program's own code, which may take long or never end.
 _EXECUTING = (Request.LOAD, Request.RUN, Request.STEP)
 
@@ -39,12 +44,15 @@ class Pipe(Protocol):
 
 
 class SerialLink:
-    def __init__(self, pipe: Pipe) -> None:
+    def __init__(self, pipe: Pipe, is_queued: bool = False) -> None:
+        """A queued pipe delays bytes rather than damage them, and early repeats would clog it."""
         self._pipe = pipe
+        self._is_queued = is_queued
         self._decoder = Decoder()
         self._console = Console()
         self._garbled = False  # Whether the last thing to arrive was not an intact frame.
         self._is_held: Callable[[], bool] = lambda: False  # By GDB, which suspends every deadline.
+        self.needs_pieces = False  # Whether a request got through only when it was cut up.
 
     def greet(self, patience: float, code: Sequence[tuple[int, int]] = ()) -> Transcript:
         """A handshake with whichever image runs. Its `hello` is None if none answered."""
@@ -104,20 +112,32 @@ class SerialLink:
         """Sends the request until it is answered. False if it never is."""
         encoded, round_trip = request.encode(), self._round_trip(request)
         deadline = time.monotonic() + patience
-        pause, late_tries = _FIRST_PAUSE_SECONDS, 0
+        pause, tries, late_tries = _FIRST_PAUSE_SECONDS, 0, 0
+        is_long = len(encoded) > PIECE_BYTES
+        may_be_too_long = is_long and not self._is_queued and request.type not in _EXECUTING
+        slowness = _QUEUE_SLOWNESS if self._is_queued else 1
         self._garbled = False
         while late_tries < _TRIES_AFTER_DEADLINE:
             if is_held := self._is_held():
                 deadline = time.monotonic() + patience
             elif time.monotonic() >= deadline:
                 pause, late_tries = _FIRST_PAUSE_SECONDS, late_tries + 1
-            self._pipe.write(encoded)
-            if self._listen(transcript, request, time.monotonic() + round_trip + pause):
+            tries += 1
+            in_pieces = self.needs_pieces or (may_be_too_long and tries > _WHOLE_TRIES)
+            self._send(encoded, PIECE_BYTES if in_pieces else len(encoded))
+            if self._listen(transcript, request, time.monotonic() + round_trip + pause * slowness):
+                self.needs_pieces = in_pieces
                 return True
             pause = min(
                 pause * 1.5, _LONGEST_HELD_PAUSE_SECONDS if is_held else _LONGEST_PAUSE_SECONDS
             )
         return False
+
+    def _send(self, encoded: bytes, piece_bytes: int) -> None:
+        for start in range(0, len(encoded), piece_bytes):
+            if start:  # Or the driver would join the pieces again.
+                time.sleep(piece_bytes * _BITS_A_BYTE / self._pipe.baud + _USB_FRAME_SECONDS)
+            self._pipe.write(encoded[start : start + piece_bytes])
 
     def _listen(self, transcript: Transcript, request: Frame, until: float) -> bool:
         was_held = self._is_held()

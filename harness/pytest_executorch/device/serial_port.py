@@ -50,6 +50,10 @@ class Port:
         with self._failures():
             self._device.write(data)
 
+    def hang_up(self) -> None:
+        with suppress(*_PORT_ERRORS):  # Not every port has modem lines.
+            self._device.dtr = False
+
     def close(self) -> None:
         with suppress(*_PORT_ERRORS):
             if isinstance(self._device, serial.Serial):  # Not a URL.

@@ -78,6 +78,7 @@ class Builder:
             *([] if self.target.native else [RUNNERS / "ports" / "pools.c"]),
             *sorted(RUNNERS.glob(f"ports/{port}/*.c")),
             RUNNERS / "ports" / "links" / f"{link}.c",
+            *([RUNNERS / "ports" / "rtt" / "rtt.c"] if link == "rtt" else []),
             *([SETUPS / f"{self.target.setup}.c"] if self.target.setup else []),
             *self.target.sources,
         ]

@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 from ..config.target import Target
 from ..pte.method import ALIGNMENT, is_primitive
 
-Link = Literal["semihosting", "serial", "native"]
+Link = Literal["semihosting", "serial", "rtt", "native"]
 
 _ERASED = b"\xff"
 _POOL_SECTION = ".pool."

@@ -1,12 +1,16 @@
 import os
+import re
 import signal
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 import pytest
 
 from pytest_executorch import BenchError, ConfigError
 from pytest_executorch.config.inventory import load_inventory
+from pytest_executorch.device.boards.flashers.labgrid import LabgridBootstrap
+from pytest_executorch.device.boards.ssh_tunnel import ssh_tunnel
 from pytest_executorch.device.boards.health import examine
 from pytest_executorch.device.boards.labgrid import LabgridPool
 from pytest_executorch.device.boards.lease import BoardQuery
@@ -50,6 +54,7 @@ def inventory(lab, shelf, tmp_path):
             "name": "lab",
             "target": NUCLEO,
             "virtual": True,
+            "port_wait": 2,
             "flasher": flasher or shelf.boards[0]["flasher"],
             "labgrid": {**access, "tags": tags or {"board": "f446"}},
         }
@@ -128,6 +133,42 @@ def test_the_place_is_released_when_the_run_is_ended(
         assert lab.is_free()
     else:
         wait_until(lab.is_free, "the place is free")
+
+
+def test_an_isolated_exporter_is_reached_through_ssh(
+    inventory, square, harness_on, use_stand_ins, monkeypatch, tmp_path
+):
+    use_stand_ins("unused")
+    ask, shown = LabgridPool._ask, []
+
+    def as_if_isolated(pool, *arguments):
+        output = ask(pool, *arguments)
+        shown.extend(re.findall(r"'proxy': '(.*?)'", output))
+        return output.replace("'proxy_required': False", "'proxy_required': True")
+
+    monkeypatch.setattr(LabgridPool, "_ask", as_if_isolated)
+    run_square(harness_on(inventory()), square)
+    assert (tmp_path / "bin/proxy").read_text() == shown[0]
+
+    with pytest.raises(BenchError, match="through ssh down: .*No route to host"):
+        ExitStack().enter_context(ssh_tunnel("down", f"{LOOPBACK}:1"))
+
+
+def test_a_cmsis_dap_probe_needs_its_serial_number(lab, inventory):
+    flasher = {"kind": "labgrid", "config": "interface/cmsis-dap.cfg"}
+    listed = load_inventory(inventory(flasher))
+    query = BoardQuery(None, [], run_started=time.time())
+    lab.client("-p", "shelf-1", "set-tags", "probe=E6614103")
+    try:
+        with LabgridPool(listed, listed.boards[0]).lease(query) as lease:
+            pass
+    finally:
+        lab.client("-p", "shelf-1", "set-tags", "probe=")
+
+    assert "adapter serial E6614103" in str(LabgridBootstrap(lease)._openocd_on_exporter())
+    untagged = replace(lease, board=lease.board.model_copy(update={"probe": None}))
+    with pytest.raises(ConfigError, match="could flash another board"):
+        LabgridBootstrap(untagged).flash(listed.path)
 
 
 def test_the_wait_for_a_place_has_a_deadline(lab, inventory, square, harness_on):

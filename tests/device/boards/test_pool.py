@@ -11,6 +11,7 @@ import torch
 
 from pytest_executorch import BenchError, CheckFailed, FirmwareError, process
 from pytest_executorch.config.inventory import load_inventory
+from pytest_executorch.config.settings import PytestSettings
 from pytest_executorch.device.boards import held_board, records
 from pytest_executorch.device.boards.records import StateFolder, set_aside
 from pytest_executorch.device.serial_port import open_port
@@ -55,6 +56,14 @@ def test_an_image_with_the_operators_is_kept_and_preferred(
     assert reused.runner == exact.runner
     assert reused.runner.operators == ["aten::mul.out"]
     assert reused.runner.flash_bytes < larger.runner.flash_bytes
+
+
+def test_a_gated_run_gets_the_exact_image(square, square_plus, rack, harness_on, tmp_path):
+    harness_on(rack.inventory).run(square_plus, (numbers(),))
+    keywords = PytestSettings(baseline=tmp_path / "baseline.yaml").harness_keywords
+    gated = harness_on(rack.inventory, exact_image=keywords["exact_image"])
+
+    assert [run_square(gated, square).flashed for _ in range(2)] == [True, False]
 
 
 def test_the_handshake_overrules_a_stale_record(square, square_plus, rack, harness_on, tmp_path):

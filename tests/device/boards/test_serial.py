@@ -12,9 +12,11 @@ import pytest
 import serial
 
 from pytest_executorch import BenchError, process
+from pytest_executorch.config.inventory import load_inventory
 from pytest_executorch.device import serial_link
+from pytest_executorch.device.boards.health import examine
 from pytest_executorch.device.serial_link import SerialLink
-from pytest_executorch.device.serial_port import PortRefused, open_port, other_users
+from pytest_executorch.device.serial_port import Port, PortRefused, open_port, other_users
 from pytest_executorch.protocol.frames import Decoder, Frame
 from pytest_executorch.protocol.messages import Reply, Request, words
 from pytest_executorch.protocol.transcript import Message, Transcript
@@ -31,14 +33,18 @@ class Peer:
 
     def __init__(self, monkeypatch, reply, baud=115200):
         self.baud, self.now, self.requests = baud, 0.0, []
-        self._reply, self._due = reply, []
-        monkeypatch.setattr(serial_link, "time", SimpleNamespace(monotonic=lambda: self.now))
+        self._reply, self._due, self._decoder = reply, [], Decoder()
+        clock = SimpleNamespace(monotonic=lambda: self.now, sleep=self.sleep)
+        monkeypatch.setattr(serial_link, "time", clock)
 
     def write(self, data):
-        (request,) = Decoder().feed(data)
-        self.requests.append(request)
-        answer = self._reply(request, self.requests.count(request))
-        self._due.append((self.now + (len(data) + len(answer)) * 10 / self.baud, answer))
+        for request in self._decoder.feed(data):
+            self.requests.append(request)
+            answer = self._reply(request, self.requests.count(request))
+            self._due.append((self.now + (len(data) + len(answer)) * 10 / self.baud, answer))
+
+    def sleep(self, seconds):
+        self.now += seconds
 
     def read(self):
         self.now += 0.02
@@ -81,6 +87,38 @@ def test_a_slow_line_gets_time_for_its_bytes(monkeypatch):
     SerialLink(peer).run(job_of(Request.WRITE, b"x" * 1036), timeout=1)
     assert peer.now > 8
     assert len(peer.requests) == 2
+
+
+class JLinkPeer(Peer):
+    """It damages a packet of more than 64 bytes. Writes with no pause between them make one."""
+
+    packet_bytes, written_at = 0, None
+
+    def write(self, data):
+        self.packet_bytes = len(data) + (self.packet_bytes if self.now == self.written_at else 0)
+        self.written_at = self.now
+        super().write(data if self.packet_bytes <= 64 else data[:30] + data[40:])
+
+
+def test_long_requests_are_cut_up_once_they_have_failed_whole(monkeypatch):
+    peer = JLinkPeer(monkeypatch, lambda request, _: done(request))
+    link, writes = SerialLink(peer), [Message(Request.WRITE, b"x" * 1000)] * 20
+
+    assert not link.run(Transcript(IDENTITY, script=lambda: writes), timeout=1).unanswered
+
+    assert link.needs_pieces
+    assert peer.now < 8  # Only the first has waited for a reply in vain.
+
+
+def test_the_user_learns_why_requests_were_cut_up(square, rack, harness_on, monkeypatch, caplog):
+    write = Port.write
+    monkeypatch.setattr(Port, "write", lambda port, data: write(port, data[:64]))
+
+    run_square(harness_on(rack.inventory), square)
+
+    (health,) = examine(load_inventory(rack.inventory))
+    assert "enter MSDDisable" in health.condition
+    assert "enter MSDDisable" in caplog.text
 
 
 def test_the_wrong_image_gets_no_work(monkeypatch):

@@ -16,10 +16,10 @@ _REOPENING_PAUSE_SECONDS = 0.05
 class BoardPort:
     """A byte pipe that opens its port again if it is lost. The link repeats what was dropped."""
 
-    def __init__(self, lease: Lease) -> None:
+    def __init__(self, lease: Lease, baud: int | None = None) -> None:
         assert lease.board.port is not None
         self.name = lease.board.port
-        self.baud = lease.target.uart.baud if lease.target.uart else _USUAL_BAUD
+        self.baud = baud or (lease.target.uart.baud if lease.target.uart else _USUAL_BAUD)
         self.patience = lease.board.port_wait
         self._record = lease.record
         self._port: Port | None = None
@@ -57,6 +57,10 @@ class BoardPort:
     def write(self, data: bytes) -> None:
         with self._surviving() as port:
             port.write(data)
+
+    def hang_up(self) -> None:
+        if self._port:
+            self._port.hang_up()
 
     def _drop(self) -> None:
         port, self._port = self._port, None

@@ -46,7 +46,7 @@ def _examine_board(inventory: Inventory, state: StateFolder, board: Board) -> He
         if not is_free:
             holder = f"{record.holder}, for {time.time() - record.held_at:.0f} s"
             return Health(board.name, target.name, "in use", holder)
-        if board.link == "semihosting":
+        if board.link != "serial":
             return Health(board.name, target.name, "free; it has no port" + _history(record))
         lease = Lease(board, target, state.record(board), inventory.path.parent)
         with closing(BoardPort(lease)) as port:
@@ -81,4 +81,6 @@ def _history(record: BoardRecord) -> str:
     if record.set_aside_at is not None:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(record.set_aside_at))
         return f"\nset aside at {when}; a new run tries it again: {record.reason}"
-    return f"\nits last job failed: {record.reason}" if record.failed_jobs else ""
+    if record.failed_jobs:
+        return f"\nits last job failed: {record.reason}"
+    return f"\nin its last job, {record.advice}" if record.advice else ""

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from pathlib import Path
 
 from ...errors import BenchError
 from ...firmware.image import Image
@@ -11,13 +12,14 @@ from ...progress import announce
 from ...protocol.messages import Counter
 from ...protocol.transcript import Transcript
 from ..launcher import Job, JobResult
-from ..serial_link import SerialLink
+from ..serial_link import PIECE_BYTES, SerialLink
 from ..serial_port import PortMissing, PortRefused, other_users
 from .board_port import BoardPort
 from .debugging import held_for_gdb
 from .flashers.base import Flasher
 from .flashers.openocd import OpenOcd
 from .lease import Lease, can_serve
+from .rtt.pipe import RttPipe
 
 logger = logging.getLogger("pytest_executorch.boards")
 
@@ -26,10 +28,16 @@ _GREETING_SECONDS = 4.0
 _START_SECONDS = 10.0
 _ENUMERATION_SECONDS = 10.0  # The added wait for USB devices after a power cycle.
 _FAILED_JOBS_LIMIT = 3
+_PIECES_ADVICE = (
+    f"a request got through only in pieces of {PIECE_BYTES} bytes. If the port is a J-Link's, its "
+    "USB drive is the likely cause: enter MSDDisable in JLinkExe, then replug the board."
+)
 
 
 class HeldBoard:
-    def __init__(self, lease: Lease, job: Job, exact: Image, timeout: float) -> None:
+    def __init__(
+        self, lease: Lease, job: Job, exact: Image, timeout: float, exact_only: bool = False
+    ) -> None:
         self._lease = lease
         self._name = lease.board.name
         self._job = job
@@ -38,14 +46,16 @@ class HeldBoard:
         self._flasher: Flasher = lease.board.flasher.driver(lease)
         recorded = lease.record.read().image
         # The image that the board is believed to hold, if it suits this job.
-        self._image = recorded if can_serve(recorded, exact, job) else None
+        self._image = recorded if can_serve(recorded, exact, job, exact_only) else None
         # A checksum of a user's code misses its variables' first values, so the record must agree.
         self._is_unknown = recorded is None and not exact.code
         self._flashed = False
         # A virtual board has no DWT, and a user's own timer there follows the host's clock.
         self._counter = Counter.NONE if lease.board.virtual and exact.code else Counter.DWT
         self._answered = False  # During the latest attempt.
-        self._pipe = BoardPort(lease) if lease.board.link == "serial" else None
+        self._pipe: BoardPort | RttPipe | None = None
+        if lease.board.link != "semihosting":
+            self._pipe = RttPipe(lease, self._elf) if lease.board.link == "rtt" else BoardPort(lease)
         self._is_powering_up = False
 
     def serve(self) -> JobResult:
@@ -88,11 +98,10 @@ class HeldBoard:
     def _attempt(self, remedy: Callable[[], None] | None) -> JobResult:
         if remedy:
             remedy()
-        if self._lease.board.link == "semihosting":
+        if self._pipe is None:
             return self._run_semihosted(may_reuse=remedy is None)
-        assert self._pipe is not None
         with closing(self._pipe):
-            link = SerialLink(self._pipe)
+            link = SerialLink(self._pipe, is_queued=isinstance(self._pipe, RttPipe))
             if crash := self._boot(link, is_first_try=remedy is None):
                 return self._result(crash, self._exact)
             image = self._image or self._exact
@@ -101,12 +110,27 @@ class HeldBoard:
                 hold = self._job.hold
                 held = held_for_gdb(hold, self._lease, image.elf) if hold else None
                 link.run(transcript, self._timeout, held)
+            self._note_advice(link)
             if transcript.silence:
                 # It is the program's hang only if the board itself proves to be fine.
                 self._answered = False
                 self._reset()
                 self._boot(link, is_first_try=False)
             return self._result(transcript, image)
+
+    def _note_advice(self, link: SerialLink) -> None:
+        advice = _PIECES_ADVICE if link.needs_pieces else ""
+        if advice:
+            logger.warning("board %s: %s", self._name, advice)
+        self._lease.record.update(advice=advice)
+
+    def _elf(self) -> Path:
+        return (self._image if self._image and self._image.elf.is_file() else self._exact).elf
+
+    @property
+    def _link_name(self) -> str:
+        assert self._pipe is not None
+        return self._pipe.name
 
     def _result(self, transcript: Transcript, image: Image) -> JobResult:
         running = None if image.identity == self._exact.identity else image
@@ -123,7 +147,7 @@ class HeldBoard:
                 if self._recognise(greeting):
                     return None
                 if self._image and is_first_try and not (greeting.hello or greeting.failure):
-                    raise BenchError(f"no answer on {self._lease.board.port}")
+                    raise BenchError(f"no answer on {self._link_name}")
         except PortMissing:
             # Where the firmware makes the port, there is none until the board is flashed.
             if self._image and is_first_try:
@@ -171,13 +195,15 @@ class HeldBoard:
         self._image, self._flashed = self._exact, True
 
     def _explain_failed_flash(self, greeting: Transcript) -> str:
-        board = self._lease.board
+        board, link = self._lease.board, self._link_name
         start = f"the {board.flasher.kind} flasher reported success, but"
         if greeting.hello:
             return (
-                f"{start} another image answers on {board.port} ({greeting.hello.identity}, not "
+                f"{start} another image answers on {link} ({greeting.hello.identity}, not "
                 f"{self._exact.identity}). Do the probe and the port belong to the same board?"
             )
+        if board.link == "rtt":
+            return f"{start} nothing answers on {link}. Does the firmware poll that channel?"
         if not board.virtual and (users := other_users(board.port or "")):
             return f"{start} no answer came on {board.port}. It is also open in {', '.join(users)}."
         return (

@@ -1,5 +1,6 @@
 """Lends the places of a labgrid lab. labgrid is run as a program: it replaces pyserial."""
 
+import ast
 import json
 import logging
 import os
@@ -9,18 +10,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from ...config.inventory import Board, Inventory
 from ...errors import BenchError, ConfigError
 from ...progress import announce
 from .lease import BoardQuery, Lease, find_program, output_of
 from .records import StateFolder
+from .ssh_tunnel import ssh_tunnel
 
 logger = logging.getLogger("pytest_executorch.boards")
 
@@ -38,6 +38,13 @@ _INSTALL = (
 class Place:
     name: str
     holder: str | None
+
+
+@dataclass(frozen=True)
+class _Resource:
+    name: str
+    kind: str
+    settings: dict[str, Any]
 
 
 class LabgridPool:
@@ -72,10 +79,15 @@ class LabgridPool:
     @contextmanager
     def lease(self, query: BoardQuery) -> Iterator[Lease | None]:
         while filters := self._choose(query):
-            with self._acquired(filters) as (place, refusal):
+            with self._acquired(filters) as (place, refusal), ExitStack() as tunnel:
                 if refusal is None:
-                    yield self._lease_for(place)
-                    return
+                    try:
+                        lease = self._lease_for(place, tunnel)
+                    except BenchError as error:
+                        refusal = str(error)
+                    else:
+                        yield lease
+                        return
                 query.failures[place] = refusal
                 record = self._state.place_record(self._lab, place)
                 record.update(name=place, reason=refusal, set_aside_at=time.time())
@@ -138,13 +150,14 @@ class LabgridPool:
                     complaint.decode(errors="replace").strip(),
                 )
 
-    def _lease_for(self, place: str) -> Lease:
-        resources = self._resources(place)
+    def _lease_for(self, place: str, tunnel: ExitStack) -> Lease:
+        # Read after each acquisition, since the exporter picks a new TCP port every time.
+        shown = self._ask(f"--place={place}", "show")
+        resources = _resources(shown)
         ports = [
-            settings
-            for kind, settings in resources
-            if kind == "NetworkSerialPort"
-            and self._lab.serial in (None, settings.get("name", kind))
+            resource.settings
+            for resource in resources
+            if resource.kind == "NetworkSerialPort" and self._lab.serial in (None, resource.name)
         ]
         if len(ports) != 1:
             raise ConfigError(
@@ -153,30 +166,24 @@ class LabgridPool:
             )
         host, number = ports[0]["host"], ports[0]["port"]
         address = f"[{host}]:{number}" if ":" in host else f"{host}:{number}"
+        extra = ports[0].get("extra", {})
+        proxy = extra.get("proxy") if extra.get("proxy_required") else os.environ.get("LG_PROXY")
+        if proxy:
+            address = tunnel.enter_context(ssh_tunnel(proxy, address))
         is_raw = ports[0].get("protocol") == "raw"
         # ser2net does not acknowledge modem lines that its port lacks.
         url = f"socket://{address}" if is_raw else f"rfc2217://{address}?ign_set_control"
 
         client = self._command(place)
         power_cycle = self._board.power_cycle
-        if not power_cycle and any(_POWER_RESOURCE.search(kind) for kind, _ in resources):
+        if not power_cycle and any(_POWER_RESOURCE.search(one.kind) for one in resources):
             power_cycle = (*client, "power", "cycle")
-        changes = {"name": place, "port": url, "power_cycle": power_cycle}
+        tag = re.search(r"^  tags: (?:.*, )?probe=([^\s,]+)", shown, re.MULTILINE)
+        changes = {"name": place, "port": url, "power_cycle": power_cycle, "probe": tag and tag[1]}
         record = self._state.place_record(self._lab, place)
         record.note_holder(place)
         target, folder = self._inventory.targets[self._board.name], self._inventory.path.parent
         return Lease(self._board.model_copy(update=changes), target, record, folder, host, client)
-
-    def _resources(self, place: str) -> list[tuple[str, dict[str, Any]]]:
-        # Read after each acquisition, since the exporter picks a new TCP port every time.
-        output = self._ask(f"--place={place}", "env")
-        try:
-            described = yaml.load(output[output.index("targets:") :], yaml.BaseLoader)
-            return [
-                item for entry in described["targets"][place]["resources"] for item in entry.items()
-            ]
-        except (ValueError, LookupError, TypeError, yaml.YAMLError):
-            raise BenchError(f"cannot understand `labgrid-client env`:\n{output}") from None
 
     def _command(self, place: str | None = None) -> tuple[str, ...]:
         # The place goes in the environment, where a user's environment file can read it too.
@@ -186,3 +193,13 @@ class LabgridPool:
     def _ask(self, *arguments: str) -> str:
         what = f"labgrid-client {self._client[-1]} {arguments[-1]}"
         return output_of(what, [*self._command(), *arguments], CLIENT_SECONDS)
+
+
+def _resources(shown: str) -> list[_Resource]:
+    """From `labgrid-client show`, since `env` leaves out how an exporter is reached."""
+    found = re.findall(r"^Acquired resource '(.*)' \(.*\):\n((?:  .*\n?)+)", shown, re.MULTILINE)
+    try:
+        described = [(name, ast.literal_eval(text.strip())) for name, text in found]
+        return [_Resource(name, one["cls"], one["params"]) for name, one in described]
+    except (ValueError, SyntaxError, LookupError, TypeError):
+        raise BenchError(f"cannot understand `labgrid-client show`:\n{shown}") from None

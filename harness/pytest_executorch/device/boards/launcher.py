@@ -36,6 +36,7 @@ class BoardLauncher(Launcher):
             raise ConfigError(f"no {target.name} board in {settings.boards} has the tags {wanted}")
         boards = debuggable(boards) if settings.gdb else boards
         self._started = time.time()
+        self._exact_only = settings.exact_image
         self._pools: list[BoardPool] = [
             LocalPool(inventory, [board for board in boards if board.labgrid is None]),
             *(LabgridPool(inventory, board) for board in boards if board.labgrid),
@@ -48,7 +49,7 @@ class BoardLauncher(Launcher):
         return _BoardConnection(self, (image, *others))
 
     def run(self, job: Job, images: Sequence[Image]) -> JobResult:
-        query = BoardQuery(job, images, self._started)
+        query = BoardQuery(job, images, self._started, self._exact_only)
         for pool in self._pools:
             while True:
                 with pool.lease(query) as lease:
@@ -56,7 +57,8 @@ class BoardLauncher(Launcher):
                         break
                     exact = images[self.links.index(lease.board.link)]
                     try:
-                        result = HeldBoard(lease, job, exact, self.timeout).serve()
+                        held = HeldBoard(lease, job, exact, self.timeout, self._exact_only)
+                        result = held.serve()
                         return replace(result, description=self._describe([lease.board]))
                     except BenchError as error:
                         query.failures[lease.board.name] = str(error)

@@ -54,9 +54,11 @@ class Lease:
         return require_success(f"the {what} command", finished, timeout)
 
 
-def can_serve(image: Image | None, exact: Image, job: Job) -> bool:
+def can_serve(image: Image | None, exact: Image, job: Job, exact_only: bool) -> bool:
     """Whether an image that is already on a board can stand in for the exact one."""
     if image is None or not image.can_stand_in_for(exact):
+        return False
+    if exact_only and image.identity != exact.identity:
         return False
     try:
         job.transcript(image, Counter.NONE)
@@ -72,11 +74,12 @@ class BoardQuery:
     job: Job
     images: Sequence[Image]  # The exact one for each link.
     run_started: float
+    exact_only: bool = False  # Another image has its code at other addresses, and other cycles.
     # Why each board that is out of the question is so. A pool adds those that are set aside.
     failures: dict[str, str] = field(default_factory=dict)
 
     def is_served_by(self, image: Image | None) -> bool:
-        return any(can_serve(image, exact, self.job) for exact in self.images)
+        return any(can_serve(image, exact, self.job, self.exact_only) for exact in self.images)
 
     def shortlist(self, records: Mapping[str, BoardRecord]) -> list[str]:
         """The names of the usable boards, best first."""

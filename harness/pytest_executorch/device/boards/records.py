@@ -36,6 +36,7 @@ class BoardRecord(BaseModel):
     failed_jobs: int = 0  # In a row.
     set_aside_at: float | None = None
     reason: str = ""
+    advice: str = ""  # From its last job.
 
     def is_set_aside(self, run_started: float) -> bool:
         """A later run tries the board again, since someone may have mended it."""
@@ -46,6 +47,7 @@ class BoardRecord(BaseModel):
 class BoardRecordFile:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self.folder = path.parent
 
     def read(self) -> BoardRecord:
         try:

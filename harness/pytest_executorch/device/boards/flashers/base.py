@@ -64,8 +64,7 @@ class Tool(Flasher):
 
     def call(self, *arguments: str | Path, files: Mapping[str, bytes] | None = None) -> None:
         """Runs it in a folder of these files."""
-        # GDB would otherwise look on the network for debugging information.
-        environment = {**os.environ, "DEBUGINFOD_URLS": "", "NO_COLOR": "1"}
+        environment = tool_environment()
         timeout, name = self.settings.timeout, self.programs[0]
         with workspace(files or {}) as folder:
             command = [self.program(), *arguments]
@@ -80,6 +79,11 @@ class Tool(Flasher):
     def diagnose(self, output: str) -> str | None:
         found = (text for sign, text in self.symptoms.items() if sign.lower() in output.lower())
         return next((text.format(probe=self.probe) for text in found), None)
+
+
+def tool_environment() -> dict[str, str]:
+    # GDB would otherwise look on the network for debugging information.
+    return {**os.environ, "DEBUGINFOD_URLS": "", "NO_COLOR": "1"}
 
 
 @contextmanager

@@ -13,7 +13,8 @@ class Gdb(Tool):
     install = "On Debian or Ubuntu: apt install gdb-multiarch"
     symptoms = {
         "MIS-MATCHED": "the board's memory does not hold what was written.",
-        "Connection refused": "no GDB server listens at the flasher's 'server'.",
+        "Connection refused": "no GDB server listens at the flasher's 'server'. "
+        "pyOCD's ends with its first client unless it is given --persist.",
     }
     fatal = ("MIS-MATCHED",)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import yaml
 
+from ....errors import ConfigError
 from .base import IMAGE, Flasher, workspace
 from .openocd import NO_SERVERS, tcl_word
 
@@ -28,9 +29,17 @@ class LabgridBootstrap(Flasher):
         return False
 
     def _openocd_on_exporter(self) -> dict[str, object]:
-        scripts = (
-            f"script {tcl_word(name)}" for name in self.settings.config or self.names.openocd
-        )
+        names = self.settings.config or self.names.openocd
+        scripts = [f"script {tcl_word(name)}" for name in names]
+        if self.probe:
+            scripts.append(f"adapter serial {tcl_word(self.probe)}")
+        elif any("cmsis-dap" in name for name in names):
+            raise ConfigError(
+                "OpenOCD ignores the USB location by which labgrid picks a CMSIS-DAP probe, and "
+                f"could flash another board. Give the place {self.lease.board.name} the tag "
+                "probe=SERIAL, or use the gdb or command flasher. Raspberry Pi's Debug Probe needs "
+                "one of those two, since labgrid does not export it."
+            )
         # labgrid passes each line through str.format.
         setup = [line.replace("{", "{{").replace("}", "}}") for line in (*scripts, *NO_SERVERS)]
         commands = [*setup, "program {{{filename}}} verify reset exit"]

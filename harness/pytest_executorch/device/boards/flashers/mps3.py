@@ -45,7 +45,10 @@ class Mps3(Flasher):
         trouble = ""
         while not (drive / "MB").is_dir():
             if time.monotonic() > deadline:
-                raise BenchError(f"the MPS3's drive is not mounted at {drive}{trouble}")
+                raise BenchError(
+                    f"the MPS3's drive is not mounted at {drive}{trouble}\n"
+                    "Its label is V2M-MPS3 on some boards, and V2MMPS3 on others."
+                )
             try:
                 if self.settings.mount:
                     self.lease.run("mount", self.settings.mount)
