@@ -154,7 +154,9 @@ class PyOcdRemote:
         }
         self._requests = {
             "readprop": lambda name: properties.get(name, "stand-in"),
-            **{name: getattr(port, name) for name in ("read_dp", "write_dp", "read_ap", "write_ap")},
+            **{
+                name: getattr(port, name) for name in ("read_dp", "write_dp", "read_ap", "write_ap")
+            },
             "read_ap_multiple": lambda at, count: [port.read_ap(at) for _ in range(count)],
             "write_ap_multiple": lambda at, values: [port.write_ap(at, one) for one in values],
         }

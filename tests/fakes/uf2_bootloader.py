@@ -64,7 +64,9 @@ class Uf2Board:
         while not self._stop.wait(0.02):
             for path in self.drive.glob("*.UF2"):
                 content = path.read_bytes()
-                is_whole = content and len(content) == 512 * struct.unpack_from("<I", content, 24)[0]
+                is_whole = (
+                    content and len(content) == 512 * struct.unpack_from("<I", content, 24)[0]
+                )
                 if is_whole and (pages := parse(content, self._family)):
                     return pages
         return None

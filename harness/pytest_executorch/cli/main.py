@@ -11,7 +11,19 @@ from typing import Any, TextIO
 
 from ..errors import CheckFailed, HarnessError
 from ..versions import installed
-from . import agent, boards, cache, check, debug, doctor, inspection, profile, programs, reports, targets
+from . import (
+    agent,
+    boards,
+    cache,
+    check,
+    debug,
+    doctor,
+    inspection,
+    profile,
+    programs,
+    reports,
+    targets,
+)
 from .common import report_error
 
 _INTERRUPTED = 130
@@ -21,7 +33,19 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="et-hil", description="ExecuTorch on Arm Cortex-M.")
     parser.add_argument("--version", action="version", version=str(installed("pytest-executorch")))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (targets, doctor, inspection, check, programs, profile, debug, agent, boards, reports, cache):
+    for module in (
+        targets,
+        doctor,
+        inspection,
+        check,
+        programs,
+        profile,
+        debug,
+        agent,
+        boards,
+        reports,
+        cache,
+    ):
         module.add_commands(commands)
     return parser
 

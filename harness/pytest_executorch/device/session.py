@@ -148,4 +148,6 @@ def _cost(transcript: Transcript, methods: Sequence[Method]) -> Cost | None:
         for instruction, cost in zip(method.instructions, by_method[method.name], strict=True):
             by_operator[instruction.name] += cost
     unit, source = ("cycles", "DWT") if is_dwt else ("instructions", "QEMU")
+    if is_dwt and transcript.is_application:
+        source = "the firmware's counter"
     return Cost(unit, source, by_method, dict(sorted(by_operator.items())))

@@ -13,6 +13,7 @@ from ..pte.method import ALIGNMENT, is_primitive
 Link = Literal["semihosting", "serial", "rtt", "native"]
 
 _ERASED = b"\xff"
+_WIDEST_GAP = 4096
 _POOL_SECTION = ".pool."
 _NATIVE_POOL_BYTES = (1 << 32) - ALIGNMENT
 
@@ -56,17 +57,24 @@ class Image:
 
 
 def blocks(elf: Path, target: Target) -> list[Block]:
-    """An image as raw bytes: a block for each memory region that it is loaded into."""
-    pieces = sorted(_stored_sections(elf))
-    found = []
-    for name, region in target.memory.items():
-        inside = [piece for piece in pieces if region.origin <= piece[0] < region.end]
-        data = b""
-        for address, content in inside:
-            data = data.ljust(address - inside[0][0], _ERASED) + content
-        if inside:
-            found.append(Block(name, inside[0][0], data))
-    return found
+    """An image as raw bytes: a block for each memory region that it is loaded into.
+
+    A user's firmware may lie outside the target's regions. There, a wide gap starts a new block.
+    """
+    found: list[Block] = []
+    for address, content in sorted(_stored_sections(elf)):
+        names = (name for name, one in target.memory.items() if one.origin <= address < one.end)
+        name, last = next(names, None), found[-1] if found else None
+        if name is None:
+            is_near = last and address - last.address - len(last.data) <= _WIDEST_GAP
+            name = last.region if last and is_near else f"{address:#010x}"
+        if last and last.region == name:
+            data = last.data.ljust(address - last.address, _ERASED) + content
+            found[-1] = Block(name, last.address, data)
+        else:
+            found.append(Block(name, address, content))
+    order = {name: number for number, name in enumerate(target.memory)}
+    return sorted(found, key=lambda block: order.get(block.region, len(order)))
 
 
 def _stored_sections(elf: Path) -> list[tuple[int, bytes]]:
@@ -83,7 +91,7 @@ def _stored_sections(elf: Path) -> list[tuple[int, bytes]]:
 
 
 def measure(elf: Path, target: Target) -> dict[str, object]:
-    """The fields of a Image that only the linker knows."""
+    """The fields of an Image that only the linker knows."""
     pools = {"heap": _NATIVE_POOL_BYTES} if target.native else {}
     flash_bytes = ram_bytes = 0
     boot_vectors = ""

@@ -35,6 +35,7 @@ class Transcript:
 
         `code` has the address and size of each range that an application is known by.
         """
+        self.is_application = bool(code)
         self._greeting = Message(Request.HELLO, words(counter, *chain(*code)))
         self.identity = identity
         self.counter = counter

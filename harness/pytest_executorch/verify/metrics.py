@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from ..protocol.load import Load
 from ..pte.ethos_u import BACKEND
 from ..pte.method import is_primitive
-from .case import Case
 from ..pte.storage import storage_of
+from .case import Case
 from .verdict import Verdict
 
 
@@ -68,7 +68,7 @@ def measure(verdict: Verdict) -> Metrics:
         flash_bytes=image.flash_bytes,
         ram_bytes=image.ram_bytes,
         peak_bytes=planned_bytes + usage.work_bytes + usage.scratch_bytes,
-        stack_bytes=usage.stack_bytes,
+        stack_bytes=usage.stack_bytes or None,  # An application need not lend its stack.
         npu_cycles=usage.npu_cycles or None,
     )
     if execution.cost is None:

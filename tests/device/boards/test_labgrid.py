@@ -10,11 +10,11 @@ import pytest
 from pytest_executorch import BenchError, ConfigError
 from pytest_executorch.config.inventory import load_inventory
 from pytest_executorch.device.boards.flashers.labgrid import LabgridBootstrap
-from pytest_executorch.device.boards.ssh_tunnel import ssh_tunnel
 from pytest_executorch.device.boards.health import examine
 from pytest_executorch.device.boards.labgrid import LabgridPool
 from pytest_executorch.device.boards.lease import BoardQuery
 from pytest_executorch.device.boards.records import StateFolder, set_aside
+from pytest_executorch.device.boards.ssh_tunnel import ssh_tunnel
 from tests.fakes.labgrid_lab import BIN, LOOPBACK, running_lab
 
 from .rig import (
@@ -150,7 +150,7 @@ def test_an_isolated_exporter_is_reached_through_ssh(
     run_square(harness_on(inventory()), square)
     assert (tmp_path / "bin/proxy").read_text() == shown[0]
 
-    with pytest.raises(BenchError, match="through ssh down: .*No route to host"):
+    with pytest.raises(BenchError, match=r"through ssh down: .*No route to host"):
         ExitStack().enter_context(ssh_tunnel("down", f"{LOOPBACK}:1"))
 
 

@@ -126,7 +126,9 @@ def test_a_bootloader_that_ignores_the_file_is_described(elf, flasher, mount, tm
 
 def test_no_drive_is_guessed_at(elf, flasher, mount, tmp_path):
     mount(drive_at(tmp_path / "left over"), device=str(tmp_path / "sda1"))
-    with pytest.raises(BenchError, match=r"(?s)no drive with INFO_UF2.*no port.*mount command fail"):
+    with pytest.raises(
+        BenchError, match=r"(?s)no drive with INFO_UF2.*no port.*mount command fail"
+    ):
         flasher(mount="false").flash(elf)
 
     for name in ("A", "B"):

@@ -1,2 +1,1 @@
-
 from tests.cli.conftest import et_hil  # noqa: F401

@@ -79,13 +79,18 @@ def test_a_build_that_leaves_the_old_elf_gives_no_verdict(app, cache_dir, relu_p
 @pytest.mark.parametrize(
     ("build", "printed"),
     [
-        ("sh -c 'echo gcc -Werror; seq 50; echo a.c:1: error: no; seq 50; exit 2'", "a.c:1: error: no"),
+        (
+            "sh -c 'echo gcc -Werror; seq 50; echo a.c:1: error: no; seq 50; exit 2'",
+            "a.c:1: error: no",
+        ),
         ("./no", "./no"),
     ],
 )
 def test_a_failed_build_shows_its_cause(build, printed, cache_dir, relu_program, tmp_path):
     target = write_target(tmp_path, extends="cortex-m3", firmware={"build": build, "elf": "a.elf"})
-    with pytest.raises(BuildError, match=rf"(?s)the firmware's build .* failed:\n  [^\n]*{printed}"):
+    with pytest.raises(
+        BuildError, match=rf"(?s)the firmware's build .* failed:\n  [^\n]*{printed}"
+    ):
         Harness(target, cache_dir=cache_dir).run(*relu_program)
 
 

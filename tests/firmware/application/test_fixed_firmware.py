@@ -7,6 +7,8 @@ import torch
 
 from pytest_executorch import BenchError, BuildError, ConfigError, FirmwareError, Harness
 from pytest_executorch.cli.main import main
+from pytest_executorch.config.target_files import load_target
+from pytest_executorch.firmware.image import blocks
 from tests.device.boards.rig import (
     FAULT,
     HANG,
@@ -181,3 +183,10 @@ def test_a_file_that_cannot_serve_is_refused_at_once(make, message, elf, harness
 def test_another_runtime_than_the_elfs_is_refused(elf, harness_for):
     with pytest.raises(ConfigError, match="has the bundled runtime, not executorch"):
         harness_for(elf, runtime="executorch")
+
+
+def test_a_raw_image_is_whole_whatever_the_target_says_of_memory(elf, tmp_path):
+    run("arm-none-eabi-objcopy", "-Obinary", "--gap-fill=0xff", elf, tmp_path / "app.bin")
+    for keys in ({"cpu": "cortex-m55"}, {"extends": "nucleo-f446re"}, {"extends": "mps3-an547"}):
+        (block,) = blocks(elf, load_target(write_target(tmp_path, firmware=str(elf), **keys)))
+        assert block.data == (tmp_path / "app.bin").read_bytes()

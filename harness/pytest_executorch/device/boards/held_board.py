@@ -55,7 +55,9 @@ class HeldBoard:
         self._answered = False  # During the latest attempt.
         self._pipe: BoardPort | RttPipe | None = None
         if lease.board.link != "semihosting":
-            self._pipe = RttPipe(lease, self._elf) if lease.board.link == "rtt" else BoardPort(lease)
+            self._pipe = (
+                RttPipe(lease, self._elf) if lease.board.link == "rtt" else BoardPort(lease)
+            )
         self._is_powering_up = False
 
     def serve(self) -> JobResult:

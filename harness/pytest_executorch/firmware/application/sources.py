@@ -22,7 +22,7 @@ _ONLY_IN_OUR_RUNNER = [
     _EXECUTORCH / name for name in ("platform.cpp", "bare_metal.cpp", "ethos_u.cpp")
 ]
 _PORT = ("ports/application.c", "ports/pools.c")
-_PIPES = ("ports/links/semihosting.c",)
+_PIPES = ("ports/links/semihosting.c", "ports/rtt/rtt.c")
 # Fused multiplications would round otherwise than the reference does. And the user's build may turn
 # on any warning, which is no reason to stop it.
 _FLAGS = ("-ffp-contract=off", "-Wno-error", "-ffunction-sections", "-fdata-sections")
