@@ -4,7 +4,7 @@
 # Tests are code that runs on your bench, so only people with write access can start this job:
 # it has no pull_request or pull_request_target trigger. A fork could still add a workflow of its
 # own that asks for the runner, so also close the runner to forks in the repository's settings
-# (see docs/regression-gate.md).
+# (see docs/how-to/regression-gate.md).
 name: Cortex-M on boards
 
 on:

@@ -10,19 +10,22 @@ import pytest
 import pytest_executorch
 from pytest_executorch import CheckFailed, Result
 from pytest_executorch.cli.main import make_parser
-from pytest_executorch.config.inventory import load_inventory
+from pytest_executorch.config.extensions import FLASHERS, extension_names
+from pytest_executorch.config.firmware import Firmware
+from pytest_executorch.config.inventory import Board, load_inventory
 from pytest_executorch.config.settings import PytestSettings
 from pytest_executorch.config.target import Fvp, Layout, Npu, Qemu, Target
 from pytest_executorch.config.target_files import load_target, shipped_targets
 from pytest_executorch.frontend.options import CheckOptions, CompileOptions
 from pytest_executorch.frontend.randomness import seeded
+from pytest_executorch.protocol.messages import Reply, Request
 from pytest_executorch.verify.compare import Tolerance
 from pytest_executorch.versions import executorch_series
 from tests.end_to_end.documents import PAGES, blocks
 from tests.support import ROOT
 
 OPTIONS = PytestSettings.options().values()
-FAILURES = ROOT / "docs/failures.md"
+FAILURES = ROOT / "docs/how-to/failures.md"
 
 
 def of_language(wanted):
@@ -99,9 +102,12 @@ def test_the_target_files_and_inventories_shown_load(tmp_path):
         ("reference.md", [field.name for field in fields(Result)]),
         ("reference.md", pytest_executorch.__all__),
         (
-            "targets.md",
+            "reference/targets.md",
             [key for model in (Target, Layout, Npu, Qemu, Fvp) for key in model.model_fields],
         ),
+        ("reference/inventories.md", [*Board.model_fields, *extension_names(FLASHERS)]),
+        ("how-to/your-firmware.md", Firmware.model_fields),
+        ("reference/protocol.md", [one.name for one in (*Request, *Reply)]),
         ("what-ran-where.md", shipped_targets()),
     ],
 )
@@ -110,11 +116,18 @@ def test_the_reference_leaves_nothing_out(page, names):
     assert set(names) - set(re.findall(r"[\w-]+", quoted)) == set()
 
 
+def test_the_reference_names_every_command():
+    commands = re.findall(r"^    ([a-z-]+)\b", make_parser().format_help(), re.MULTILINE)
+    text = (ROOT / "docs/reference.md").read_text()
+    assert "profile" in commands
+    assert [name for name in commands if f"`et-hil {name}" not in text] == []
+
+
 def test_links_between_pages_lead_somewhere():
     links = [
-        (page.parent / path, anchor)
+        (page.parent / (path or page.name), anchor)
         for page in PAGES
-        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]+)#?([^)]*)\)", page.read_text())
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
     ]
     assert set(PAGES[1:]) <= {path.resolve() for path, _ in links}
     for path, anchor in links:

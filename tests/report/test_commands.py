@@ -225,7 +225,7 @@ assert not {"torch", "executorch", "pytest"} & set(sys.modules)
 
 
 def test_the_reference_names_every_key_and_default_and_its_example_loads():
-    text = (Path(__file__).parents[2] / "docs/report-formats.md").read_text()
+    text = (Path(__file__).parents[2] / "docs/reference/report-formats.md").read_text()
     parts = (Report, BaselineUse, Entry, Check, FloatOperator, Mismatch, Gate, Change)
     keys = {key for part in parts for key in part.model_fields} | set(vars(Metrics()))
     keys |= {field.name for part in (Layer, Lifetime) for field in fields(part)}

@@ -1,4 +1,4 @@
-"""examples/digits, as docs/accuracy.md takes a user through it."""
+"""examples/digits, as docs/how-to/accuracy.md takes a user through it."""
 
 import importlib
 import shutil
@@ -37,5 +37,7 @@ def test_swapping_two_classes_fails_by_the_baseline_alone(project, monkeypatch):
 
 
 def test_the_page_shows_the_example_and_the_script_stands_alone():
-    assert ("py", (EXAMPLE / "test_digits.py").read_text()) in blocks(ROOT / "docs/accuracy.md")
+    assert ("py", (EXAMPLE / "test_digits.py").read_text()) in blocks(
+        ROOT / "docs/how-to/accuracy.md"
+    )
     assert "pytest_executorch" not in (EXAMPLE / "export_digits.py").read_text()

@@ -29,8 +29,8 @@ def test_two_runs_on_qemu_give_identical_gated_metrics(project):
     project.write(TWO_CONVOLUTIONS.format(change=""))
     project.update().assert_outcomes(passed=1)
     first, text = project.entries["test_net"]["metrics"], project.read("baseline.yaml")
-    gated = [name for name in GATED_METRICS if not name.startswith("score_")]
-    assert {name for name in gated if first[name] is None} == {"error_abs", "npu_cycles"}
+    gated = [name for name in GATED_METRICS if not name.startswith(("score_", "vela_"))]
+    assert {name for name in gated if first[name] is None} == {"error_abs", "npu_cycles", "cpu_ops"}
     project.update().assert_outcomes(passed=1)
     assert project.entries["test_net"]["metrics"] == first
     assert project.read("baseline.yaml") == text

@@ -20,7 +20,7 @@ from ..firmware.toolchain import find_toolchain
 from ..report.text import printable
 from ..versions import installed, untested_executorch, versions
 from .common import Commands, add_options, settings_from
-from .self_test import benches, try_bench
+from .self_test import setups, try_setup
 
 _TITLE = "Written by `et-hil doctor --run`"
 
@@ -58,10 +58,10 @@ def _run(names: list[str], settings: Settings, out: Path) -> int:
     lines = [_TITLE, f"{platform.platform()}, Python {platform.python_version()}", *_installation()]
     lines += [f"{name}: {value}" for name, value in settings.harness_keywords.items() if value]
     print(*_installation(), sep="\n")
-    chosen, statuses = benches(names, settings), []
-    for bench in chosen:
-        write_atomically(out, "\n".join([*lines, "", f"{bench}: did not finish", ""]))
-        for outcome in try_bench(bench):
+    chosen, statuses = setups(names, settings), []
+    for setup in chosen:
+        write_atomically(out, "\n".join([*lines, "", f"{setup}: did not finish", ""]))
+        for outcome in try_setup(setup):
             statuses.append(outcome.status)
             said = [*map(printable, outcome.summary.splitlines())]
             text = f"{outcome.status:<8}{outcome.subject}\n" + textwrap.indent(

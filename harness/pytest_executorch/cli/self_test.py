@@ -17,6 +17,7 @@ from ..device.fvp import find_fvp
 from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError
 from ..firmware.executorch.host import host_obstacle
 from ..firmware.select import find_sdk
+from ..frontend import recompute_instruction
 from ..pte.program import Program
 from ..report.failure import exception_for
 from ..verify.case import Case
@@ -31,7 +32,7 @@ _USUAL_TARGET = "corstone-300"
 
 
 @dataclass(frozen=True)
-class Bench:
+class Setup:
     target: Target
     settings: Settings  # With one launcher, one runtime and at most one board.
     is_best_runtime: bool
@@ -50,7 +51,7 @@ class Outcome:
     details: Sequence[str] = ()  # For the file alone.
 
 
-def benches(names: Sequence[str], settings: Settings) -> list[Bench]:
+def setups(names: Sequence[str], settings: Settings) -> list[Setup]:
     """Of the named targets. With none named, QEMU serves one target, and one more for each SDK."""
     if settings.launcher == NO_LAUNCHER:
         raise ConfigError("--run needs a launcher: leave out --hil-launcher=none")
@@ -76,23 +77,23 @@ def benches(names: Sequence[str], settings: Settings) -> list[Bench]:
             ways = [replace(settings, launcher=settings.launcher or "board")]
         runtimes = _runtimes(target, settings) if ways else []
         found += [
-            Bench(target, replace(way, runtime=runtime, cross_check=False), runtime == runtimes[-1])
+            Setup(target, replace(way, runtime=runtime, cross_check=False), runtime == runtimes[-1])
             for way in ways
             for runtime in runtimes
         ]
     return found
 
 
-def try_bench(bench: Bench) -> Iterator[Outcome]:
+def try_setup(setup: Setup) -> Iterator[Outcome]:
     """It raises nothing: whatever goes wrong is what the user came to find."""
     try:
-        device = Device(bench.target, bench.settings)
+        device = Device(setup.target, setup.settings)
         with closing(device.launcher):
-            yield _outcome(str(bench), lambda: _check_known_program(device))
-            if device.launcher.has_npu and bench.is_best_runtime:
-                yield _outcome(f"{bench}, on its NPU", lambda: _check_npu(device))
+            yield _outcome(str(setup), lambda: _check_known_program(device))
+            if device.launcher.has_npu and setup.is_best_runtime:
+                yield _outcome(f"{setup}, on its NPU", lambda: _check_npu(device))
     except HarnessError as error:
-        yield Outcome(str(bench), "FAILED", str(error))
+        yield Outcome(str(setup), "FAILED", str(error))
 
 
 def _usually_emulated(targets: list[Target], settings: Settings) -> set[str]:
@@ -130,7 +131,8 @@ def _runtimes(target: Target, settings: Settings) -> list[str]:
 def _check_known_program(device: Device) -> Verdict:
     program, x = Program.load(KNOWN_PROGRAM), np.arange(-32, 32, dtype=np.float32) / 4
     outputs = program.outputs(program.method())
-    return verify(Case(program, [[x]], outputs, expected=[[x * x + x]]), device)
+    case = Case(program, [[x]], outputs, expected=[[x * x + x]], recompute=recompute_instruction)
+    return verify(case, device)
 
 
 def _check_npu(device: Device) -> Verdict:

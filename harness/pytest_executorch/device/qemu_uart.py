@@ -17,7 +17,7 @@ from .launcher import Connection, Job, JobResult
 from .serial_link import SerialLink
 
 _READ_SECONDS = 0.02
-_WRITE_SECONDS = 30
+_WRITE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,8 @@ class _Uart:
         self._socket.settimeout(_WRITE_SECONDS)
         try:
             self._socket.sendall(data)
+        except TimeoutError:
+            pass  # As on a real line, what the firmware does not read is lost. The link repeats it.
         except ConnectionError:
             raise self._ended() from None
 

@@ -52,7 +52,9 @@ class Peer:
 
 
 def done(request, identity=IDENTITY):
-    payload = bytes.fromhex(identity) + words(0) if request.type == Request.HELLO else b"result"
+    payload = (
+        bytes.fromhex(identity) + words(0, 0, 0) if request.type == Request.HELLO else b"result"
+    )
     return Frame(Reply.DONE, request.number, payload).encode()
 
 

@@ -8,6 +8,7 @@ import torch
 from pytest_executorch import BenchError, BuildError, ConfigError, FirmwareError, Harness
 from pytest_executorch.cli.main import main
 from pytest_executorch.config.target_files import load_target
+from pytest_executorch.device.serial_link import SerialLink
 from pytest_executorch.firmware.image import blocks
 from tests.device.boards.rig import (
     FAULT,
@@ -122,6 +123,14 @@ def test_firmware_that_never_polls_is_told_by_its_console(link, square, harness_
         run_square(harness_for(deaf, timeout=1), square)
 
 
+def test_a_uart_that_is_never_read_is_told_as_silence(link, square, harness_for, monkeypatch):
+    deaf = link([("main.c", "testing_init();", '__asm__ volatile("cpsid i; b .");')])
+    # In a minute of repeats the socket would fill by itself.
+    monkeypatch.setattr(SerialLink, "_send", lambda link, *_: link._pipe.write(bytes(1 << 20)))
+    with pytest.raises(BenchError, match="the agent did not answer"):
+        run_square(harness_for(deaf, timeout=1), square)
+
+
 def test_a_board_that_kept_its_old_firmware_gives_no_verdict(link, square, harness_for, tmp_path):
     """The two images differ only in the application, so their agents are the same."""
     old, new = link(), link([("main.c", "has started", "has STARTED")])
@@ -186,7 +195,11 @@ def test_another_runtime_than_the_elfs_is_refused(elf, harness_for):
 
 
 def test_a_raw_image_is_whole_whatever_the_target_says_of_memory(elf, tmp_path):
-    run("arm-none-eabi-objcopy", "-Obinary", "--gap-fill=0xff", elf, tmp_path / "app.bin")
+    expected = []
+    for address, choice in ((0x10000000, "-j"), (0x11000000, "-R")):
+        options = ("-Obinary", "--gap-fill=0xff", choice, ".isr_vector")
+        run("arm-none-eabi-objcopy", *options, elf, tmp_path / "app.bin")
+        expected.append((address, (tmp_path / "app.bin").read_bytes()))
     for keys in ({"cpu": "cortex-m55"}, {"extends": "nucleo-f446re"}, {"extends": "mps3-an547"}):
-        (block,) = blocks(elf, load_target(write_target(tmp_path, firmware=str(elf), **keys)))
-        assert block.data == (tmp_path / "app.bin").read_bytes()
+        found = blocks(elf, load_target(write_target(tmp_path, firmware=str(elf), **keys)))
+        assert [(block.address, block.data) for block in found] == expected

@@ -192,6 +192,6 @@ def test_the_commands_take_kernels(clip_program, cache_dir, tmp_path, capsys):
 
 
 def test_the_page_shows_the_example():
-    shown = [text for _, text in blocks(ROOT / "docs/custom-kernels.md")]
+    shown = [text for _, text in blocks(ROOT / "docs/how-to/custom-kernels.md")]
     for name in ("soft_clip.cpp", "soft_clip_op.py", "test_soft_clip.py"):
         assert (EXAMPLE / name).read_text() in shown
