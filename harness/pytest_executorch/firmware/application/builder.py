@@ -29,7 +29,7 @@ from .sources import agent_sources, custom_operators, kernel_digests
 
 _BUILD_SECONDS = 1800
 _SIGNS_OF_A_CAUSE = re.compile(
-    r"(?<![\w=-])error\b|undefined reference|overflowed by|multiple def", re.I
+    r"(?<![\w=-])error\b|undefined reference|overflowed by|multiple def|discarded section", re.I
 )
 _SHOWN_LINES = 12
 # Its compiler is not ours to know, and a fixed ELF needs none.
