@@ -151,7 +151,7 @@ def test_a_run_that_began_and_fell_silent_is_the_programs_hang(monkeypatch):
             r"no reply came from the line for a WRITE request \(number 2 of",
         ),
         (Request.RUN, lambda r, _: b"", "no reply"),
-        (Request.RUN, lambda r, n: progress(r) if n == 1 else b"\xd5" * 9, "only damaged bytes"),
+        (Request.RUN, lambda r, n: progress(r) if n == 1 else done(r)[:-5], "only damaged bytes"),
         (Request.RUN, lambda r, _: Frame(Reply.NO_SESSION, r.number).encode(), "restarted"),
     ],
 )

@@ -48,7 +48,7 @@ def test_every_kernel_has_a_property_test():
 
 
 def test_the_documentation_lists_exactly_the_kernels():
-    page = (ROOT / "docs" / "bundled-runtime.md").read_text()
+    page = (ROOT / "docs/reference/bundled-runtime.md").read_text()
     documented = []
     for namespace, count, names in re.findall(r"^### `(\w+::)` \((\d+)\)\n([^#]+)", page, re.M):
         operators = [namespace + name for name in re.findall(r"`([\w.]+)`", names)]
