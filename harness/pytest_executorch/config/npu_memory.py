@@ -25,11 +25,10 @@ def arena_cache_size(target: Target, program_bytes: int = 0) -> int:
     npu, layout = npu_of(target), target.layout
     if npu.arena_cache_size:
         return npu.arena_cache_size
-    assert layout
     mode, taken = npu.mode, _GUARD_ZONES
-    if layout.data == npu.sram:
+    if layout and layout.data == npu.sram:
         taken += layout.stack + layout.heap + _STATIC_DATA
-    if layout.code == npu.sram:
+    if layout and layout.code == npu.sram:
         taken += _CODE
     if mode.has_constants_in_sram:
         taken += program_bytes

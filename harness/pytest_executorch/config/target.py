@@ -185,6 +185,9 @@ class Target(Section):
                 )
 
     def _check_references(self) -> None:
+        for key in ("sram", "dram") if self.npu else ():
+            if self.layout is None and (region := getattr(self.npu, key)) not in self.memory:
+                raise Invalid(f"the NPU's {key}, '{region}', is missing from 'memory'", "npu", key)
         if self.layout is None:
             return
         pools = self.layout.pools

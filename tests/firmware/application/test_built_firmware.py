@@ -107,6 +107,18 @@ def test_a_target_with_firmware_needs_no_memory_map(tmp_path):
     assert (target.firmware.elf, target.uart.baud) == (tmp_path / "out/a.elf", 1_000_000)
 
 
+def test_firmware_with_an_npu_needs_only_the_regions_that_the_npu_uses(tmp_path, cache_dir):
+    npu = load_target("corstone-300").npu.model_dump(exclude_none=True)
+    keys = {"cpu": "cortex-m55", "firmware": "a.elf", "npu": npu}
+    with pytest.raises(ConfigError, match="the NPU's sram, 'isram', is missing from 'memory'"):
+        load_target(write_target(tmp_path, **keys))
+    memory = {"isram": {"origin": 0, "size": "64K"}, "ddr": {"origin": "1M", "size": "1M"}}
+    target = write_target(tmp_path, memory=memory, **keys)
+    harness = Harness(target, launcher="none", cache_dir=cache_dir)
+    result = harness.check(torch.nn.Conv2d(3, 4, 3), (torch.randn(1, 3, 8, 8),), flow="ethos-u")
+    assert 0 < result.metrics.vela_sram_bytes < 64 << 10
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
