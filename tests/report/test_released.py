@@ -63,4 +63,5 @@ def test_the_report_compares(upgraded, capsys):
 def test_the_bundle_replays(host, corstone):
     with pytest.raises(CheckFailed, match=r"(?s)output\['joined'\] of sample 1.*aten::cat\.out"):
         host.replay(RELEASED / "bundle.zip")
-    assert len(corstone.replay(RELEASED / "bundle.zip").sample_outputs) == 2
+    with pytest.raises(CheckFailed, match="but not on ExecuTorch's kernels"):
+        corstone.replay(RELEASED / "bundle.zip")

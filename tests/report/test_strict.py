@@ -165,3 +165,13 @@ def test_it_holds_under_xdist(with_npu_program):
     assert result.ret == pytest.ExitCode.TESTS_FAILED
     assert outcomes(project) == {"test_npu": "failed", "test_name": "failed"}
     assert project.report["complete"]
+
+
+def test_a_marker_does_not_excuse_a_refusal_that_the_test_caught(project):
+    project.write(f"""{WEAK}
+        @pytest.mark.hil_xfail("audit")
+        def test_caught(hil):
+            with pytest.raises(BaseException): weak(hil)
+            check(hil, 16, ops={{"aten::relu": 0}})
+    """)
+    project.run("--hil-strict", "-k", "caught").assert_outcomes(failed=1)

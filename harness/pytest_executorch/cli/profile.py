@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..config.kernel_files import kernel_paths
 from ..device.device import Device
 from ..errors import ConfigError
 from ..pte.containers import holds_program
@@ -91,7 +92,8 @@ def _case(arguments: argparse.Namespace, device: Device) -> tuple[Case, str]:
     else:
         sample, inputs = _made_up(method), "made-up inputs"
     sample = program_inputs(method, read_edges(program, method), sample)
-    return Case(program, [sample], program.outputs(method), method.name), inputs
+    kernels = kernel_paths(arguments.kernels)
+    return Case(program, [sample], program.outputs(method), method.name, kernels=kernels), inputs
 
 
 def _compiled(path: Path, device: Device) -> tuple[Program, Sample]:

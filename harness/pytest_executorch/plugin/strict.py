@@ -15,6 +15,7 @@ from .recording import TARGET
 PREFIX = "--hil-strict:"
 
 _REFUSAL = pytest.StashKey[str]()
+_REFUSED = "hil_refused"
 
 
 class Strictness:
@@ -53,6 +54,7 @@ class Strictness:
             if not report.failed:
                 report.outcome, report.longrepr = "failed", item.stash[_REFUSAL]
                 vars(report).pop("wasxfail", None)
+            vars(report)[_REFUSED] = True
             del item.stash[_REFUSAL]
         return report
 
@@ -64,6 +66,10 @@ class Strictness:
 def refuse(item: pytest.Item, reason: str) -> NoReturn:
     item.stash[_REFUSAL] = message = f"{PREFIX} {reason}"
     raise pytest.fail.Exception(message, pytrace=False) from None
+
+
+def was_refused(report: pytest.TestReport) -> bool:
+    return hasattr(report, _REFUSED)
 
 
 def _has_own_filter(item: pytest.Item) -> bool:

@@ -25,7 +25,7 @@ from ..versions import installed
 from . import markers
 from .recording import ENTRY_ATTRIBUTE, RECORDED, TARGET, THRESHOLDS, VERDICTS
 from .reporting import register_reporting, withdraw_last_report
-from .strict import Strictness
+from .strict import Strictness, was_refused
 from .upstream import UpstreamPlugin
 
 _FIXTURE = "hil"
@@ -166,7 +166,7 @@ class TargetsPlugin:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         expected = self._expected_failure(item)
-        if expected is None or call.when != "call":
+        if expected is None or call.when != "call" or was_refused(report):
             return report
         reason = f"expected to fail at stage '{expected.stage}'"
         reason += f": {expected.reason}" if expected.reason else ""

@@ -6,7 +6,7 @@ from typing import cast
 from ..device.device import Device
 from ..errors import CannotRun, CheckFailed, CompileError, ConfigError, Stage
 from ..verify.custom_kernels import find_custom_kernels
-from ..verify.stages import verify
+from ..verify.stages import _run, verify
 from ..verify.verdict import Verdict
 from .bundle import Bundle
 
@@ -18,6 +18,10 @@ def replay(bundle: Bundle, device: Device) -> Verdict:
         return replace(verdict, error=_standing_failure(bundle))
     require_kernels(bundle, device)
     verdict = verify(bundle.case, device)
+    if verdict.passed and bundle.runtime == "executorch" and device.overview.runtime == "bundled":
+        if device.cross_checker is None:
+            return replace(verdict, error=_standing_failure(bundle))
+        verdict = _run(bundle.case, verdict, device.cross_checker)
     if bundle.stage == "lower" and isinstance(verdict.error, CannotRun):
         return replace(verdict, error=_standing_failure(bundle))
     return verdict

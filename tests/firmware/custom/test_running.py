@@ -195,3 +195,10 @@ def test_the_page_shows_the_example():
     shown = [text for _, text in blocks(ROOT / "docs/how-to/custom-kernels.md")]
     for name in ("soft_clip.cpp", "soft_clip_op.py", "test_soft_clip.py"):
         assert (EXAMPLE / name).read_text() in shown
+
+
+def test_a_profile_runs_the_given_kernels(clip_program, tmp_path, cache_dir, capsys):
+    (tmp_path / "clip.pte").write_bytes(clip_program[0].pte)
+    words = [str(tmp_path / "clip.pte"), "--target=host", f"--hil-cache={cache_dir}"]
+    assert main(["profile", *words, "--kernels", str(KERNEL)]) == 0
+    assert "Ran on host" in capsys.readouterr().out
