@@ -59,8 +59,7 @@ class ModelGraphs:
                 raise _Faulty(found)
             (folder / "inspection.json").write_text(json.dumps([found.judged, found.unjudged]))
 
-        rule = (Path(operators.__file__).read_bytes(), self.tolerance)
-        detail = digest(rule, samples_key(self.samples[number] for number in numbers))
+        detail = digest(self.tolerance, samples_key(self.samples[number] for number in numbers))
         try:
             with self.compilation.stored("inspections", detail, write) as folder:
                 judged, unjudged = json.loads((folder / "inspection.json").read_bytes())

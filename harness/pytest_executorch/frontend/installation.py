@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..cache import Cache, digest, file_digest
+from ..resources import PACKAGE
 from ..versions import versions
 from .fingerprint import Unknowable
 
@@ -19,7 +20,7 @@ _IRRELEVANT_FOLDERS = ("__pycache__", "include", "third-party", "third_party")
 
 @functools.lru_cache(8)  # Once for a harness, by its cache: the compiler is imported only once too.
 def installation_fingerprint(cache: Cache, packages: tuple[str, ...] = PACKAGES) -> str:
-    folders = [Path(__file__).parent]
+    folders = [PACKAGE]
     for package in packages:
         spec = importlib.util.find_spec(package)
         found = [Path(place) for place in (spec and spec.submodule_search_locations) or ()]

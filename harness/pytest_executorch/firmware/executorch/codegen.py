@@ -8,12 +8,13 @@ from pathlib import Path
 
 from ...cache import Cache, digest
 from ...progress import announce
+from ...resources import PACKAGE
 from ..objects import run_compiler
 from ..templates import c_name, render
 from .wheel import Wheel, package_folder
 
 _TEMPLATE = Path(__file__).with_name("registration.cpp.j2")
-_GENERATOR = Path(__file__).parents[2] / "frontend" / "bindings.py"
+_GENERATOR = PACKAGE / "frontend" / "bindings.py"
 _ATEN_SCHEMAS = "packaged/ATen/native/native_functions.yaml"
 
 
