@@ -7,8 +7,8 @@ from pathlib import Path
 from models.networks import ds_cnn
 from pytest_executorch import Harness
 from pytest_executorch.report.checks import add_check
-from pytest_executorch.report.folder import write_report
-from pytest_executorch.report.model import Entry, Report
+from pytest_executorch.report.stored.folder import write_report
+from pytest_executorch.report.stored.schema import Entry, Report
 from tests.report.browser import Tab, chromium
 
 TESTS = 2000

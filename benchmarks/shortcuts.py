@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from models.known_faults import CASES
 from pytest_executorch import Harness
-from pytest_executorch.frontend import compiler, shortcuts
+from pytest_executorch.frontend.compiler import compilation, shortcuts
 
 ROUNDS = 5
 FLOWS = ("cortex-m", "ethos-u")
@@ -17,7 +17,7 @@ FLOWS = ("cortex-m", "ethos-u")
 def main() -> None:
     with (
         tempfile.TemporaryDirectory() as cache,
-        patch.object(compiler.Compilation, "_key", lambda self: None),
+        patch.object(compilation.Compilation, "_key", lambda self: None),
     ):
         harness = Harness("corstone-300", launcher="qemu", cache_dir=cache)
 

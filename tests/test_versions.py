@@ -6,7 +6,7 @@ import torch
 from pytest_executorch import ConfigError, Harness, versions
 from pytest_executorch.firmware.executorch import host
 from pytest_executorch.firmware.executorch.wheel import Wheel
-from pytest_executorch.frontend import upstream
+from pytest_executorch.frontend.compiler import executorch_calls
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_an_older_one_is_refused(pretend, version):
 
 
 def test_an_api_that_has_gone_is_named(corstone, monkeypatch):
-    upstream.ethos_u_spec(corstone.target.npu, None)
+    executorch_calls.ethos_u_spec(corstone.target.npu, None)
     monkeypatch.delattr("executorch.backends.arm.ethosu.EthosUCompileSpec")
     with pytest.raises(ConfigError, match=r"lacks what this harness .*'EthosUCompileSpec'"):
         corstone.compile(torch.nn.Linear(3, 5), (torch.randn(1, 3),), flow="ethos-u")

@@ -8,7 +8,7 @@ import torch
 from torch.fx import Graph, Node
 
 from pytest_executorch import CortexMFlow
-from pytest_executorch.frontend.guided import operator_of
+from pytest_executorch.frontend.oracle.by_name import operator_of
 from pytest_executorch.pte.method import Method
 from tests.fakes.kernels import sabotaged
 

@@ -14,7 +14,7 @@ from torch.fx import Interpreter, Node
 from models import networks
 from models.building import seeded
 from pytest_executorch import CheckFailed, FirmwareError, Harness
-from pytest_executorch.frontend.integer_kernels import exact_convolutions
+from pytest_executorch.frontend.oracle.integer_kernels import exact_convolutions
 from pytest_executorch.verify.verdict import Verdict
 
 from .faults import FAULTS, Arguments

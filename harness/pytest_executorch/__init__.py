@@ -6,37 +6,37 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .api import Harness as Harness
     from .device.boards.flashers.base import Flasher as Flasher
-    from .device.files import ProcessConnection as ProcessConnection
     from .device.launcher import Connection as Connection
     from .device.launcher import Launcher as Launcher
+    from .device.semihosting import ProcessConnection as ProcessConnection
     from .errors import *  # noqa: F403
-    from .frontend.flows import *  # noqa: F403
-    from .frontend.passes import changes_function as changes_function
+    from .frontend.compiler.flows import *  # noqa: F403
+    from .frontend.graph.structure import Inputs as Inputs
+    from .frontend.model.passes import changes_function as changes_function
     from .frontend.shrinking.reproducer import Reproducer as Reproducer
-    from .frontend.structure import Inputs as Inputs
+    from .measure.layers import Layer as Layer
     from .pte.program import Program as Program
     from .result import Result as Result
-    from .verify.layers import Layer as Layer
-    from .verify.score import Score as Score
+    from .verify.accuracy.score import Score as Score
 
 # Imported on first use, since pytest loads this package for every run and some need torch.
 _EXPORTS = {
     "api": ("Harness",),
     "device.boards.flashers.base": ("Flasher",),
-    "device.files": ("ProcessConnection",),
+    "device.semihosting": ("ProcessConnection",),
     "device.launcher": ("Connection", "Launcher"),
     "errors": (
         *("BenchError", "BuildError", "CannotRun", "CheckFailed", "CompileError", "ConfigError"),
         *("FirmwareError", "HarnessError", "WeakCheckWarning"),
     ),
-    "frontend.flows": ("CortexMFlow", "EthosUFlow", "Flow", "PortableFlow"),
-    "frontend.passes": ("changes_function",),
+    "frontend.compiler.flows": ("CortexMFlow", "EthosUFlow", "Flow", "PortableFlow"),
+    "frontend.model.passes": ("changes_function",),
     "frontend.shrinking.reproducer": ("Reproducer",),
-    "frontend.structure": ("Inputs",),
+    "frontend.graph.structure": ("Inputs",),
     "pte.program": ("Program",),
     "result": ("Result",),
-    "verify.layers": ("Layer",),
-    "verify.score": ("Score",),
+    "measure.layers": ("Layer",),
+    "verify.accuracy.score": ("Score",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 if not TYPE_CHECKING:  # A type checker cannot follow this, and goes by the imports above.

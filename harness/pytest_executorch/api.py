@@ -20,27 +20,27 @@ from .device.device import Device
 from .errors import CannotRun, WeakCheckWarning
 from .frontend import recompute_instruction
 from .pte.program import Program
-from .report.bundle import Bundle, read_bundle
 from .report.failure import exception_for
-from .report.model import Recorded
 from .report.recorded import make_recorded, require_name
 from .report.replay import replay
+from .report.stored.bundle import Bundle, read_bundle
+from .report.stored.schema import Recorded
 from .result import Result, result_of
+from .verify.accuracy.evaluation import Evaluation
+from .verify.accuracy.goal import Goal
+from .verify.accuracy.score import Score
 from .verify.case import Case
-from .verify.evaluation import Evaluation
-from .verify.goal import Goal
-from .verify.score import Score
-from .verify.stages import verify
+from .verify.plan import verify
 from .verify.verdict import Verdict
 from .versions import untested_executorch
 
 if TYPE_CHECKING:  # Importing torch takes seconds, so it waits for the first model.
-    from .frontend.cases import Subject
-    from .frontend.compiler import Compiler
-    from .frontend.evaluation import MetricLike
-    from .frontend.model import Model
+    from .frontend.cases.checks import Subject
+    from .frontend.cases.evaluation import MetricLike
+    from .frontend.compiler.compilation import Compiler
+    from .frontend.graph.structure import InputsLike
+    from .frontend.model.exported import Model
     from .frontend.shrinking.reproducer import Reproducer
-    from .frontend.structure import InputsLike
 
 _USER_FRAME = 4  # Above _verdict_of(), _judge() and the method that called it.
 
@@ -97,7 +97,7 @@ class Harness(AbstractContextManager["Harness"]):
         **options: Any,
     ) -> Result:
         """Runs a model or a ready program on the target. Raises CheckFailed for a wrong result."""
-        from .frontend.cases import cases_to_check
+        from .frontend.cases.checks import cases_to_check
 
         with self._watch(model, inputs, options), self._compiling() as compiler:
             make = partial(cases_to_check, compiler, model, inputs, options)
@@ -117,7 +117,7 @@ class Harness(AbstractContextManager["Harness"]):
         **options: Any,
     ) -> Score:
         """Checks every sample of a labelled data set, and scores the outputs."""
-        from .frontend.evaluation import evaluation_of, metric_name
+        from .frontend.cases.evaluation import evaluation_of, metric_name
 
         def make() -> list[Evaluation]:
             goal = Goal(metric_name(metric), minimum, max_drop)
@@ -154,7 +154,7 @@ class Harness(AbstractContextManager["Harness"]):
         name: str | None = None,
     ) -> Result:
         """Runs a ready program on the target, and compares with nothing."""
-        from .frontend.runs import case_of_run
+        from .frontend.cases.runs import case_of_run
 
         def make() -> list[Case]:
             case = case_of_run(Program.load(program, data), method, inputs, samples, calls)
@@ -185,8 +185,8 @@ class Harness(AbstractContextManager["Harness"]):
 
     @contextmanager
     def _compiling(self) -> Iterator["Compiler"]:
-        from .frontend.compiler import Compiler
-        from .frontend.shortcuts import shortcuts
+        from .frontend.compiler.compilation import Compiler
+        from .frontend.compiler.shortcuts import shortcuts
 
         with shortcuts(self.device.settings.shortcuts):
             yield Compiler(self.target, self.device.settings, self.device.cache)

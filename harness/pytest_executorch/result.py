@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .firmware.image import Image
-from .pte.audit import FloatOp
+from .measure.kernels import KernelOwner, kernel_owners
+from .measure.layers import Layer, layers_of
+from .measure.metrics import Metrics, measure
 from .pte.lifetimes import lifetimes
 from .pte.program import Program
 from .report.failure import describe_drift
 from .report.profile import Profile
-from .verify.kernels import KernelOwner, kernel_owners
-from .verify.layers import Layer, layers_of
-from .verify.metrics import Metrics, measure
+from .rules.audit import FloatOp
 from .verify.verdict import Verdict
 
 
@@ -54,7 +54,7 @@ def result_of(verdicts: Sequence[Verdict]) -> Result:
 
 
 def _result_of(verdict: Verdict) -> Result:
-    from .frontend.structure import as_returned
+    from .frontend.graph.structure import as_returned
 
     case, run = verdict.case, verdict.on_target
     assert case

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from pytest_executorch.report.checks import add_check
-from pytest_executorch.report.folder import write_report
+from pytest_executorch.report.stored.folder import write_report
+from tests.measure.test_layers import convnet, with_little_ram
 from tests.report.samples import entry, report
-from tests.verify.test_layers import convnet, with_little_ram
 
 
 @pytest.fixture(scope="module")

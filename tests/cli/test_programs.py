@@ -8,7 +8,7 @@ import torch
 
 from models.known_faults import CASES
 from pytest_executorch import CheckFailed, FirmwareError, Harness
-from pytest_executorch.report.bundle import write_bundle
+from pytest_executorch.report.stored.bundle import write_bundle
 from tests.fakes.kernels import sabotaged
 from tests.support import ROOT
 

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 from pytest_executorch import ConfigError, FirmwareError, Harness, Program
 from pytest_executorch.pte.sharing import shares_state
-from pytest_executorch.report.bundle import write_bundle
+from pytest_executorch.report.stored.bundle import write_bundle
 from tests.fakes.kernels import RELU, sabotaged
 from tests.firmware.kernels.pte import Writer
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_executorch import FirmwareError, Harness
-from pytest_executorch.device import files
+from pytest_executorch.device import semihosting
 from pytest_executorch.protocol.messages import Reply, Request
 from pytest_executorch.protocol.transcript import Transcript
 from tests.device.test_fvp import install
@@ -22,7 +22,7 @@ def test_many_samples_outlast_the_timeout(launcher, cache_dir, tmp_path, relu_pr
         return accept(transcript, frame)
 
     monkeypatch.setattr(Transcript, "accept", take_40_seconds_a_sample)
-    monkeypatch.setattr(files, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(semihosting, "time", SimpleNamespace(monotonic=lambda: now[0]))
     harness = Harness(
         "host" if launcher == "native" else "corstone-300",
         **{"launcher": launcher, "runtime": "bundled", "fvp": install(tmp_path)},
@@ -37,6 +37,6 @@ def test_a_kernel_that_keeps_logging_still_has_a_deadline(
     cache_dir, tmp_path, relu_program, monkeypatch
 ):
     target = sabotaged(tmp_path, RELU, 'for (;;) hil_log("still here");')
-    monkeypatch.setattr(files, "time", SimpleNamespace(monotonic=count().__next__))
+    monkeypatch.setattr(semihosting, "time", SimpleNamespace(monotonic=count().__next__))
     with pytest.raises(FirmwareError, match=r"(?s)hung.*within 400 s.*still here"):
         Harness(target, cache_dir=cache_dir, timeout=400).run(*relu_program)

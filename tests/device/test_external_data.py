@@ -5,7 +5,7 @@ import torch
 from executorch.exir import ExecutorchBackendConfig, to_edge
 
 from pytest_executorch import BuildError, CheckFailed, FirmwareError, Harness, Program
-from pytest_executorch.report.bundle import write_bundle
+from pytest_executorch.report.stored.bundle import write_bundle
 from tests.fakes.kernels import sabotaged
 from tests.firmware.executorch_runtime.programs import SDKS, needs_sdk
 from tests.firmware.kernels.pte import Writer

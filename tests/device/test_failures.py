@@ -7,7 +7,7 @@ import torch
 
 from models.known_faults import CASES
 from pytest_executorch import BenchError, CheckFailed, ConfigError, FirmwareError, Harness, process
-from pytest_executorch.device.files import REPLY_FILE, ProcessConnection
+from pytest_executorch.device.semihosting import REPLY_FILE, ProcessConnection
 from pytest_executorch.device.simulator import Simulator
 from tests.fakes.kernels import ENDLESS, RELU, sabotaged
 from tests.support import Function, randn

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_executorch import ConfigError, Harness, process
-from pytest_executorch.device.files import REPLY_FILE, ProcessConnection
+from pytest_executorch.device.semihosting import REPLY_FILE, ProcessConnection
 from pytest_executorch.firmware.objects import run_compiler
 
 DISK = f"the disk of {tempfile.gettempdir()}"

@@ -11,7 +11,7 @@ import torch
 
 from pytest_executorch import CheckFailed, ConfigError, FirmwareError, Harness, progress
 from pytest_executorch.cli.main import main
-from pytest_executorch.report.bundle import write_bundle
+from pytest_executorch.report.stored.bundle import write_bundle
 from tests.device.boards.rig import NUCLEO, virtual_boards, write_inventory
 from tests.fakes.kernels import sabotaged
 from tests.firmware.custom.operators import KERNEL, SoftClip

@@ -14,7 +14,7 @@ import torch
 
 from pytest_executorch import BenchError, FirmwareError, Harness, process
 from pytest_executorch.config.target_files import load_target
-from pytest_executorch.device.files import FileLink
+from pytest_executorch.device.semihosting import FileLink
 from tests.device.boards.rig import forked
 from tests.fakes.kernels import ENDLESS, RELU, sabotaged
 from tests.support import Function, wait_until, write_target

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from models.building import seeded
-from pytest_executorch.frontend import upstream
+from pytest_executorch.frontend.compiler import executorch_calls
 from tests.support import randn
 
 
@@ -29,14 +29,14 @@ def deep_network():
 
 
 def converted(model, inputs, quantizer=None, qat=False):
-    steps = upstream.quantize_pt2e
+    steps = executorch_calls.quantize_pt2e
     graph = torch.export.export(model, inputs).module(check_guards=False)
     prepare = steps.prepare_qat_pt2e if qat else steps.prepare_pt2e
-    prepared = prepare(graph, quantizer or upstream.cortex_m_quantizer(False))
+    prepared = prepare(graph, quantizer or executorch_calls.cortex_m_quantizer(False))
     prepared(*inputs)
     return steps.convert_pt2e(prepared)
 
 
 def float_pte(model, inputs, **export_options):
     exported = torch.export.export(model, inputs, **export_options)
-    return upstream.exir.to_edge(exported).to_executorch().buffer
+    return executorch_calls.exir.to_edge(exported).to_executorch().buffer

@@ -8,7 +8,7 @@ from torch import nn
 
 from models.building import seeded
 from pytest_executorch import CannotRun, CheckFailed, CompileError, ConfigError
-from pytest_executorch.frontend import upstream
+from pytest_executorch.frontend.compiler import executorch_calls
 from tests.end_to_end.shipping import converted, convnet, deep_network, image
 from tests.support import randn
 
@@ -45,7 +45,9 @@ def test_a_converted_model_on_the_portable_flow(corstone, shipped):
 
 
 def test_a_converted_model_on_the_ethos_u_flow(corstone):
-    quantizer = upstream.ethos_u_quantizer(upstream.ethos_u_spec(corstone.target.npu, None))
+    quantizer = executorch_calls.ethos_u_quantizer(
+        executorch_calls.ethos_u_spec(corstone.target.npu, None)
+    )
     model = converted(convnet(), image(), quantizer)
     with pytest.raises(CannotRun, match="the quantize, audit and lower stages passed"):
         corstone.check(model, image(), flow="ethos-u", reference=convnet(), int8_io=True)
@@ -95,7 +97,9 @@ def test_options_that_could_not_be_checked(corstone, shipped, options, cause):
 
 def test_a_model_that_is_only_prepared(corstone):
     graph = torch.export.export(convnet(), image()).module(check_guards=False)
-    prepared = upstream.quantize_pt2e.prepare_pt2e(graph, upstream.cortex_m_quantizer(False))
+    prepared = executorch_calls.quantize_pt2e.prepare_pt2e(
+        graph, executorch_calls.cortex_m_quantizer(False)
+    )
     with pytest.raises(ConfigError, match="call convert_pt2e"):
         corstone.check(prepared, image())
 

@@ -8,10 +8,11 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from pytest_executorch import CheckFailed, ConfigError, Harness, progress
-from pytest_executorch.frontend.randomness import seeded
+from pytest_executorch.frontend.inputs.randomness import seeded
 from pytest_executorch.report.checks import add_check
 from pytest_executorch.report.terminal import render_summary
-from pytest_executorch.verify import evaluation, mismatch
+from pytest_executorch.verify.accuracy import evaluation
+from pytest_executorch.verify.stages import mismatch
 from tests.fakes.kernels import sabotaged
 from tests.report.samples import entry, report
 from tests.support import randn

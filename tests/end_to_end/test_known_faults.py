@@ -17,12 +17,12 @@ from pytest_executorch import (
     Harness,
 )
 from pytest_executorch.firmware.templates import c_name
-from pytest_executorch.frontend import upstream
+from pytest_executorch.frontend.compiler import executorch_calls
 from pytest_executorch.versions import executorch_series
 from tests.fakes.kernels import sabotaged
 from tests.support import kernels_in, randn
 
-exir = upstream.exir
+exir = executorch_calls.exir
 IS_1_5 = executorch_series() == (1, 5)
 only_on_1_5 = pytest.mark.skipif(not IS_1_5, reason="changed in executorch 1.6")
 BATCH = ({0: torch.export.Dim("batch", min=1, max=8)},)

@@ -11,8 +11,8 @@ from tests.support import ROOT
 PACKAGE = ROOT / "harness" / "pytest_executorch"
 ORDER = [
     *("errors", "resources", "versions", "progress", "files", "process", "tables", "cache"),
-    *("config", "pte", "protocol", "firmware", "device", "verify", "report", "frontend"),
-    *("result", "api", "cli", "plugin", "__init__"),
+    *("config", "pte", "rules", "protocol", "firmware", "device", "verify", "measure", "report"),
+    *("frontend", "result", "api", "cli", "plugin", "__init__"),
 ]
 
 
@@ -46,7 +46,10 @@ def test_no_import_goes_against_the_pipeline():
     [
         (("pytest", "_pytest"), ("plugin/",)),
         (("torch", "torchgen"), ("frontend/",)),
-        (("executorch", "torchao"), ("frontend/upstream.py", "frontend/bindings.py")),
+        (
+            ("executorch", "torchao"),
+            ("frontend/compiler/executorch_calls.py", "frontend/compiler/bindings.py"),
+        ),
     ],
 )
 def test_a_library_is_imported_only_at_home(libraries, homes):

@@ -16,8 +16,8 @@ from pytest_executorch.config.inventory import Board, load_inventory
 from pytest_executorch.config.settings import PytestSettings
 from pytest_executorch.config.target import Fvp, Layout, Npu, Qemu, Target
 from pytest_executorch.config.target_files import load_target, shipped_targets
+from pytest_executorch.frontend.inputs.randomness import seeded
 from pytest_executorch.frontend.options import CheckOptions, CompileOptions
-from pytest_executorch.frontend.randomness import seeded
 from pytest_executorch.protocol.messages import Reply, Request
 from pytest_executorch.verify.compare import Tolerance
 from pytest_executorch.versions import executorch_series

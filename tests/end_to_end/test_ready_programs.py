@@ -10,7 +10,7 @@ from torch import nn
 from pytest_executorch import CheckFailed, ConfigError, Harness, Program
 from pytest_executorch.frontend import TorchOperators
 from pytest_executorch.pte.containers import StoredTest
-from pytest_executorch.report.bundle import write_bundle
+from pytest_executorch.report.stored.bundle import write_bundle
 from tests.end_to_end.shipping import converted, convnet, deep_network, float_pte, image
 from tests.fakes.kernels import sabotaged
 from tests.support import Function, randn

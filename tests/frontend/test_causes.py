@@ -13,9 +13,9 @@ from pytest_executorch import BuildError, CompileError, ConfigError, CortexMFlow
 from pytest_executorch.firmware import bundled
 from pytest_executorch.firmware.executorch.wheel import installed_wheel
 from pytest_executorch.firmware.templates import c_name
-from pytest_executorch.frontend import upstream
-from pytest_executorch.frontend.flows import PortableFlow
-from pytest_executorch.frontend.operator_names import require_possible
+from pytest_executorch.frontend.compiler import executorch_calls
+from pytest_executorch.frontend.compiler.flows import PortableFlow
+from pytest_executorch.frontend.compiler.operator_names import require_possible
 from pytest_executorch.frontend.options import CompileOptions
 from pytest_executorch.pte.explain import KEPT_FOR_INT8
 from tests.support import Function, randn
@@ -115,7 +115,7 @@ def test_a_linear_layer_that_stayed_float_and_its_remedy(corstone, build, inputs
 
 
 def test_the_operators_that_the_cortex_m_flow_keeps_whole():
-    kept = upstream.cortex_m_edge_compile_config().preserve_ops
+    kept = executorch_calls.cortex_m_edge_compile_config().preserve_ops
     assert set(KEPT_FOR_INT8) <= {operator._schema.name for operator in kept}
 
 
@@ -195,7 +195,7 @@ def test_names_that_another_pte_could_hold(conv_program):
 
     require("aten::linear", "aten::max_pool3d_with_indices.out", "aten::sym_size", "EthosUBackend")
     require("executorch_prim::et_view", "aten::copy_", "cortex_m::softmax")
-    keeping = upstream.exir.EdgeCompileConfig(preserve_ops=[torch.ops.aten.matmul.default])
+    keeping = executorch_calls.exir.EdgeCompileConfig(preserve_ops=[torch.ops.aten.matmul.default])
     require("aten::matmul", edge_config=keeping)
     with pytest.raises(ConfigError):
         require("aten::matmul")

@@ -15,17 +15,17 @@ from pytest_executorch import ConfigError, Harness, PortableFlow, versions
 from pytest_executorch.cache import Cache
 from pytest_executorch.config.settings import Settings
 from pytest_executorch.config.target_files import load_target
-from pytest_executorch.frontend import compiler as compiler_module
-from pytest_executorch.frontend import shortcuts as shortcuts_module
-from pytest_executorch.frontend import upstream
-from pytest_executorch.frontend.compiler import Compilation, Compiler
-from pytest_executorch.frontend.flows import resolve_flow
-from pytest_executorch.frontend.installation import installation_fingerprint
+from pytest_executorch.frontend.compiler import compilation as compiler_module
+from pytest_executorch.frontend.compiler import executorch_calls
+from pytest_executorch.frontend.compiler import shortcuts as shortcuts_module
+from pytest_executorch.frontend.compiler.compilation import Compilation, Compiler
+from pytest_executorch.frontend.compiler.flows import resolve_flow
+from pytest_executorch.frontend.compiler.installation import installation_fingerprint
+from pytest_executorch.frontend.graph.structure import Inputs
 from pytest_executorch.frontend.options import CompileOptions
-from pytest_executorch.frontend.structure import Inputs
 from tests.support import ROOT, Function, randn
 
-exir = upstream.exir
+exir = executorch_calls.exir
 X = randn(2, 4)
 
 

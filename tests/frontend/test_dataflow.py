@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch import nn
 
-from pytest_executorch.frontend import upstream
-from pytest_executorch.frontend.dataflow import frozen_state, state_readers
+from pytest_executorch.frontend.compiler import executorch_calls
+from pytest_executorch.frontend.graph.dataflow import frozen_state, state_readers
 from tests.support import randn
 
 
@@ -47,11 +47,13 @@ def test_state_is_called_frozen_only_if_the_quantized_model_forgets(use):
     model, x = Stateful(function), randn(2, 4)
     graph = torch.export.export(model, (x,)).module(check_guards=False)
     readers = state_readers(graph.graph)
-    prepared = upstream.quantize_pt2e.prepare_pt2e(graph, upstream.cortex_m_quantizer(False))
+    prepared = executorch_calls.quantize_pt2e.prepare_pt2e(
+        graph, executorch_calls.cortex_m_quantizer(False)
+    )
     for _ in range(3):
         prepared(x)
     graph.state.zero_()
-    quantized = upstream.quantize_pt2e.convert_pt2e(prepared)
+    quantized = executorch_calls.quantize_pt2e.convert_pt2e(prepared)
 
     reference = Stateful(function)
     for _ in range(2):

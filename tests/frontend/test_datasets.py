@@ -6,8 +6,8 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset, TensorDataset
 
 from pytest_executorch import ConfigError, Inputs
-from pytest_executorch.frontend.datasets import LabelledData, calibration_samples
-from pytest_executorch.frontend.model import ExportedModel
+from pytest_executorch.frontend.inputs.datasets import LabelledData, calibration_samples
+from pytest_executorch.frontend.model.exported import ExportedModel
 from pytest_executorch.frontend.options import CompileOptions
 from tests.support import Function, randn
 

@@ -11,7 +11,7 @@ from pytest_executorch.config.npu_memory import fast_scratch_bytes, with_npu
 from pytest_executorch.config.target_files import load_target
 from pytest_executorch.firmware.placement import place
 from pytest_executorch.protocol.load import Load
-from pytest_executorch.pte.compatibility import require_compatible, target_for
+from pytest_executorch.rules.compatibility import require_compatible, target_for
 from tests.support import VENDORS_VELA_FILE, randn, write_target
 
 

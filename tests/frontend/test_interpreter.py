@@ -6,7 +6,7 @@ from torch import nn
 from torch._higher_order_ops.map import map as torch_map
 
 from pytest_executorch import Program
-from pytest_executorch.frontend.interpreter import ProgramInterpreter
+from pytest_executorch.device.interpreter.program import ProgramInterpreter
 from tests.end_to_end.shipping import float_pte
 from tests.support import Function, randn
 

@@ -126,7 +126,7 @@ def test_neither_the_model_nor_the_inputs_change(corstone, is_exported):
 
 
 def test_unplanned_inputs_and_outputs(corstone):
-    from pytest_executorch.frontend.upstream import exir
+    from pytest_executorch.frontend.compiler.executorch_calls import exir
 
     planning = exir.passes.MemoryPlanningPass(alloc_graph_input=False, alloc_graph_output=False)
     config = exir.ExecutorchBackendConfig(memory_planning_pass=planning)

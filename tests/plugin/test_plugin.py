@@ -118,7 +118,7 @@ def test_every_option_can_be_set_in_the_configuration_file(pytester, monkeypatch
     table = PytestSettings.options()
     typed = {"launcher": "qemu", "runtime": "bundled", "flow": "portable", "board_tags": "a b"}
     typed |= {"timeout": "2.5", "seed": "7", "cache_limit": "1K", "shrink_budget": "9"}
-    monkeypatch.setattr("pytest_executorch.plugin.upstream.before_conftests", lambda _: None)
+    monkeypatch.setattr("pytest_executorch.plugin.testers.before_conftests", lambda _: None)
     lines = ["[pytest]"]
     for name, option in table.items():
         monkeypatch.delenv(option.variable or "HIL_CACHE", raising=False)
@@ -179,7 +179,7 @@ def test_neighbouring_plugins_all_still_work(pytester, run_pytest, monkeypatch):
 
 
 def test_a_long_step_shows_progress_even_while_compiling(monkeypatch, caplog):
-    from pytest_executorch.frontend.phases import quiet
+    from pytest_executorch.frontend.graph.phases import quiet
 
     monkeypatch.setattr(progress, "FIRST_REPORT_SECONDS", 0.01)
     with (

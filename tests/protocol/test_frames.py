@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_executorch import Harness, HarnessError, process
-from pytest_executorch.device.files import REPLY_FILE, REQUEST_FILE
+from pytest_executorch.device.semihosting import REPLY_FILE, REQUEST_FILE
 from pytest_executorch.protocol.frames import MAX_PAYLOAD, Decoder, Frame
 from pytest_executorch.protocol.messages import Reply, describe, parse_description
 from pytest_executorch.protocol.transcript import Message, Transcript

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from pytest_executorch import Harness
-from pytest_executorch.report.baseline_file import load_baseline
+from pytest_executorch.report.stored.baseline_file import load_baseline
 
 _PRELUDE = """\
 import pytest

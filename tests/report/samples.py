@@ -1,10 +1,10 @@
 """Entries and reports as plain data."""
 
-from pytest_executorch.report.baseline import Baseline
-from pytest_executorch.report.model import Check, Entry, Report
+from pytest_executorch.measure.metrics import Metrics
+from pytest_executorch.report.stored.baseline import Baseline
+from pytest_executorch.report.stored.schema import Check, Entry, Report
 from pytest_executorch.report.thresholds import Thresholds
-from pytest_executorch.verify.metrics import Metrics
-from pytest_executorch.verify.score import Score
+from pytest_executorch.verify.accuracy.score import Score
 
 NODEID = "test_models.py::test_kws[corstone-300]"
 CONV = "cortex_m::quantized_conv2d.out"

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pytest_executorch import ConfigError
-from pytest_executorch.report.baseline_file import load_baseline, update_baseline
+from pytest_executorch.report.stored.baseline_file import load_baseline, update_baseline
 
 from .samples import NODEID, baseline, check, entry
 

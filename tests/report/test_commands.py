@@ -10,11 +10,12 @@ import pytest
 
 from pytest_executorch import Layer
 from pytest_executorch.cli.main import main
+from pytest_executorch.measure.metrics import Metrics
 from pytest_executorch.pte.lifetimes import Lifetime
-from pytest_executorch.report.baseline_file import load_baseline, update_baseline
-from pytest_executorch.report.folder import bundle_name, read_report, write_report
 from pytest_executorch.report.gate import judge
-from pytest_executorch.report.model import (
+from pytest_executorch.report.stored.baseline_file import load_baseline, update_baseline
+from pytest_executorch.report.stored.folder import bundle_name, read_report, write_report
+from pytest_executorch.report.stored.schema import (
     BaselineUse,
     Change,
     Check,
@@ -25,7 +26,6 @@ from pytest_executorch.report.model import (
     Report,
 )
 from pytest_executorch.report.thresholds import Thresholds
-from pytest_executorch.verify.metrics import Metrics
 
 from .samples import NODEID, check, entry, report
 

@@ -4,7 +4,7 @@ import importlib
 import shutil
 
 from pytest_executorch import Program
-from pytest_executorch.frontend.randomness import seeded
+from pytest_executorch.frontend.inputs.randomness import seeded
 from tests.end_to_end.documents import blocks
 from tests.support import ROOT
 

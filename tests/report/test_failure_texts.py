@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pytest_executorch import CheckFailed, HarnessError
-from pytest_executorch.report.known_failures import KnownFailure, load_known_failures
+from pytest_executorch.report.stored.known_failures import KnownFailure, load_known_failures
 from pytest_executorch.versions import executorch_series
 
 from .failures import FAILURES, provoke

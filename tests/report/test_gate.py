@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_executorch.report.gate import judge
-from pytest_executorch.report.model import FloatOperator
+from pytest_executorch.report.stored.schema import FloatOperator
 from pytest_executorch.report.terminal import render_gate_failure
 from pytest_executorch.report.thresholds import GATED_METRICS
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from pytest_executorch.report.baseline_file import update_baseline
+from pytest_executorch.report.stored.baseline_file import update_baseline
 from pytest_executorch.report.thresholds import GATED_METRICS
 
 from .samples import entry

@@ -8,7 +8,7 @@ import torch
 from models.known_faults import CASES
 from pytest_executorch import CheckFailed, Harness
 from pytest_executorch.firmware.templates import c_name
-from pytest_executorch.verify.kernels import kernel_owners
+from pytest_executorch.measure.kernels import kernel_owners
 from tests.support import kernels_in
 
 from .samples import CONV, check, entry, report

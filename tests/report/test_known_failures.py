@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_executorch import CheckFailed
-from pytest_executorch.report.known_failures import KnownFailure, load_known_failures
+from pytest_executorch.report.stored.known_failures import KnownFailure, load_known_failures
 
 SUITE = """
         from pytest_executorch import BenchError

@@ -7,10 +7,10 @@ from torch import nn
 
 from models.networks import ds_cnn
 from pytest_executorch import Layer
-from pytest_executorch.report.baseline_file import load_baseline, update_baseline
 from pytest_executorch.report.checks import add_check
 from pytest_executorch.report.gate import judge
-from pytest_executorch.report.model import BaselineUse
+from pytest_executorch.report.stored.baseline_file import load_baseline, update_baseline
+from pytest_executorch.report.stored.schema import BaselineUse
 from pytest_executorch.report.terminal import render_gate_failure
 
 from .samples import CONV, baseline, check, entry, report

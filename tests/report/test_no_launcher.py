@@ -8,7 +8,7 @@ import torch
 from models.known_faults import CASES
 from pytest_executorch import CannotRun, CheckFailed, Harness
 from pytest_executorch.cli.main import main
-from pytest_executorch.frontend.flows import PortableFlow
+from pytest_executorch.frontend.compiler.flows import PortableFlow
 
 NONE = "--hil-launcher=none"
 NPUS = ("corstone-300", "corstone-300-u65", "corstone-320")

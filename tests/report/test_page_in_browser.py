@@ -4,10 +4,10 @@ import pytest
 
 from pytest_executorch import CheckFailed, Harness
 from pytest_executorch.report.checks import add_check
-from pytest_executorch.report.folder import write_report
 from pytest_executorch.report.gate import judge
-from pytest_executorch.report.model import BaselineUse
-from tests.verify.test_layers import convnet, with_one_wrong_code
+from pytest_executorch.report.stored.folder import write_report
+from pytest_executorch.report.stored.schema import BaselineUse
+from tests.measure.test_layers import convnet, with_one_wrong_code
 
 from .browser import chromium
 from .samples import baseline, check, entry, report

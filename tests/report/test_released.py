@@ -7,7 +7,7 @@ import pytest
 
 from pytest_executorch import CheckFailed
 from pytest_executorch.cli.main import main
-from pytest_executorch.report.baseline_file import load_baseline
+from pytest_executorch.report.stored.baseline_file import load_baseline
 from pytest_executorch.report.thresholds import FIRMWARE_METRICS
 from pytest_executorch.versions import executorch_series
 

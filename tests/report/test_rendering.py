@@ -6,12 +6,12 @@ from markdown_it import MarkdownIt
 from pytest_executorch import Layer
 from pytest_executorch.pte.lifetimes import Lifetime
 from pytest_executorch.report import markdown
-from pytest_executorch.report.folder import bundle_name
 from pytest_executorch.report.gate import judge
-from pytest_executorch.report.model import BaselineUse, FloatOperator, Mismatch, Recorded
 from pytest_executorch.report.page import render_page
+from pytest_executorch.report.stored.folder import bundle_name
+from pytest_executorch.report.stored.schema import BaselineUse, FloatOperator, Mismatch, Recorded
 from pytest_executorch.report.terminal import render_summary
-from pytest_executorch.verify.score import ChangedAnswer, Shard
+from pytest_executorch.verify.accuracy.score import ChangedAnswer, Shard
 
 from .samples import CONV, baseline, check, entry, report, score
 

@@ -13,7 +13,7 @@ from torch import nn
 from models.known_faults import CASES
 from pytest_executorch import CannotRun, CheckFailed, CompileError, ConfigError, Harness
 from pytest_executorch.pte.samples import save_samples
-from pytest_executorch.report.bundle import read_bundle, write_bundle
+from pytest_executorch.report.stored.bundle import read_bundle, write_bundle
 from pytest_executorch.verify.finding import Finding
 from tests.fakes.kernels import sabotaged
 from tests.support import Function, randn

@@ -6,13 +6,13 @@ import torch
 
 from pytest_executorch import ConfigError
 from pytest_executorch.cli.main import main
-from pytest_executorch.report import baseline_file
-from pytest_executorch.report.baseline_file import load_baseline, update_baseline
-from pytest_executorch.report.folder import read_report, write_report
 from pytest_executorch.report.gate import judge
 from pytest_executorch.report.recorded import make_recorded
+from pytest_executorch.report.stored import baseline_file
+from pytest_executorch.report.stored.baseline_file import load_baseline, update_baseline
+from pytest_executorch.report.stored.folder import read_report, write_report
 from pytest_executorch.report.terminal import render_gate_failure
-from pytest_executorch.verify.score import ChangedAnswer, Shard
+from pytest_executorch.verify.accuracy.score import ChangedAnswer, Shard
 
 from .samples import baseline, check, entry, report, score
 from .test_rendering import every_rendering

@@ -5,8 +5,8 @@ import signal
 import pytest
 
 from pytest_executorch.cli.main import main
-from pytest_executorch.report.baseline_file import update_baseline
-from pytest_executorch.report.folder import write_report
+from pytest_executorch.report.stored.baseline_file import update_baseline
+from pytest_executorch.report.stored.folder import write_report
 
 from .samples import entry, report
 

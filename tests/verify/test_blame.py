@@ -47,6 +47,8 @@ def test_blame_follows_control_flow_in_a_later_sample(cache_dir, tmp_path):
 
 def test_a_pass_pays_for_no_diagnosis(corstone, monkeypatch):
     monkeypatch.setattr(Tracer, "traces", None)
-    monkeypatch.setattr("pytest_executorch.frontend.compiler.Compilation.lowered_outputs", None)
+    monkeypatch.setattr(
+        "pytest_executorch.frontend.compiler.compilation.Compilation.lowered_outputs", None
+    )
     result = corstone.check(torch.nn.Tanh(), (randn(16),))
     assert 0 <= result.metrics.tolerance_used <= 1

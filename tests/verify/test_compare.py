@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_executorch.frontend.randomness import perturbations
+from pytest_executorch.frontend.inputs.randomness import perturbations
 from pytest_executorch.verify.compare import (
     Output,
     Tolerance,

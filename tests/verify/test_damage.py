@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pytest_executorch.verify.damage import collapsed_slice, compare_answers, damaged_scores
+from pytest_executorch.verify.stages.damage import collapsed_slice, compare_answers, damaged_scores
 
 
 def normal(*shape, seed=0):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from pytest_executorch import ConfigError
-from pytest_executorch.verify.goal import Goal
-from pytest_executorch.verify.score import ChangedAnswer, Score
-from pytest_executorch.verify.scoring import Metric, Scoreboard
+from pytest_executorch.verify.accuracy.goal import Goal
+from pytest_executorch.verify.accuracy.score import ChangedAnswer, Score
+from pytest_executorch.verify.accuracy.scoring import Metric, Scoreboard
 
 
 def scored(metric, labels, **forms):

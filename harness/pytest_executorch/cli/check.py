@@ -10,17 +10,17 @@ from ..config.kernel_files import kernel_paths
 from ..device.device import Device
 from ..errors import ConfigError, HarnessError
 from ..frontend import TorchOperators
+from ..measure.kernels import kernel_owners
+from ..measure.metrics import measure
 from ..pte.program import Program
-from ..report.bundle import write_bundle
 from ..report.failure import describe_drift, exception_for
+from ..report.stored.bundle import write_bundle
 from ..report.text import counted, first, printable
 from ..verify.case import Case
 from ..verify.compare import Tolerance
 from ..verify.criteria import DEFAULT_SQNR_DB, Criteria
-from ..verify.kernels import kernel_owners
-from ..verify.metrics import measure
+from ..verify.plan import verify
 from ..verify.ready import OWN_OPERATORS, Reference, ready_case, stored_cases
-from ..verify.stages import verify
 from ..verify.verdict import Verdict
 from .arrays import read_expected, read_inputs
 from .common import Commands, add_call, add_options, opened_device, report_error, settings_from

@@ -14,11 +14,11 @@ from ..device.gdb.stops import Stop
 from ..errors import ConfigError, FirmwareError
 from ..protocol.load import Load
 from ..pte.explain import describe_instruction
-from ..report.bundle import Bundle
 from ..report.replay import require_kernels
+from ..report.stored.bundle import Bundle
 from ..report.text import printable
 from ..verify.case import Case
-from ..verify.custom_kernels import find_custom_kernels
+from ..verify.stages.custom_kernels import find_custom_kernels
 from ..verify.verdict import Verdict
 from .common import Commands, opened_device
 from .programs import add_bundle, bundle_and_bench

@@ -10,7 +10,6 @@ from ..errors import HarnessError
 from ..firmware.builder import Builder
 from ..firmware.image import Link
 from ..firmware.select import missing_npu_part, select_runtime
-from ..pte.compatibility import require_compatible, target_for
 from ..pte.edges import read_edges
 from ..pte.ethos_u import BACKEND, vela_options
 from ..pte.grid import Grid
@@ -18,6 +17,7 @@ from ..pte.method import Method, Value
 from ..pte.program import Program
 from ..pte.releases import changed_operators
 from ..report.text import counted, first, printable, shorten
+from ..rules.compatibility import require_compatible, target_for
 from .common import Commands, add_options, add_program, print_table, settings_from
 
 _SHOWN_NAMES = 5

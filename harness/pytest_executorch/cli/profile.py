@@ -9,6 +9,8 @@ import numpy as np
 from ..config.kernel_files import kernel_paths
 from ..device.device import Device
 from ..errors import ConfigError
+from ..measure.layers import layers_of
+from ..measure.metrics import measure
 from ..pte.containers import holds_program
 from ..pte.edges import program_inputs, read_edges
 from ..pte.lifetimes import lifetimes
@@ -17,13 +19,11 @@ from ..pte.program import Program
 from ..pte.values import HostValue, Sample, numpy_dtype
 from ..report import summary
 from ..report.failure import exception_for
-from ..report.folder import read_report
 from ..report.profile import Profile
+from ..report.stored.folder import read_report
 from ..report.text import printable
 from ..verify.case import Case
-from ..verify.layers import layers_of
-from ..verify.metrics import measure
-from ..verify.stages import verify
+from ..verify.plan import verify
 from .arrays import read_inputs
 from .common import Commands, add_call, add_options, opened_device, settings_from
 
@@ -98,7 +98,7 @@ def _case(arguments: argparse.Namespace, device: Device) -> tuple[Case, str]:
 
 def _compiled(path: Path, device: Device) -> tuple[Program, Sample]:
     try:
-        from ..frontend.saved_models import compile_saved
+        from ..frontend.compiler.saved_models import compile_saved
     except ImportError as error:
         raise ConfigError(f"compiling {path} needs torch and executorch: {error}") from None
     return compile_saved(path, device)

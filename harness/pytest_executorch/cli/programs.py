@@ -12,11 +12,11 @@ from ..frontend import recompute_instruction
 from ..pte.edges import program_inputs, read_edges
 from ..pte.outputs import returned_outputs, with_text
 from ..pte.program import Program
-from ..report.bundle import Bundle, read_bundle
 from ..report.failure import exception_for
 from ..report.replay import replay
+from ..report.stored.bundle import Bundle, read_bundle
 from ..verify.case import Case
-from ..verify.stages import verify
+from ..verify.plan import verify
 from ..verify.verdict import DeviceRun, Verdict
 from .arrays import read_inputs, write_outputs
 from .common import Commands, add_call, add_kernels, add_options, opened_device, settings_from

@@ -6,9 +6,15 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ..errors import ConfigError
-from ..report.baseline_file import load_baseline, update_baseline
 from ..report.combine import changed_outcomes, compare_reports, damaged, is_measured, merge_reports
-from ..report.folder import copy_bundles, read_report, remove_report, report_file, write_report
+from ..report.stored.baseline_file import load_baseline, update_baseline
+from ..report.stored.folder import (
+    copy_bundles,
+    read_report,
+    remove_report,
+    report_file,
+    write_report,
+)
 from ..report.terminal import render_comparison, render_summary
 from ..report.text import counted, first, printable
 from ..report.thresholds import Thresholds

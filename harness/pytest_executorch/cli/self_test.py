@@ -21,7 +21,7 @@ from ..frontend import recompute_instruction
 from ..pte.program import Program
 from ..report.failure import exception_for
 from ..verify.case import Case
-from ..verify.stages import verify
+from ..verify.plan import verify
 from ..verify.verdict import Verdict
 from ..versions import installed
 
@@ -138,7 +138,7 @@ def _check_known_program(device: Device) -> Verdict:
 def _check_npu(device: Device) -> Verdict:
     if not (installed("executorch") and installed("ethos-u-vela")):
         raise CannotRun("compiling for the NPU needs executorch and the extra [ethos-u]")
-    from ..frontend.known_model import npu_case
+    from ..frontend.cases.known_model import npu_case
 
     return verify(npu_case(device), device)
 

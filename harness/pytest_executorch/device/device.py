@@ -25,9 +25,9 @@ from ..firmware.image import Image
 from ..firmware.runtime import Runtime
 from ..firmware.select import missing_npu_part, select_runtime
 from ..protocol.load import Load
-from ..pte.compatibility import require_compatible, target_for
 from ..pte.method import Method
 from ..pte.program import Program
+from ..rules.compatibility import require_compatible, target_for
 from .fvp import find_fvp
 from .gdb.hold import DEBUG_FLAGS, Hold, find_gdb
 from .launcher import Greeting, Job, Launcher

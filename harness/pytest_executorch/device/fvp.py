@@ -12,8 +12,8 @@ from ..config.settings import Settings
 from ..config.target import Target
 from ..errors import ConfigError
 from ..firmware.image import Image
-from .files import ProcessConnection
 from .launcher import Connection, Job, Launcher
+from .semihosting import ProcessConnection
 
 _TELNET_TERMINALS = (0, 1, 2, 5)
 _WITH_FPU_AND_HELIUM = {"cpu0.FPU": 1, "cpu0.MVE": 2}

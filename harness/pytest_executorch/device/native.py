@@ -3,9 +3,9 @@
 import platform
 
 from ..firmware.image import Image
-from .files import ProcessConnection
 from .gdb.processes import HoldingConnection
 from .launcher import Connection, Launcher
+from .semihosting import ProcessConnection
 
 
 class NativeLauncher(Launcher):

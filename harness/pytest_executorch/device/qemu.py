@@ -13,10 +13,10 @@ from ..config.target import Qemu, Target
 from ..errors import ConfigError
 from ..firmware.image import Image
 from ..protocol.messages import Counter
-from .files import ProcessConnection, running
 from .gdb.processes import HoldingConnection
 from .launcher import Connection, Job, JobResult, Launcher
 from .qemu_uart import UartConnection
+from .semihosting import ProcessConnection, running
 from .simulator import Simulator, can_stay_up
 
 _SEMIHOSTING = ("-serial", "none", "-semihosting-config", "enable=on,target=native")

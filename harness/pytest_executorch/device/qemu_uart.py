@@ -10,10 +10,10 @@ from .. import process
 from ..errors import BenchError
 from ..firmware.image import Image
 from ..protocol.messages import Counter
-from .files import LOG_FILE, printed_by, running
 from .gdb.hold import private_folder
 from .gdb.processes import QEMU_SERVER, SOCKET
 from .launcher import Connection, Job, JobResult
+from .semihosting import LOG_FILE, printed_by, running
 from .serial_link import SerialLink
 
 _READ_SECONDS = 0.02

@@ -15,7 +15,7 @@ from ..errors import BenchError
 from ..firmware.image import Image, blocks
 from ..protocol.messages import POISON
 from ..protocol.transcript import Transcript
-from .files import LOG_FILE, FileLink, printed_by
+from .semihosting import LOG_FILE, FileLink, printed_by
 
 _STAY_UP_FILE = "stay-up"  # The runner waits after a job if it finds this, rather than exit.
 _ANSWER_SECONDS = 60

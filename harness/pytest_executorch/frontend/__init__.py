@@ -14,7 +14,7 @@ def recompute_instruction(
     method: Method, instruction: Instruction, current: Mapping[int, HostValue]
 ) -> list[Array]:
     """Imports torch only when it is called, so a computer without it can still make a case."""
-    from .recompute import recompute
+    from .oracle.recompute import recompute
 
     return recompute(method, instruction, current)
 
@@ -28,7 +28,7 @@ class TorchOperators:
 
     def outputs(self, program: Program, method: Method, samples: Samples) -> Samples | str:
         try:
-            from .own_operators import own_outputs
+            from .oracle.own_operators import own_outputs
 
             return own_outputs(program, method, samples, self.cache)
         except (ImportError, ConfigError):

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import ConfigError, suggestion
 from ..verify.criteria import DEFAULT_SQNR_DB, is_count
-from .structure import InputsLike
+from .graph.structure import InputsLike
 
 if TYPE_CHECKING:
-    from .flows import Flow
+    from .compiler.flows import Flow
 
 
 @dataclass(frozen=True)

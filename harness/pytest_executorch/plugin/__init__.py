@@ -22,7 +22,7 @@ def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser
 ) -> Generator[None, object, object]:
     if early_config.known_args_namespace.hil_upstream or early_config.getini("hil_upstream"):
-        from .upstream import before_conftests
+        from .testers import before_conftests
 
         before_conftests(early_config)
     # Afterwards, so that other plugins and conftest files have had their turn.

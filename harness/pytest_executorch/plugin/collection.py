@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import pytest
 
-from ..report.baseline import Baseline
+from ..report.stored.baseline import Baseline
 from .recording import plain_nodeid
 
 WORKER_OUTPUT = "hil_collected"

@@ -9,7 +9,12 @@ import pytest
 from ..config.settings import NO_LAUNCHER, PytestSettings
 from ..device.no_launcher import UNREACHED_STAGES
 from ..errors import BenchError, ConfigError, causes_of
-from ..report.known_failures import PASSES, KnownFailure, load_known_failures, save_known_failures
+from ..report.stored.known_failures import (
+    PASSES,
+    KnownFailure,
+    load_known_failures,
+    save_known_failures,
+)
 from ..report.text import counted
 from .recording import is_gate_failure, plain_nodeid
 from .reporting import failing_the_run, require_writable, writes_reports

@@ -48,7 +48,7 @@ def read(config: pytest.Config) -> PytestSettings | None:
     names = [str(folder / name) if _is_file_name(name) else name for name in names]
     try:
         if given["upstream"][0]:
-            from .upstream import with_targets_for_cores
+            from .testers import with_targets_for_cores
 
             names = with_targets_for_cores(config, names)
         given["targets"] = names, folder

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from ..report.model import Entry, Outcome, in_order
+from ..report.stored.schema import Entry, Outcome, in_order
 from ..report.text import shorten
 from .recording import ENTRY_ATTRIBUTE
 

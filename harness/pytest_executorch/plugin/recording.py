@@ -11,12 +11,12 @@ from ..config.settings import PytestSettings
 from ..config.target_files import load_target, shipped_targets
 from ..device.device import Overview
 from ..errors import HarnessError, causes_of, failure_stage
-from ..report.baseline import Baseline
-from ..report.bundle import write_bundle
 from ..report.checks import add_check
-from ..report.folder import bundle_name
 from ..report.gate import judge
-from ..report.model import GATE_STAGE, Entry, Recorded
+from ..report.stored.baseline import Baseline
+from ..report.stored.bundle import write_bundle
+from ..report.stored.folder import bundle_name
+from ..report.stored.schema import GATE_STAGE, Entry, Recorded
 from ..report.summary import measured
 from ..report.support import Support
 from ..report.terminal import render_gate_failure

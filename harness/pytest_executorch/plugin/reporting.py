@@ -13,10 +13,10 @@ from ..config.settings import PytestSettings
 from ..device.boards import records
 from ..device.device import Overview
 from ..errors import ConfigError
-from ..report.baseline import FORMAT, Baseline
-from ..report.baseline_file import load_baseline, update_baseline
-from ..report.folder import remove_report, write_report
-from ..report.model import BaselineUse, Report
+from ..report.stored.baseline import FORMAT, Baseline
+from ..report.stored.baseline_file import load_baseline, update_baseline
+from ..report.stored.folder import remove_report, write_report
+from ..report.stored.schema import BaselineUse, Report
 from ..report.terminal import render_summary
 from ..versions import versions
 from .collection import WORKER_OUTPUT, CollectionWatcher

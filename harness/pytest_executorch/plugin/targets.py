@@ -19,14 +19,14 @@ from ..config.target_files import load_target, shipped_targets
 from ..device.no_launcher import UNREACHED_STAGES
 from ..device.unused import unused_settings
 from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError, failure_stage
-from ..report.model import Recorded
+from ..report.stored.schema import Recorded
 from ..verify.verdict import Verdict
 from ..versions import installed
 from . import markers
 from .recording import ENTRY_ATTRIBUTE, RECORDED, TARGET, THRESHOLDS, VERDICTS
 from .reporting import register_reporting, withdraw_last_report
 from .strict import Strictness, was_refused
-from .upstream import UpstreamPlugin
+from .testers import UpstreamPlugin
 
 _FIXTURE = "hil"
 _MAY_BE_IN_USE_SECONDS = 600
@@ -107,7 +107,7 @@ class TargetsPlugin:
 
     @contextmanager
     def harness_for(self, request: pytest.FixtureRequest) -> Iterator[Harness]:
-        from ..frontend.randomness import seeded
+        from ..frontend.inputs.randomness import seeded
 
         name = getattr(request, "param", None)
         if name is None:

@@ -1,14 +1,14 @@
 """Turns a verdict into a report's plain data, which holds no arrays."""
 
 from ..errors import CannotRun, WeakCheckWarning, failure_stage
+from ..measure.kernels import kernel_owners
+from ..measure.layers import judged_on_device, layers_of
+from ..measure.metrics import measure
 from ..pte.lifetimes import lifetimes
 from ..verify.compare import MAPPED_FAILURES, map_channels
-from ..verify.kernels import kernel_owners
-from ..verify.layers import judged_on_device, layers_of
-from ..verify.metrics import measure
 from ..verify.verdict import Verdict
 from .failure import describe_drift, exception_for
-from .model import Check, Entry, FloatOperator, Mismatch
+from .stored.schema import Check, Entry, FloatOperator, Mismatch
 
 
 def add_check(entry: Entry, verdict: Verdict) -> None:

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 
 from ..config.settings import NO_LAUNCHER
 from ..errors import ConfigError
-from .baseline import FORMAT, Baseline
 from .gate import judge
-from .model import GATE_STAGE, BaselineUse, Bench, Entry, Report, in_order
+from .stored.baseline import FORMAT, Baseline
+from .stored.schema import GATE_STAGE, BaselineUse, Bench, Entry, Report, in_order
 from .summary import HOST_ONLY, failure_place, verdict
 from .text import counted
 from .thresholds import Thresholds

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ..pte.lifetimes import Lifetime
-from .model import Mismatch
+from .stored.schema import Mismatch
 
 # The share of the tolerance up to which a cell of an error map takes each colour.
 _ERROR_LEVELS = (0, 1, 4, 16)

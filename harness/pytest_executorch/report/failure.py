@@ -8,8 +8,8 @@ from ..pte.explain import describe_instruction
 from ..tables import table_lines
 from ..verify.case import Case
 from ..verify.compare import Comparison
-from ..verify.drift import Drift
 from ..verify.finding import Finding, Inspection
+from ..verify.stages.drift import Drift
 from ..verify.verdict import Hop, Verdict
 from .text import counted
 

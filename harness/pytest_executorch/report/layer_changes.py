@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import NonNegativeInt
 
 from ..config.schema import Section, Size
-from ..verify.layers import Layer
+from ..measure.layers import Layer
 
 _FIGURES = {
     "cost": "cost",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from markupsafe import Markup, escape
 
-from ..verify.layers import Layer
+from ..measure.layers import Layer
 from .profile import Profile, error_text, module_name
 from .text import figure, printable
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from . import scores, summary
-from .model import GATE_STAGE, Report
+from .stored.schema import GATE_STAGE, Report
 from .support import LEVELS, support_rows
 from .text import printable, printable_lines, shorten
 

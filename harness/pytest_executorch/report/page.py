@@ -6,8 +6,8 @@ import jinja2
 
 from . import drawings, scores, summary
 from .layer_rows import layer_rows
-from .model import GATE_STAGE, Bench, Check, Entry, Report
 from .profile import Profile
+from .stored.schema import GATE_STAGE, Bench, Check, Entry, Report
 from .support import LEVELS, support_rows
 from .text import figure, printable_lines
 

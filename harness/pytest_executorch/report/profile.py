@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..measure.layers import Layer
+from ..measure.metrics import Metrics
 from ..pte.footprint import describe_alive, unread_advice
 from ..pte.lifetimes import Lifetime
 from ..tables import table_lines
-from ..verify.layers import Layer
-from ..verify.metrics import Metrics
 from .text import figure, printable
 
 _KERNELS = {

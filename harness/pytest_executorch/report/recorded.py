@@ -5,7 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from ..errors import ConfigError
-from .model import Recorded
+from .stored.schema import Recorded
 from .thresholds import parse_threshold
 
 _LONGEST_NAME = 200

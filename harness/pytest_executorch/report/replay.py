@@ -5,10 +5,10 @@ from typing import cast
 
 from ..device.device import Device
 from ..errors import CannotRun, CheckFailed, CompileError, ConfigError, Stage
-from ..verify.custom_kernels import find_custom_kernels
-from ..verify.stages import _run, verify
+from ..verify.plan import _run, verify
+from ..verify.stages.custom_kernels import find_custom_kernels
 from ..verify.verdict import Verdict
-from .bundle import Bundle
+from .stored.bundle import Bundle
 
 
 def replay(bundle: Bundle, device: Device) -> Verdict:

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ..verify.score import FORMS, TOP_METRICS, Score, describe_changed, show_score
-from .model import Report
+from ..verify.accuracy.score import FORMS, TOP_METRICS, Score, describe_changed, show_score
+from .stored.schema import Report
 from .summary import Row, rows
 from .text import counted, figure
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ..config.settings import NO_LAUNCHER
-from .model import Bench, Change, Check, Entry, FloatOperator, Gate, GateStatus, Report
+from .stored.schema import Bench, Change, Check, Entry, FloatOperator, Gate, GateStatus, Report
 from .text import check_label, counted, figure, first
 
 UNFINISHED = "The run did not finish, so tests may be missing."

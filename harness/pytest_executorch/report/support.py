@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from ..errors import BuildError, FirmwareError
 from ..protocol.messages import Refusal
-from ..pte.audit import find_float_ops, is_compute
+from ..rules.audit import find_float_ops, is_compute
 from ..verify.verdict import Verdict
 
 Support = Literal["int8", "float only", "no kernel", "wrong"]

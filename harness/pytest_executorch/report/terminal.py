@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..tables import table_lines
 from . import scores, summary
-from .model import GATE_STAGE, Entry, Gate, Report
+from .stored.schema import GATE_STAGE, Entry, Gate, Report
 from .support import support_headline
 from .text import first, printable, shorten
 

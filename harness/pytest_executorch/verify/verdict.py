@@ -7,13 +7,13 @@ from pathlib import Path
 from ..device.device import Overview
 from ..device.launcher import JobResult
 from ..device.session import Execution
-from ..pte.audit import FloatOp
 from ..pte.values import Samples
+from ..rules.audit import FloatOp
+from .accuracy.score import Score
 from .case import Case
 from .compare import Comparison
-from .drift import Drift
 from .finding import Finding, Inspection
-from .score import Score
+from .stages.drift import Drift
 
 
 @dataclass(frozen=True)

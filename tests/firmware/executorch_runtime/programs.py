@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from pytest_executorch.frontend.tensors import to_sample, to_torch
+from pytest_executorch.frontend.graph.tensors import to_sample, to_torch
 from pytest_executorch.pte.program import Program
 
 SDKS = [Path(path) for path in os.environ.get("HIL_EXECUTORCH_SDK", "").split(os.pathsep) if path]

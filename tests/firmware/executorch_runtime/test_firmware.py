@@ -13,7 +13,7 @@ from pytest_executorch.device.device import Device
 from pytest_executorch.device.trace import Tracer
 from pytest_executorch.errors import FirmwareError
 from pytest_executorch.firmware.placement import place
-from pytest_executorch.frontend.tensors import to_torch
+from pytest_executorch.frontend.graph.tensors import to_torch
 from pytest_executorch.protocol import script
 from pytest_executorch.protocol.load import Load
 from pytest_executorch.protocol.messages import Usage

@@ -9,7 +9,7 @@ from torch._higher_order_ops.map import map as map_rows
 from torch._higher_order_ops.scan import scan
 from torch.utils._pytree import tree_leaves
 
-from pytest_executorch.frontend.tensors import to_torch
+from pytest_executorch.frontend.graph.tensors import to_torch
 from pytest_executorch.pte.program import Program
 from tests.firmware.executorch_runtime.programs import execute
 

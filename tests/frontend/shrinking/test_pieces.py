@@ -11,18 +11,18 @@ from models.building import Formula, channels_last
 from models.buried import BURIED
 from models.known_faults import CASES
 from pytest_executorch import CompileError
-from pytest_executorch.frontend import upstream
-from pytest_executorch.frontend.compiler import Compiler
-from pytest_executorch.frontend.shrinking import shapes, values
+from pytest_executorch.frontend.compiler import executorch_calls
+from pytest_executorch.frontend.compiler.compilation import Compiler
+from pytest_executorch.frontend.graph.structure import as_inputs
+from pytest_executorch.frontend.pieces import shapes, values
+from pytest_executorch.frontend.pieces.cutting import bypass, cut, without_rounding
+from pytest_executorch.frontend.pieces.literals import Unwritable, literal, tensor_source
+from pytest_executorch.frontend.pieces.model_source import as_check, models_source
+from pytest_executorch.frontend.pieces.values import Value
 from pytest_executorch.frontend.shrinking.capture import capture
-from pytest_executorch.frontend.shrinking.cutting import bypass, cut, without_rounding
 from pytest_executorch.frontend.shrinking.guesses import guesses
-from pytest_executorch.frontend.shrinking.literals import Unwritable, literal, tensor_source
-from pytest_executorch.frontend.shrinking.model_source import as_check, models_source
 from pytest_executorch.frontend.shrinking.search import fewest
 from pytest_executorch.frontend.shrinking.symptom import Symptom, symptom_of
-from pytest_executorch.frontend.shrinking.values import Value
-from pytest_executorch.frontend.structure import as_inputs
 from pytest_executorch.verify.verdict import Verdict
 from tests.support import randn
 
@@ -96,9 +96,11 @@ def test_a_bypass_joins_the_operators_on_either_side(piece_of):
 def test_a_cut_of_a_converted_model_keeps_its_scales(piece_of):
     model, x = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 2)), randn(3, 4)
     graph = torch.export.export(model, (x,)).module(check_guards=False)
-    prepared = upstream.quantize_pt2e.prepare_pt2e(graph, upstream.cortex_m_quantizer(False))
+    prepared = executorch_calls.quantize_pt2e.prepare_pt2e(
+        graph, executorch_calls.cortex_m_quantizer(False)
+    )
     prepared(x)
-    converted = upstream.quantize_pt2e.convert_pt2e(prepared)
+    converted = executorch_calls.quantize_pt2e.convert_pt2e(prepared)
     whole = piece_of(converted, (x,))
     piece = cut(whole, names(whole, "linear")[1:])
     assert (len(piece.operators), piece.is_converted) == (1, True)
@@ -169,7 +171,7 @@ def test_a_configuration_is_written_by_what_differs_from_the_default():
     from executorch.exir.passes import MemoryPlanningPass
     from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 
-    config = upstream.exir.ExecutorchBackendConfig(
+    config = executorch_calls.exir.ExecutorchBackendConfig(
         passes=[InitializedMutableBufferPass(["it's"])],
         memory_planning_pass=MemoryPlanningPass(alloc_graph_input=False),
     )

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ... import process
 from ...errors import BenchError
-from ..files import LOG_FILE, FileLink, ProcessConnection, printed_by
 from ..launcher import Connection, Job, JobResult
+from ..semihosting import LOG_FILE, FileLink, ProcessConnection, printed_by
 from .hold import private_folder, wait_until
 
 SOCKET = "gdb.socket"

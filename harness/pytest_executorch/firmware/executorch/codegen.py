@@ -14,7 +14,7 @@ from ..templates import c_name, render
 from .wheel import Wheel, package_folder
 
 _TEMPLATE = Path(__file__).with_name("registration.cpp.j2")
-_GENERATOR = PACKAGE / "frontend" / "bindings.py"
+_GENERATOR = PACKAGE / "frontend" / "compiler" / "bindings.py"
 _ATEN_SCHEMAS = "packaged/ATen/native/native_functions.yaml"
 
 

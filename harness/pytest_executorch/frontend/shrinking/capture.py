@@ -13,16 +13,16 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils._sympy.value_ranges import bound_sympy
 
 from ...errors import CompileError, ConfigError
-from ..compiler import Compiler
-from ..datasets import calibration_samples
-from ..model import ExportedModel, Model
+from ..compiler.compilation import Compiler
+from ..graph.provenance import location_of
+from ..graph.structure import Inputs, each_inputs, flatten
+from ..inputs.datasets import calibration_samples
+from ..inputs.randomness import perturbations
+from ..model.exported import ExportedModel, Model
 from ..options import CompileOptions
-from ..provenance import location_of
-from ..randomness import perturbations
-from ..structure import Inputs, each_inputs, flatten
-from .piece import Branch, Call, DynamicSize, Piece, Ref, Role, Step
+from ..pieces.piece import Branch, Call, DynamicSize, Piece, Ref, Role, Step
+from ..pieces.values import Value
 from .symptom import Symptom
-from .values import Value
 
 # A piece holds these in another form, or they mean nothing for a part of the model.
 _ABSORBED_OPTIONS = (

@@ -5,9 +5,9 @@ from typing import Any
 
 from ...errors import ConfigError, failure_stage
 from ...verify.verdict import Verdict
-from ..graphs import ModelGraphs
-from ..structure import InputsLike
-from ..tensors import to_sample
+from ..graph.structure import InputsLike
+from ..graph.tensors import to_sample
+from ..oracle.model_oracle import ModelGraphs
 
 
 def check_behind(

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from .cutting import neighbourhood
-from .piece import Piece
+from ..pieces.cutting import neighbourhood
+from ..pieces.piece import Piece
 from .symptom import Symptom
 
 _WIDEST = 0.75  # A guess that holds more of the model saves too little.

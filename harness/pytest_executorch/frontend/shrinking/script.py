@@ -15,13 +15,13 @@ from ...report.failure import exception_for
 from ...verify.compare import Tolerance
 from ...verify.verdict import Verdict
 from ...versions import installed
-from ..flows import Flow
-from ..passes import pass_name
-from .literals import Unwritable, literal, tensor_source
-from .model_source import models_source
-from .piece import Call, Piece
+from ..compiler.flows import Flow
+from ..model.passes import pass_name
+from ..pieces.literals import Unwritable, literal, tensor_source
+from ..pieces.model_source import models_source
+from ..pieces.piece import Call, Piece
+from ..pieces.values import integers, uniform
 from .symptom import Symptom, symptom_of
-from .values import integers, uniform
 
 _OWN_NAMESPACES = ("aten", "prims", "quantized_decomposed", "cortex_m", "dim_order_ops", "torchao")
 _DILATION = 5  # Its place among a convolution's arguments.

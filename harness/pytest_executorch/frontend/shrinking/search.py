@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from ..flows import CortexMFlow, EthosUFlow, PortableFlow
-from . import shapes
-from .cutting import bypass, cut, with_last_outputs, without_rounding
+from ..compiler.flows import CortexMFlow, EthosUFlow, PortableFlow
+from ..pieces import shapes
+from ..pieces.cutting import bypass, cut, with_last_outputs, without_rounding
+from ..pieces.piece import Piece
+from ..pieces.values import Value
 from .guesses import guesses, halves
-from .piece import Piece
 from .symptom import Symptom
 from .trials import Trials
-from .values import Value
 
 Item = TypeVar("Item")
 

@@ -10,16 +10,16 @@ from ...cache import Cache, digest
 from ...device.device import Device
 from ...errors import CannotRun, ConfigError
 from ...progress import announce
-from ...report.bundle import write_bundle
+from ...report.stored.bundle import write_bundle
 from ...verify.verdict import Verdict
-from ..cases import Subject, is_ready
-from ..compiler import Compiler
-from ..model import Model
-from ..structure import InputsLike, as_inputs
+from ..cases.checks import Subject, is_ready
+from ..compiler.compilation import Compiler
+from ..graph.structure import InputsLike, as_inputs
+from ..model.exported import Model
+from ..pieces.literals import Unwritable
+from ..pieces.piece import Piece
 from . import search
 from .capture import capture
-from .literals import Unwritable
-from .piece import Piece
 from .reproducer import Reproducer
 from .script import flow_name, gaps_of, script
 from .symptom import require_shrinkable, symptom_of

@@ -9,16 +9,16 @@ from ...device.device import Device
 from ...errors import BenchError, CannotRun, HarnessError
 from ...progress import logger
 from ...report.text import counted
-from ...verify.stages import verify
+from ...verify.plan import verify
 from ...verify.verdict import Verdict
-from ..cases import cases_to_check
-from ..compiler import Compiler
-from ..model import Model
-from ..phases import quiet
-from ..shortcuts import shortcuts
-from ..structure import Inputs
-from .model_source import as_check
-from .piece import Piece
+from ..cases.checks import cases_to_check
+from ..compiler.compilation import Compiler
+from ..compiler.shortcuts import shortcuts
+from ..graph.phases import quiet
+from ..graph.structure import Inputs
+from ..model.exported import Model
+from ..pieces.model_source import as_check
+from ..pieces.piece import Piece
 from .symptom import Symptom, symptom_of
 
 

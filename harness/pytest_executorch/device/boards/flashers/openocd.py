@@ -9,8 +9,8 @@ from ....errors import BenchError
 from ....firmware.image import Image
 from ....protocol.messages import Counter
 from ....protocol.transcript import Transcript
-from ...files import ProcessConnection
 from ...launcher import Job
+from ...semihosting import ProcessConnection
 from .base import IMAGE, NO_ACCESS, NO_CHIP, NO_PROBE, TOOL_KEYS, Tool
 
 # Parallel runs would fight over these ports, and nothing here connects to them.

@@ -1,0 +1,1 @@
+"""Runs programs in Python, with no firmware."""

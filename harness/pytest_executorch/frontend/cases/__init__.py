@@ -1,0 +1,1 @@
+"""Makes cases of whatever a test gives."""

@@ -1,0 +1,113 @@
+"""Makes cases of a ready program, and of torch's inputs and references."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils import _pytree as pytree
+
+from ...errors import ConfigError
+from ...pte.edges import program_inputs, read_edges, real_inputs
+from ...pte.inputs import check_inputs
+from ...pte.program import Program
+from ...pte.samples import SpooledSamples
+from ...pte.values import Sample, Samples
+from ...verify.case import Case
+from ...verify.criteria import Criteria
+from ...verify.ready import PythonOperators, Reference, ready_case
+from ..graph.structure import Inputs, flatten, input_structure, output_structure
+from ..graph.tensors import to_sample
+from ..inputs.randomness import perturbations
+from ..model.references import ReferenceModel, edges_of
+from ..options import CheckOptions
+from ..oracle.program_oracle import ReadyGraphs
+
+
+class ReadyCases:
+    """One program and its reference, for one set of inputs after another."""
+
+    def __init__(
+        self,
+        program: Program,
+        example: Inputs,
+        options: CheckOptions,
+        criteria: Criteria,
+        python: PythonOperators,
+        seed: int,
+    ) -> None:
+        if options.expected is not None and options.reference is not None:
+            raise ConfigError("give either reference= or expected=, not both")
+        if options.expected is not None and options.perturb:
+            raise ConfigError("perturb makes new inputs, for which expected= has no outputs")
+        self._program, self._method = program, program.method(options.method or "forward")
+        self._options, self._criteria, self._python, self._seed = options, criteria, python, seed
+        self._structure = input_structure(program, self._method)
+        self._model = None
+        if options.reference is not None:
+            own = pytree.tree_structure((example.args, example.kwargs))
+            is_flat = own.num_leaves == len(example.args) and not example.kwargs
+            structure = own if is_flat or self._structure is None else self._structure
+            self._model = ReferenceModel(options.reference, structure, self._method.name)
+
+    def __call__(self, calls: Iterable[Inputs]) -> Case:
+        samples = SpooledSamples(self._samples(calls))
+        reference = self._expected(len(samples)) or self._from_model(samples)
+        return ready_case(
+            self._program, self._method.name, samples, reference, self._criteria, self._python
+        )
+
+    def _samples(self, calls: Iterable[Inputs]) -> Iterable[Sample]:
+        first = None
+        for call in calls:
+            flat = flatten(call, self._structure)
+            first = flat if first is None else first
+            yield to_sample(flat)
+        yield from map(to_sample, perturbations(first or (), self._options.perturb, self._seed))
+
+    def _from_model(self, samples: Samples) -> Reference | None:
+        model, program, method = self._model, self._program, self._method
+        if model is None:
+            return None
+        edges = read_edges(program, method)
+        graph = (
+            model.converted_graph(real_inputs(edges, samples[0])) if model.is_converted else None
+        )
+        if graph:
+            edges = edges.completed_by(edges_of(graph))
+        for sample in samples:  # A bad one is refused here, or the reference would trip over it.
+            check_inputs(program, method, program_inputs(method, edges, sample))
+        inputs = SpooledSamples(real_inputs(edges, sample) for sample in samples)
+        reference = Reference(
+            model.outputs(inputs), "float", edges, perturbed=self._options.perturb
+        )
+        if graph is None:
+            return reference
+        return replace(
+            reference,
+            model="quantized",
+            graphs=lambda case: ReadyGraphs(case, self._python, model, graph, inputs),
+        )
+
+    def _expected(self, count: int) -> Reference | None:
+        given = self._options.expected
+        if given is None:
+            return None
+        if count > 1 and not (isinstance(given, list | tuple) and len(given) == count):
+            raise ConfigError(
+                f"with samples, expected must be a list of the outputs of all {count} calls, "
+                "those of `inputs` first"
+            )
+        return Reference([self._flat_outputs(one) for one in (given if count > 1 else [given])])
+
+    def _flat_outputs(self, outputs: Any) -> Sample:
+        """In the program's order, whatever the order of the user's keys."""
+        structure = output_structure(self._program, self._method)
+        try:
+            leaves = structure.flatten_up_to(outputs) if structure else []
+        except (ValueError, KeyError):
+            leaves = []
+        if not leaves or not all(isinstance(one, torch.Tensor | np.ndarray) for one in leaves):
+            leaves = pytree.tree_leaves(outputs)
+        return to_sample(leaves)

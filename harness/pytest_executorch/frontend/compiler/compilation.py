@@ -1,0 +1,278 @@
+"""Compiles a model and gives its reference outputs, from the cache where that is safe."""
+
+import copy
+import io
+import json
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+
+from ...cache import Cache, digest, file_digest
+from ...config.settings import Settings
+from ...config.target import Target
+from ...errors import CannotRun, CompileError, ConfigError
+from ...progress import announce
+from ...pte.ethos_u import VelaEstimates
+from ...pte.grid import Grid
+from ...pte.outputs import Output, on_grid
+from ...pte.program import Compiled, Program
+from ...pte.reader import read_methods
+from ...pte.samples import SpooledSamples, load_samples, save_samples
+from ...pte.values import Samples
+from ..graph import dataflow, provenance
+from ..graph.fingerprint import Unknowable, fingerprint, graph_fingerprint, samples_key
+from ..graph.structure import Inputs, InputsLike, as_inputs, output_names
+from ..graph.tensors import to_sample
+from ..inputs.datasets import calibration_samples
+from ..model.exported import ExportedModel, Model, preserved_state
+from ..options import CompileOptions
+from . import vela
+from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow, resolve_flow
+from .installation import installation_fingerprint
+from .screening import refuse_oversized, refuse_random
+
+
+@dataclass(frozen=True)
+class Compiler:
+    target: Target
+    settings: Settings
+    cache: Cache
+
+    def compile(
+        self, model: Model, inputs: InputsLike, options: CompileOptions, for_check: bool = False
+    ) -> "Compilation":
+        insisted = self.settings.flow
+        flow = resolve_flow(options.flow or insisted or "cortex-m")
+        if insisted and flow.name != insisted:
+            raise CannotRun(f"the test is for the {flow.name} flow, but {insisted} was insisted on")
+        return Compilation(self, model, as_inputs(inputs), flow, options, for_check)
+
+
+class Compilation:
+    """One model, compiled. Whatever the cache lacks is computed when it is first needed."""
+
+    def __init__(
+        self,
+        compiler: Compiler,
+        model: Model,
+        inputs: Inputs,
+        flow: Flow,
+        options: CompileOptions,
+        for_check: bool = False,
+    ) -> None:
+        if options.vela_ini is not None and not Path(options.vela_ini).is_file():
+            raise ConfigError(f"vela_ini: there is no file {options.vela_ini}")
+        self._compiler = compiler
+        self._target = compiler.target
+        self._options = options
+        self.flow = flow
+        self.model = ExportedModel(model, inputs, options)
+        if for_check:
+            refuse_oversized(self.model, self._target, flow, options)
+            refuse_random(self.model)
+        self.calibration: Samples = [to_sample(self.model.example)]
+        self.has_own_calibration = options.calibration is not None
+        if self.has_own_calibration and self.model.is_converted:
+            raise ConfigError("a converted model keeps its own scales: leave calibration out")
+        if self.has_own_calibration:
+            seed = compiler.settings.seed
+            self.calibration = calibration_samples(options.calibration, self.model, seed)
+        self.key = self._key()
+        with self.stored("programs", "", self._write_program) as folder:
+            facts = json.loads((folder / "facts.json").read_bytes())
+            self.program = self._read_program((folder / "program.pte").read_bytes(), facts)
+            self.frozen_state: list[str] = facts["frozen_state"]
+
+    def quantized_outputs(self, samples: Samples) -> Samples:
+        return self.outputs_of("quantized reference", lambda: self.quantized, samples)
+
+    def lowered_outputs(self, samples: Samples) -> Samples:
+        """Raises CompileError if the lowered graph cannot run in Python."""
+        return self.outputs_of("lowered reference", lambda: self.lowered, samples)
+
+    def scores(self, samples: Samples, count: int, position: int) -> tuple[Samples, Samples] | None:
+        """What decides an integer or bool output in the first samples, in float and quantized."""
+        samples = SpooledSamples(islice(samples, count))
+        graph = self.model.graph()
+        names = dataflow.deciding_nodes(graph.graph, position)
+
+        def operands(name: str, source: Callable[[], Any]) -> Samples:
+            watched = lambda: dataflow.FloatOperands(source(), names)  # noqa: E731
+            return self.outputs_of(f"{name} scores of output {position}", watched, samples)
+
+        floats = operands("float", lambda: graph)
+        quantized = operands("quantized", lambda: self.quantized)
+        return (floats, quantized) if len(floats[0]) == len(quantized[0]) > 0 else None
+
+    @cached_property
+    def quantized(self) -> torch.fx.GraphModule | None:
+        """None in a flow that leaves the model in float."""
+        with self.model.phase("quantize"):
+            if self.model.is_converted:
+                graph = self.model.graph()
+                self._state_readers = dataflow.state_readers(graph.graph)
+                return graph
+            quantizer = self.flow.quantizer(self._target, self._options)
+            if quantizer is None:
+                return None
+            from . import executorch_calls
+
+            graph = self.model.graph()
+            self._state_readers = dataflow.state_readers(graph.graph)
+            with preserved_state(graph):
+                prepared = executorch_calls.quantize_pt2e.prepare_pt2e(graph, quantizer)
+                with self.model.phase("calibrate"), torch.no_grad():
+                    for sample in self.calibration:
+                        inputs = self.model.inputs_of(sample)
+                        prepared(*inputs.args, **inputs.kwargs)
+            converted: torch.fx.GraphModule = executorch_calls.quantize_pt2e.convert_pt2e(prepared)
+            return converted
+
+    @cached_property
+    def lowered(self) -> Callable[..., Any]:
+        exported = self._export_for_lowering()
+        with self.model.phase("lower"):
+            return self.flow.host_graph(exported, self._target, self._options)
+
+    def graph_texts(self) -> dict[str, str]:
+        """The graph after each phase, as far as the phases succeed."""
+        graphs: dict[str, object] = {"exported": self.model.exported.graph_module}
+        with suppress(CompileError):
+            graphs["quantized"] = self.quantized
+            graphs["lowered"] = self.lowered
+        return {
+            name: graph.print_readable(print_output=False, include_stride=True)
+            for name, graph in graphs.items()
+            if isinstance(graph, torch.fx.GraphModule)
+        }
+
+    def _export_for_lowering(self) -> ExportedProgram:
+        """It shares nothing with a reference, which a pass could otherwise make wrong as well."""
+        if self.quantized is None:
+            with self.model.phase("lower"):
+                return copy.deepcopy(self.model.exported)
+        with self.model.phase("export the quantized model"):
+            exported = self.model.export_again(self.quantized)
+            for tensors in (exported.state_dict, exported.constants):
+                tensors.update(copy.deepcopy(tensors))
+            return exported
+
+    def _write_program(self, folder: Path) -> None:
+        with announce(f"compiling for {self._target.name}"):
+            from . import executorch_calls
+
+            exported = self._export_for_lowering()
+            with (
+                self.model.phase("lower"),
+                executorch_calls.partitioner_rejections() as rejections,
+                vela.gathering_estimates(self._target) as estimates,
+            ):
+                edge = self.flow.lower(exported, self._target, self._options)
+            with self.model.phase("serialize"):
+                if self._options.int8_io:
+                    self._make_edges_int8(edge)
+                # Passes gather state as they run, which would change the next test's key.
+                config = self._options.backend_config
+                pte, graph = executorch_calls.serialize(
+                    edge, copy.deepcopy(config) if self.key else config
+                )
+
+        reasons: dict[str, str] = {}
+        frozen_state: list[str] = []
+        outputs: list[Grid | None] = [None] * self.model.output_structure.num_leaves
+        if self.quantized is not None:
+            is_default_layout = (
+                isinstance(self.flow, CortexMFlow) and not self._options.explicit_layout
+            )
+            reasons = provenance.quantizer_reasons(self.quantized.graph, is_default_layout)
+            frozen_state = dataflow.frozen_state(self._state_readers, self.quantized.graph)
+            outputs = provenance.output_grids(self.quantized.graph)
+        for node, reason in reversed(rejections):
+            if "quantize_per_" not in str(node.target):
+                reasons[provenance.root_name(node)] = f"the partitioner rejected it: {reason}"
+        count = len(read_methods(pte)["forward"].instructions)
+        nodes = provenance.control_flow_nodes(graph, count) | provenance.instruction_nodes(graph)
+        facts = {
+            "is_quantized": self.quantized is not None,
+            "outputs": [grid and asdict(grid) for grid in outputs],
+            "roots": {index: provenance.root_name(node) for index, node in nodes.items()},
+            "reasons": reasons,
+            "frozen_state": frozen_state,
+            "vela_estimates": (total := vela.in_all(estimates)) and asdict(total),
+        }
+        (folder / "program.pte").write_bytes(pte)
+        (folder / "facts.json").write_text(json.dumps(facts))
+
+    def _make_edges_int8(self, edge: Any) -> None:
+        from .int8_edges import make_edges_int8
+
+        if self.quantized is None:
+            raise ConfigError(
+                f"int8_io needs a quantized model, and the {self.flow.name} flow has none"
+            )
+        make_edges_int8(edge, provenance.source_locations(self.model.exported.graph))
+
+    def _read_program(self, pte: bytes, known: dict[str, Any]) -> Program:
+        model = self.model
+        roots = {int(index): root for index, root in known["roots"].items()}
+        names, reasons = output_names(model.output_structure), known["reasons"]
+        compiled = Compiled(
+            flow=self.flow.name,
+            is_quantized=known["is_quantized"],
+            outputs=[
+                on_grid(name, Grid(**grid), self._options.int8_io) if grid else Output(name)
+                for name, grid in zip(names, known["outputs"], strict=True)
+            ],
+            dynamic_dims=model.dynamic_dims,
+            text_inputs=model.text_inputs,
+            float_reasons={at: reasons[root] for at, root in roots.items() if root in reasons},
+            input_structure=model.input_structure,
+            output_structure=model.output_structure,
+            vela_estimates=(figures := known["vela_estimates"]) and VelaEstimates(**figures),
+            vela_ini=Path(ini).absolute() if (ini := self._options.vela_ini) else None,
+        )
+        # Source lines come from this export, not from the cache, since the code may have moved.
+        locations = provenance.source_locations(model.exported.graph)
+        origins = {at: locations[root] for at, root in roots.items() if root in locations}
+        return Program(pte, read_methods(pte), compiled, self._target.cpu, origins)
+
+    def outputs_of(self, name: str, graph: Callable[[], Any], samples: Samples) -> Samples:
+        def write(folder: Path) -> None:
+            reference = graph()
+            with self.model.phase(name):
+                outputs = self.model.run(reference, samples)
+            with (folder / "outputs.npz").open("wb") as stream:
+                save_samples(outputs, stream)
+
+        with self.stored("references", digest(name, samples_key(samples)), write) as folder:
+            return load_samples(io.BytesIO((folder / "outputs.npz").read_bytes()))
+
+    def stored(
+        self, kind: str, detail: str, write: Callable[[Path], None]
+    ) -> AbstractContextManager[Path]:
+        return self._compiler.cache.entry(kind, self.key and digest(self.key, detail), write)
+
+    def _key(self) -> str | None:
+        options = self._options
+        try:
+            # `before_quantize` and `dynamic_shapes` count by what they made of the graph.
+            return digest(
+                graph_fingerprint(self.model.exported),
+                fingerprint([self.model.example, self.flow]),
+                samples_key(self.calibration),
+                fingerprint([options.explicit_layout, options.edge_config, options.backend_config]),
+                options.int8_io,
+                options.vela_ini and file_digest(Path(options.vela_ini)),
+                None if type(self.flow) is PortableFlow else self._target.cpu,
+                vela.setup_key(self._target) if isinstance(self.flow, EthosUFlow) else None,
+                (installation_fingerprint(self._compiler.cache), self._compiler.settings.shortcuts),
+            )
+        except Unknowable:
+            return None

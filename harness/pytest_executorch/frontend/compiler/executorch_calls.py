@@ -1,0 +1,164 @@
+"""Every call into ExecuTorch's compiler, and so all that depends on its version.
+
+Importing this takes seconds, so it is imported only on a cache miss or a failure.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch.export import ExportedProgram
+
+from ...config.npu import Npu
+from ...errors import ConfigError
+from ...versions import executorch_series, installed
+from ..graph.phases import native_output_dropped, phase
+
+
+@contextmanager
+def _naming_what_has_gone() -> Iterator[None]:
+    """Not a CompileError, which a test could take for its model's own."""
+    try:
+        yield
+    except ImportError as error:
+        raise ConfigError(
+            f"executorch {installed('executorch')} lacks what this harness compiles with: {error}. "
+            "Upgrade pytest-executorch, or adapt its frontend/compiler/executorch_calls.py."
+        ) from error
+
+
+with phase("import ExecuTorch"), _naming_what_has_gone():
+    executorch_series()
+    # The pass manager comes first: starting from the operators runs into an import cycle.
+    from executorch.backends.cortex_m.passes.cortex_m_pass_manager import CortexMPassManager
+
+    # isort: split
+    from executorch import exir
+    from executorch.backends.cortex_m.edge_compile_config import cortex_m_edge_compile_config
+    from executorch.backends.cortex_m.passes.replace_quant_nodes_pass import ReplaceQuantNodesPass
+    from executorch.backends.cortex_m.quantizer.quantizer import CortexMQuantizer
+    from executorch.backends.cortex_m.target_config import CortexMTargetConfig
+    from executorch.exir.backend.backend_details import BackendDetails
+    from executorch.exir.backend.utils import WhyNoPartitionReporter
+    from torchao.quantization.pt2e import quantize_pt2e as quantize_pt2e
+
+
+def to_edge(exported: ExportedProgram, config: Any) -> Any:
+    return exir.to_edge(exported, compile_config=config)
+
+
+def serialize(edge: Any, config: Any) -> tuple[bytes, torch.fx.Graph]:
+    """The .pte, and the graph whose nodes have their instruction's index as `debug_handle`."""
+    program = edge.to_executorch(config)
+    return bytes(program.buffer), program.exported_program().graph
+
+
+@_naming_what_has_gone()
+def quantize_edges(
+    edge: Any, inputs: dict[int, torch.fx.Node], outputs: dict[int, torch.fx.Node]
+) -> None:
+    """Drops the conversions at these positions, and stores their scales in constant methods."""
+    from executorch.exir.dialects._ops import ops
+    from executorch.exir.passes.quantize_io_pass import QuantizeInputs, QuantizeOutputs
+
+    # The passes do not know the cortex_m forms, which take the same arguments.
+    module, plain = edge.exported_program().graph_module, ops.edge.quantized_decomposed
+    for node in inputs.values():
+        node.target = plain.quantize_per_tensor.default
+    for node in outputs.values():
+        node.target = plain.dequantize_per_tensor.default
+    QuantizeInputs(edge, list(inputs)).call(module)
+    QuantizeOutputs(edge, list(outputs)).call(module)
+    module.recompile()
+
+
+def backend_names() -> list[str]:
+    """Of the delegates that have been imported, the user's own among them."""
+    return [backend.__name__ for backend in BackendDetails.__subclasses__()]
+
+
+def cortex_m_quantizer(explicit_layout: bool) -> Any:
+    return CortexMQuantizer(use_explicit_layout=explicit_layout)
+
+
+def lower_for_cortex_m(
+    exported: ExportedProgram, cpu: str, explicit_layout: bool, config: Any
+) -> Any:
+    config = config or cortex_m_edge_compile_config()
+    passes = CortexMPassManager(
+        to_edge(exported, config).exported_program(),
+        target_config=CortexMTargetConfig.from_target_string(cpu),
+        use_explicit_layout=explicit_layout,
+    )
+    return exir.EdgeProgramManager(passes.transform(), compile_config=config)
+
+
+@_naming_what_has_gone()
+def ethos_u_spec(npu: Npu, vela_ini: str | None, sram_bytes: int | None = None) -> Any:
+    if not installed("ethos-u-vela"):
+        raise ConfigError("the ethos-u flow needs Vela: install pytest-executorch[ethos-u]")
+    from executorch.backends.arm.ethosu import EthosUCompileSpec
+
+    return EthosUCompileSpec(
+        npu.accelerator,
+        system_config=npu.system_config,
+        memory_mode=npu.memory_mode,
+        extra_flags=[f"--arena-cache-size={sram_bytes}"] if sram_bytes else None,
+        config_ini=vela_ini,
+    )
+
+
+@_naming_what_has_gone()
+def ethos_u_quantizer(spec: Any) -> Any:
+    from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_quantization_config
+
+    quantizer = EthosUQuantizer(spec)
+    quantizer.set_global(get_symmetric_quantization_config())
+    return quantizer
+
+
+def _delegate(exported: ExportedProgram, partitioner: Any, config: Any) -> Any:
+    config = config or exir.EdgeCompileConfig(_check_ir_validity=False)
+    return exir.to_edge_transform_and_lower(
+        exported, partitioner=[partitioner], compile_config=config
+    )
+
+
+@_naming_what_has_gone()
+def lower_for_ethos_u(exported: ExportedProgram, spec: Any, config: Any) -> Any:
+    from executorch.backends.arm.ethosu import EthosUPartitioner
+
+    return _delegate(exported, EthosUPartitioner(spec), config).transform([ReplaceQuantNodesPass()])
+
+
+@_naming_what_has_gone()
+def tosa_reference(exported: ExportedProgram, spec: Any, config: Any) -> Callable[..., Any]:
+    """Runs the TOSA graph that Vela is given, not Vela's output."""
+    from executorch.backends.arm.test.runner_utils import TosaReferenceModelDispatch
+    from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec
+    from executorch.backends.arm.tosa.partitioner import TOSAPartitioner
+
+    partitioner = TOSAPartitioner(TosaCompileSpec(spec.tosa_spec))
+    graph = _delegate(exported, partitioner, config).exported_program().module(check_guards=False)
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        with native_output_dropped(), TosaReferenceModelDispatch():
+            return graph(*args, **kwargs)
+
+    return run
+
+
+@contextmanager
+def partitioner_rejections() -> Iterator[list[tuple[torch.fx.Node, str]]]:
+    """Collects why a partitioner leaves nodes on the CPU, which it otherwise only logs."""
+    rejections: list[tuple[torch.fx.Node, str]] = []
+    report = WhyNoPartitionReporter.report_reject
+
+    def record(reporter: Any, node: torch.fx.Node, reason: str) -> None:
+        rejections.append((node, reason))
+        report(reporter, node, reason)
+
+    with patch.object(WhyNoPartitionReporter, "report_reject", record):
+        yield rejections

@@ -1,0 +1,1 @@
+"""Samples: from data sets, in batches and from a seed."""

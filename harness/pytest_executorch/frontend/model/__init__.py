@@ -1,0 +1,1 @@
+"""The user's model and references, copied and exported."""

@@ -1,0 +1,244 @@
+"""The model under test: a private copy, exported."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import torch
+from torch.export import Dim, ExportedProgram
+from torch.utils import _pytree as pytree
+
+from ...errors import ConfigError
+from ...pte.values import Sample, Samples
+from ..graph.compile_blame import describe_culprit
+from ..graph.phases import phase
+from ..graph.provenance import is_converted
+from ..graph.structure import Inputs, flatten, unflatten
+from ..graph.tensors import TorchValue, copied, to_sample, to_torch
+from ..options import CompileOptions
+from .converted import refuse_prepared, refuse_training, without_history
+from .loading import Model as Model
+from .loading import private_copy, use_as_forward
+from .passes import Rewrite, apply_pass, pass_name
+
+_LARGEST_BOUND = 1 << 31
+
+
+class ExportedModel:
+    def __init__(self, model: Model, inputs: Inputs, options: CompileOptions) -> None:
+        refuse_prepared(model)
+        self._original = private_copy(model)
+        if options.method not in (None, "forward"):
+            use_as_forward(self._original, options.method)
+        if isinstance(self._original, ExportedProgram):
+            if options.dynamic_shapes is not None:
+                raise ConfigError(
+                    "dynamic_shapes has no effect on a model that is already exported"
+                )
+            self.exported = self._original
+        else:
+            with self.phase("export"):
+                self.exported = torch.export.export(
+                    self._original,
+                    inputs.args,
+                    inputs.kwargs,
+                    dynamic_shapes=options.dynamic_shapes,
+                )
+        self.is_converted = is_converted(self.exported.graph_module)
+        if self.is_converted:
+            refuse_training(self.exported.graph)
+            self.exported = without_history(self.exported)
+        self.input_structure: pytree.TreeSpec = self.exported.call_spec.in_spec
+        self.output_structure: pytree.TreeSpec = self.exported.call_spec.out_spec
+        self.example = self.flat(inputs, "the inputs")
+        self.rewrites: list[Rewrite] = []
+        self._before_passes = self.exported
+        if passes := options.before_quantize:
+            graph = self.graph()
+            for transform in passes if isinstance(passes, Sequence) else [passes]:
+                with self.phase("before_quantize", pass_name(transform)):
+                    graph = apply_pass(transform, copy.deepcopy(graph) if self.rewrites else graph)
+                for owner, name, tensor in _tensors(graph):
+                    if not tensor.is_leaf:  # Folded from a parameter, it could not be copied.
+                        setattr(owner, name, tensor.detach())
+                self.rewrites.append(Rewrite(transform, graph))
+            with self.phase("before_quantize"):
+                self.exported = self.export_again(graph)
+
+    def phase(self, name: str, in_pass: str = "") -> AbstractContextManager[None]:
+        """A phase whose errors name the module and line."""
+
+        def culprit(error: BaseException) -> list[str]:
+            return describe_culprit(error, self._original, getattr(self, "exported", None), name)
+
+        return phase(name, culprit, in_pass)
+
+    def flat(self, inputs: Inputs, what: str) -> list[TorchValue]:
+        """Flat, and laid out in memory as the graph was traced."""
+        leaves, traced = flatten(inputs, self.input_structure), self._traced_inputs()
+        if len(leaves) != len(traced):
+            raise ConfigError(
+                f"{what} hold {len(leaves)} values, but the model takes {len(traced)}"
+            )
+        return [
+            _conform(f"input {position} of {what}", value, like)
+            for position, (value, like) in enumerate(zip(leaves, traced, strict=True))
+        ]
+
+    def inputs_of(self, sample: Sample) -> Inputs:
+        flat = self.flat(Inputs(*map(to_torch, sample)), "a sample")
+        return unflatten(flat, self.input_structure)
+
+    def graph(self) -> torch.fx.GraphModule:
+        """A graph of its own, which the caller may change."""
+        # With guards, the graph gets a call_module node that the quantizer rejects.
+        graph = self.exported.module(check_guards=False)
+        for owner, name, tensor in _tensors(graph):
+            setattr(owner, name, copy.deepcopy(tensor))
+        return graph
+
+    def export_again(self, graph: torch.fx.GraphModule) -> ExportedProgram:
+        """With the same example and the same dynamic sizes."""
+        inputs = unflatten(self._tracing_example(), self.input_structure)
+        shapes: Any = None
+        if self.dynamic_dims:
+            shapes, symbols = torch.export.ShapesCollection(), dict[str, Any]()
+            for value, traced in zip(flatten(inputs), self._traced_inputs(), strict=True):
+                if isinstance(value, torch.Tensor):
+                    shapes[value] = {
+                        dim: self._dim(size, symbols)
+                        for dim, size in enumerate(traced.shape)
+                        if _is_symbolic(size)
+                    }
+        return torch.export.export(graph, inputs.args, inputs.kwargs, dynamic_shapes=shapes)
+
+    @property
+    def dynamic_dims(self) -> dict[int, list[int]]:
+        found = {
+            position: [dim for dim, size in enumerate(traced.shape) if _is_symbolic(size)]
+            for position, traced in enumerate(self._traced_inputs())
+            if isinstance(traced, torch.Tensor)
+        }
+        return {position: dims for position, dims in found.items() if dims}
+
+    @property
+    def text_inputs(self) -> dict[int, str]:
+        traced = enumerate(self._traced_inputs())
+        return {position: value for position, value in traced if isinstance(value, str)}
+
+    def float_outputs(self, samples: Iterable[Sample]) -> Samples:
+        """After the last pass that is meant to change them."""
+        intended = [rewrite for rewrite in self.rewrites if rewrite.is_intended]
+        if not intended:
+            return self.original_outputs(samples)
+        return self.outputs_after(intended[-1], samples)
+
+    def outputs_after(self, rewrite: Rewrite, samples: Iterable[Sample]) -> Samples:
+        with self.phase("before_quantize", pass_name(rewrite.transform)):
+            return self.run(rewrite.graph, samples)
+
+    def exported_outputs(self, samples: Iterable[Sample]) -> Samples:
+        """Of the graph that the first pass is given."""
+        with self.phase("float reference"):
+            return self.run(self._before_passes.module(check_guards=False), samples)
+
+    def original_outputs(self, samples: Iterable[Sample]) -> Samples:
+        """From the user's own module where there is one, so that export is checked too."""
+        with self.phase("float reference"):
+            if isinstance(self._original, ExportedProgram):
+                return self.run(self._original.module(check_guards=False), samples)
+            return self.run(self._original, samples)
+
+    def run(self, model: Callable[..., Any], samples: Iterable[Sample]) -> Samples:
+        return run_samples(model, map(self.inputs_of, samples))
+
+    def _traced_inputs(self) -> list[Any]:
+        graph, specs = self.exported.graph, self.exported.graph_signature.input_specs
+        return [
+            getattr(spec.arg, "value", node.meta.get("val"))
+            for node, spec in zip(graph.find_nodes(op="placeholder"), specs, strict=True)
+            if spec.kind.name == "USER_INPUT"
+        ]
+
+    def _tracing_example(self) -> list[TorchValue]:
+        # Export would take a size of 0 or 1 for a constant, so such an example is replaced.
+        example = list(self.example)
+        for position, dims in self.dynamic_dims.items():
+            value, stored = example[position], self.exported.example_inputs
+            if stored and isinstance(value, torch.Tensor) and min(value.shape[d] for d in dims) < 2:
+                return flatten(Inputs(*stored[0], **stored[1]), self.input_structure)
+        return example
+
+    def _dim(self, size: Any, symbols: dict[str, Any]) -> Any:
+        expression = size.node.expr
+        bounds = self.exported.range_constraints.get(expression)
+        if not expression.is_Symbol or bounds is None:
+            return Dim.AUTO
+        upper = int(bounds.upper) if bounds.upper < _LARGEST_BOUND else None
+        name = str(expression)
+        return symbols.setdefault(name, Dim(name, min=int(bounds.lower), max=upper))
+
+
+def run_samples(model: Callable[..., Any], calls: Iterable[Inputs]) -> Samples:
+    """Runs them in order, and then puts the model's state back."""
+    with preserved_state(model), torch.no_grad():
+        returned = (model(*inputs.args, **inputs.kwargs) for inputs in calls)
+        return [to_sample(map(copied, pytree.tree_leaves(one))) for one in returned]
+
+
+@contextmanager
+def preserved_state(model: object) -> Iterator[None]:
+    """Undoes what running the model does to its buffers, in place or by assignment."""
+    saved = [
+        (owner, name, tensor, tensor.detach().clone())
+        for owner, name, tensor in _tensors(model)
+        if not tensor.requires_grad
+    ]
+    try:
+        yield
+    finally:
+        for owner, name, tensor, value in saved:
+            if tensor.shape == value.shape and not torch.equal(tensor, value):
+                tensor.detach().copy_(value)
+            setattr(owner, name, tensor)
+
+
+def _tensors(model: object) -> list[tuple[torch.nn.Module, str, torch.Tensor]]:
+    modules = model.modules() if isinstance(model, torch.nn.Module) else ()
+    return [
+        (module, name, value)
+        for module in modules
+        for name, value in {**vars(module), **module._parameters, **module._buffers}.items()
+        if isinstance(value, torch.Tensor)
+    ]
+
+
+def _is_symbolic(size: object) -> bool:
+    return isinstance(size, torch.SymInt) and not size.node.expr.is_number
+
+
+def _conform(name: str, value: TorchValue, traced: Any) -> TorchValue:
+    if not isinstance(traced, torch.Tensor):
+        return value
+    if not isinstance(value, torch.Tensor):
+        raise ConfigError(f"{name} is a {type(value).__name__}, but the model takes a tensor")
+    if value.dtype != traced.dtype:
+        raise ConfigError(f"{name} has dtype {value.dtype}, but the model takes {traced.dtype}")
+    if value.dim() != traced.dim() or not all(
+        _is_symbolic(wanted) or size == wanted
+        for size, wanted in zip(value.shape, traced.shape, strict=True)
+    ):
+        wanted = ", ".join("any" if _is_symbolic(size) else str(size) for size in traced.shape)
+        raise ConfigError(f"{name} has shape {list(value.shape)}, but the model takes [{wanted}]")
+    strides = [
+        stride.node.hint if isinstance(stride, torch.SymInt) else stride
+        for stride in traced.stride()
+    ]
+    if list(value.stride()) == strides:
+        return value
+    order = sorted(range(value.dim()), key=lambda dim: -strides[dim])
+    dense = torch.empty_permuted(value.shape, order, dtype=value.dtype).copy_(value)
+    # The stride of a single element moves nothing, but torch reads the layout from it.
+    choices = zip(value.shape, strides, dense.stride(), strict=True)
+    return dense.as_strided(value.shape, [old if size == 1 else new for size, old, new in choices])

@@ -1,0 +1,1 @@
+"""Answers the verdict's questions that take torch."""

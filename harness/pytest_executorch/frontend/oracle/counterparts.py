@@ -1,0 +1,91 @@
+"""Pairs the nodes of a lowered graph with values of the model, or of a run on a device."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.fx import GraphModule, Interpreter, Node
+
+from ...device.trace import Trace
+from ...pte.method import Method
+from ...pte.values import Array, HostValue
+from ..graph.provenance import is_quantize, root_name
+from ..graph.tensors import copied, to_numpy
+from .by_name import operator_of
+
+Pairs = dict[Node, list[Array]]
+
+
+class Recorder(Interpreter):
+    def __init__(self, graph: GraphModule) -> None:
+        super().__init__(graph)
+        self.values: dict[Node, Array] = {}
+
+    def run_node(self, node: Node) -> Any:
+        value = super().run_node(node)
+        if node.op == "call_function" and isinstance(value, torch.Tensor):
+            self.values[node] = np.asarray(to_numpy(copied(value)))
+        return value
+
+
+def pair_with_model(lowered: GraphModule, values: dict[Node, Array]) -> Pairs:
+    """By the node of the first export that both stem from. A conversion only inherits its name."""
+    # An operator that is decomposed ends in its last piece.
+    last_pieces = {root_name(node): node for node in _operators(list(lowered.graph.nodes))}
+    sources = {root_name(node): node for node in _operators(list(values))}
+    return {
+        node: _through_fused(sources[root], values, set(last_pieces))
+        for root, node in last_pieces.items()
+        if root in sources
+    }
+
+
+def pair_with_device(
+    lowered: GraphModule, method: Method, trace: Trace
+) -> tuple[Pairs, dict[Node, int]]:
+    """Each operator's calls in order, where both have as many. Also gives their instructions."""
+    nodes, calls = defaultdict(list), defaultdict(list)
+    for node in lowered.graph.nodes:
+        nodes[operator_of(node)].append(node)
+    for traced in trace.instructions:
+        if not (instruction := method.instructions[traced.index]).in_place:
+            calls[instruction.operator].append(traced)
+    matched = {
+        node: traced
+        for operator, listed in nodes.items()
+        if len(listed) == len(calls[operator]) and "empty" not in operator
+        for node, traced in zip(listed, calls[operator], strict=True)
+    }
+    pairs = {node: _arrays(list(traced.after.values())) for node, traced in matched.items()}
+    return pairs, {node: traced.index for node, traced in matched.items()}
+
+
+def pair_outputs(lowered: GraphModule, outputs: Sequence[HostValue]) -> Pairs:
+    nodes = torch.utils._pytree.tree_leaves(lowered.graph.output_node().args)
+    pairs = zip(nodes[::-1], outputs[::-1], strict=False)
+    return {node: _arrays([value]) for node, value in pairs if isinstance(node, Node)}
+
+
+def _arrays(values: Sequence[HostValue]) -> list[Array]:
+    return [value for value in values if isinstance(value, np.ndarray)]
+
+
+def _operators(nodes: list[Node]) -> list[Node]:
+    return [n for n in nodes if n.op == "call_function" and "quantize_per_" not in operator_of(n)]
+
+
+def _through_fused(node: Node, values: dict[Node, Array], surviving: set[str]) -> list[Array]:
+    """The node's value and its codes, also past the operators that lowering fused into it."""
+    found = [values[node]]
+    while len(node.users) == 1 and (user := next(iter(node.users))) in values:
+        is_conversion = "quantize_per_" in operator_of(user)
+        if not is_conversion and root_name(user) in surviving:
+            break
+        node = user
+        if is_quantize(user) or not is_conversion:
+            found.append(values[user])
+    if len(node.users) > 1:  # Each user may have a conversion of its own.
+        found += [values[user] for user in node.users if is_quantize(user)]
+    return found[::-1]

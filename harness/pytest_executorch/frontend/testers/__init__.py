@@ -1,0 +1,1 @@
+"""Runs the device steps of ExecuTorch's own testers."""

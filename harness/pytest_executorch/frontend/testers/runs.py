@@ -1,0 +1,175 @@
+"""Makes cases of the device steps of ExecuTorch's own testers, whose comparisons stay theirs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from torch.utils._pytree import tree_leaves
+
+from ...device.device import Device
+from ...errors import CannotRun, Stage
+from ...pte.outputs import Output
+from ...pte.program import Program
+from ...pte.values import HostValue, Sample
+from ...report.failure import exception_for
+from ...report.support import Support, support_of
+from ...verify.case import Case
+from ...verify.compare import Tolerance, compare_samples
+from ...verify.finding import Finding
+from ...verify.plan import verify
+from ...verify.stages.weak_data import value_range
+from ...verify.verdict import Verdict
+from .. import TorchOperators, recompute_instruction
+from ..graph.provenance import instruction_nodes, location_of, root_operator
+from ..graph.tensors import copied, to_numpy, to_sample, to_torch
+
+_PROGRAM_IS_OFF = (
+    "The program's own operators in Python miss the reference too, so the cause is the lowering, "
+    "or a tolerance that is tighter than rounding."
+)
+
+
+@dataclass(frozen=True)
+class _Reference:
+    value: HostValue
+    step: float | None
+    tolerance: Tolerance
+
+
+@dataclass
+class _Run:
+    device: Device
+    verdict: Verdict
+    sources: dict[int, str]  # By instruction: the operator of the model that it stems from.
+    returned: list[Any] = field(default_factory=list)
+    references: dict[int, _Reference] = field(default_factory=dict)  # By output.
+
+
+class TesterRuns:
+    """A run gets its verdict once the tester has compared its outputs, or has moved on."""
+
+    def __init__(
+        self,
+        choose: Callable[[str | None, str | None], Device],
+        observe: Callable[[Verdict, dict[str, Support]], None],
+    ) -> None:
+        self._choose = choose
+        self._observe = observe
+        self._pending: _Run | None = None
+
+    def run(self, manager: Any, inputs: Any, cpu: str | None, npu: str | None) -> Any:
+        self.finish()
+        device = self._choose(cpu, npu)
+        nodes = instruction_nodes(manager.exported_program().graph)
+        origins = {index: place for index, node in nodes.items() if (place := location_of(node))}
+        program = replace(Program.load(manager.buffer), cpu=cpu, origins=origins)
+        count = len(program.method().outputs)
+        outputs = [Output("output" if count == 1 else f"output[{n}]") for n in range(count)]
+        case = Case(
+            program, [to_sample(map(copied, tree_leaves(inputs)))], outputs, subject="tester"
+        )
+        if npu and not device.launcher.has_npu:  # Even if nothing was delegated.
+            reason = f"the {device.launcher.name} launcher has no NPU for {device.target.name}"
+            verdict = Verdict(device.overview, case, error=CannotRun(f"not run, since {reason}"))
+        else:
+            verdict = verify(case, device)
+        run = _Run(device, verdict, {index: root_operator(node) for index, node in nodes.items()})
+        if error := exception_for(verdict):
+            self._report(run, replace(verdict, error=error))
+            raise RuntimeError(str(error)) from error  # As an FVP's, which their marks expect.
+        run.returned = [copied(to_torch(value)) for value in _outputs(verdict)]
+        self._pending = run
+        return tuple(run.returned)
+
+    def compared(self, arguments: dict[str, Any], failure: AssertionError | None) -> None:
+        if (run := self._pending) is None:
+            return
+        wanted, got = (tree_leaves(arguments[key]) for key in ("reference_output", "stage_output"))
+        step = arguments["quantization_scale"]
+        atol = arguments["atol"] + (step or 0) * arguments["qtol"]
+        tolerance = Tolerance(None, float(atol), float(arguments["rtol"]))
+        found = {
+            position: _Reference(to_numpy(copied(reference)), step and float(step), tolerance)
+            for reference, output in zip(wanted, got, strict=False)
+            for position, returned in enumerate(run.returned)
+            if returned is output
+        }
+        run.references |= found
+        if failure and found:
+            self._pending = None
+            verdict = _blamed(run, tolerance, failure)
+            error = exception_for(verdict)
+            assert error
+            self._report(run, replace(verdict, error=error))
+            raise error from failure
+
+    def finish(self) -> None:
+        run, self._pending = self._pending, None
+        if run:
+            is_compared = len(run.references) == len(run.returned) > 0
+            self._report(run, _as_check(run) if is_compared else run.verdict)
+
+    def _report(self, run: _Run, verdict: Verdict) -> None:
+        self._observe(verdict, support_of(verdict, run.sources))
+
+
+def _outputs(verdict: Verdict) -> Sample:
+    assert verdict.on_target
+    assert verdict.on_target.outputs
+    return verdict.on_target.outputs[0]
+
+
+def _with_references(run: _Run, tolerance: Tolerance) -> Case:
+    """An output that the tester has not reached is its own reference."""
+    assert run.verdict.case
+    expected = [
+        run.references[position].value if position in run.references else value
+        for position, value in enumerate(_outputs(run.verdict))
+    ]
+    return replace(
+        run.verdict.case,
+        expected=[expected],
+        reference_name="tester's reference",
+        tolerance=tolerance,
+        recompute=recompute_instruction,
+    )
+
+
+def _as_check(run: _Run) -> Verdict:
+    """The tester has passed it. This only measures how far off it is."""
+    case, comparisons = _with_references(run, run.references[0].tolerance), []
+    for position, (output, value) in enumerate(
+        zip(case.outputs, _outputs(run.verdict), strict=True)
+    ):
+        reference = run.references[position]
+        tolerance, step = reference.tolerance, reference.step
+        if step and isinstance(value, np.ndarray) and len(case.outputs) == 1:
+            largest = max(map(abs, value_range([reference.value])))
+            output = replace(output, step=step)
+            tolerance = Tolerance(tolerance.allowed_at(largest) / step)
+        comparisons += compare_samples([output], [[reference.value]], [[value]], tolerance)
+    assert run.verdict.on_target
+    on_target = replace(run.verdict.on_target, comparisons=comparisons)
+    return replace(run.verdict, case=case, on_target=on_target)
+
+
+def _blamed(run: _Run, tolerance: Tolerance, failure: AssertionError) -> Verdict:
+    case = _with_references(run, tolerance)
+    verdict = verify(case, run.device)
+    if verdict.passed:  # The tester's own finding stands.
+        return replace(verdict, findings=[Finding("device", str(failure).strip())])
+    if verdict.error or verdict.findings[-1].instruction is not None:
+        return verdict
+    own = TorchOperators(run.device.cache).outputs(case.program, case.method, case.samples)
+    if isinstance(own, str) or all(
+        one.passed for one in compare_samples(case.outputs, case.expected or (), own, tolerance)
+    ):
+        return verdict
+    stage: Stage = "lower"
+    findings = [*verdict.findings[:-1], replace(verdict.findings[-1], hint=_PROGRAM_IS_OFF)]
+    return replace(
+        verdict,
+        case=replace(case, mismatch_stage=stage),
+        findings=[replace(finding, stage=stage) for finding in findings],
+    )

@@ -1,0 +1,1 @@
+"""The figures of a verdict, in all and by layer."""

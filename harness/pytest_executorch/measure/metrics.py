@@ -1,0 +1,105 @@
+"""The figures of one check or run."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+from ..protocol.load import Load
+from ..pte.ethos_u import BACKEND
+from ..pte.method import is_primitive
+from ..pte.storage import storage_of
+from ..verify.case import Case
+from ..verify.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """None where a figure was not measured."""
+
+    error_steps: float | None = None
+    error_abs: float | None = None  # Of outputs that have no step.
+    tolerance_used: float | None = None
+    sqnr_db: float | None = None
+    float_ops: int | None = None
+    pte_bytes: int | None = None
+    unread_bytes: int | None = None  # The part of them that no instruction reads.
+    planned_bytes: int | None = None
+    flash_bytes: int | None = None
+    ram_bytes: int | None = None
+    peak_bytes: int | None = None  # Planned memory and the high-water marks of the allocators.
+    stack_bytes: int | None = None
+    cost: int | None = None  # Of the first sample, or of each method's first call.
+    cost_unit: str | None = None
+    cost_source: str | None = None
+    cost_by_operator: dict[str, int] = field(default_factory=dict)
+    npu_cycles: int | None = None
+    cpu_ops: int | None = None  # Kernel calls beside the Ethos-U's delegates.
+    # Vela's estimates, for a program that was compiled here.
+    vela_npu_ops: int | None = None
+    vela_sram_bytes: int | None = None
+    vela_dram_bytes: int | None = None
+    vela_flash_bytes: int | None = None
+    vela_cycles: int | None = None
+
+
+def measure(verdict: Verdict) -> Metrics:
+    case, run = verdict.case, verdict.on_target
+    if case is None:
+        return Metrics()
+    planned_bytes = Load(case.program, case.methods).planned_bytes
+    compared = [comparison for comparison in verdict.comparisons if not comparison.problem]
+    used = max((comparison.tolerance_used for comparison in compared), default=None)
+    metrics = Metrics(
+        error_steps=_finite(max((c.error for c in compared if c.output.step), default=None)),
+        error_abs=_finite(max((c.error for c in compared if not c.output.step), default=None)),
+        tolerance_used=None if verdict.drift and not verdict.has_wrong_outputs else _finite(used),
+        sqnr_db=_finite(verdict.sqnr_db),
+        float_ops=len(verdict.float_ops) if case.is_quantized else None,
+        pte_bytes=case.program.file_bytes,
+        unread_bytes=storage_of(case.program).unread_bytes,
+        planned_bytes=planned_bytes,
+    )
+    metrics = _with_npu_figures(metrics, case)
+    # The host's image and pointers say nothing about a Cortex-M's.
+    if not (run and run.job and run.execution) or run.where.launcher == "native":
+        return metrics
+    execution, usage, image = run.execution, run.execution.usage, run.job.image
+    metrics = replace(
+        metrics,
+        flash_bytes=image.flash_bytes,
+        ram_bytes=image.ram_bytes,
+        peak_bytes=planned_bytes + usage.work_bytes + usage.scratch_bytes,
+        stack_bytes=usage.stack_bytes or None,  # An application need not lend its stack.
+        npu_cycles=usage.npu_cycles or None,
+    )
+    if execution.cost is None:
+        return metrics
+    return replace(
+        metrics,
+        cost=sum(execution.cost.by_operator.values()),
+        cost_unit=execution.cost.unit,
+        cost_source=execution.cost.source,
+        cost_by_operator=execution.cost.by_operator,
+    )
+
+
+def _with_npu_figures(metrics: Metrics, case: Case) -> Metrics:
+    calls = case.operator_calls
+    if BACKEND not in calls:
+        return metrics
+    kernels = (count for name, count in calls.items() if "::" in name and not is_primitive(name))
+    metrics = replace(metrics, cpu_ops=sum(kernels))
+    if not (vela := case.program.compiled and case.program.compiled.vela_estimates):
+        return metrics
+    return replace(
+        metrics,
+        vela_npu_ops=vela.operators,
+        vela_sram_bytes=vela.sram_bytes,
+        vela_dram_bytes=vela.dram_bytes,
+        vela_flash_bytes=vela.flash_bytes,
+        vela_cycles=vela.cycles,
+    )
+
+
+def _finite(figure: float | None) -> float | None:
+    """JSON has no infinity."""
+    return float(f"{figure:.6g}") if figure is not None and math.isfinite(figure) else None

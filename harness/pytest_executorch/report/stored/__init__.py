@@ -1,0 +1,1 @@
+"""The files that users keep: reports, baselines, bundles and known failures."""

@@ -1,0 +1,154 @@
+"""What a baseline holds. A released format: add fields with defaults, and rename none."""
+
+from collections.abc import Collection, Iterable
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    FiniteFloat,
+    NonNegativeInt,
+    field_validator,
+    model_validator,
+)
+
+from ...config.schema import Folded, Invalid, Name, Section, Size
+from ..layer_changes import LayerFigures, keyed
+from ..thresholds import GATED_METRICS, Thresholds
+from .schema import Check, Entry, Kind
+
+FORMAT = 1
+
+
+def _with_plain_spaces(text: str) -> str:
+    return " ".join(text.split())
+
+
+class Figures(Section):
+    """One check or run, as it is gated."""
+
+    kind: Annotated[Kind, Folded] = "check"
+    name: str | None = None
+    flow: Name | None = None
+    error_steps: FiniteFloat | None = None
+    error_abs: FiniteFloat | None = None
+    sqnr_db: FiniteFloat | None = None
+    float_ops: NonNegativeInt | None = None
+    pte_bytes: Size | None = None
+    unread_bytes: Size | None = None
+    planned_bytes: Size | None = None
+    flash_bytes: Size | None = None
+    ram_bytes: Size | None = None
+    peak_bytes: Size | None = None
+    stack_bytes: Size | None = None
+    cost: NonNegativeInt | None = None
+    cost_unit: Name | None = None
+    npu_cycles: NonNegativeInt | None = None
+    cpu_ops: NonNegativeInt | None = None
+    vela_npu_ops: NonNegativeInt | None = None
+    vela_sram_bytes: Size | None = None
+    vela_dram_bytes: Size | None = None
+    vela_flash_bytes: Size | None = None
+    vela_cycles: NonNegativeInt | None = None
+    score_metric: str | None = None
+    score_samples: NonNegativeInt | None = None
+    score_float: FiniteFloat | None = None
+    score_quantized: FiniteFloat | None = None
+    score_device: FiniteFloat | None = None
+    # Never gated: they explain a change.
+    calls: dict[str, NonNegativeInt] = Field(default_factory=dict)
+    cost_by_operator: dict[str, NonNegativeInt] = Field(default_factory=dict)
+    float_operators: tuple[str, ...] = ()
+    layers: dict[str, LayerFigures] = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, check: Check, launcher: str) -> Self:
+        metrics, every = check.metrics, check.figures
+        figures = {name: every[name] for name in (*GATED_METRICS, "score_metric", "score_samples")}
+        if launcher == "fvp":  # An FVP models the NPU's timing, but not the CPU's.
+            figures["cost"] = None
+        if figures["cost"] is not None:
+            figures |= {
+                "cost_unit": metrics.cost_unit,
+                "cost_by_operator": dict(sorted(metrics.cost_by_operator.items())),
+            }
+        layers = {
+            key: LayerFigures(
+                cost=(layer.cost or 0) if figures["cost"] else 0,
+                live_bytes=layer.live_bytes,
+                weight_bytes=layer.weight_bytes,
+            )
+            for key, layer in keyed(check.layers).items()
+        }
+        return cls(
+            kind=check.kind,
+            name=check.name,
+            flow=check.flow,
+            calls=dict(sorted(check.calls.items())),
+            float_operators=tuple(sorted(found.place for found in check.float_operators)),
+            layers=layers,
+            **figures,
+        )
+
+
+class Record(Section):
+    """One test on one launcher and runtime."""
+
+    target: Name
+    launcher: Name
+    runtime: Name
+    toolchain: Annotated[str, AfterValidator(_with_plain_spaces)]
+    firmware: Name = ""
+    checks: tuple[Figures, ...]
+    recorded: dict[str, int | FiniteFloat] = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, entry: Entry) -> Self:
+        return cls(
+            target=entry.target,
+            launcher=entry.launcher,
+            runtime=entry.runtime,
+            toolchain=entry.toolchain,
+            firmware=entry.firmware,
+            checks=tuple(Figures.of(check, entry.launcher) for check in entry.checks),
+            recorded={name: one.value for name, one in sorted(entry.recorded.items())},
+        )
+
+    @property
+    def ran_on(self) -> tuple[str, str]:
+        return self.launcher, self.runtime
+
+
+class Baseline(Section):
+    needs_end: bool = False  # The first key and the last: a file that is cut short has only one.
+    format: int
+    thresholds: Thresholds = Field(default_factory=Thresholds)
+    tests: dict[str, tuple[Record, ...]] = Field(default_factory=dict)
+    end: bool = False
+
+    @field_validator("tests", mode="before")
+    @classmethod
+    def _require_lists(cls, tests: Any) -> Any:
+        for nodeid, records in tests.items() if isinstance(tests, dict) else ():
+            if not records or not isinstance(records, list | tuple):
+                raise Invalid("expected a list of records, each beginning with '- '", nodeid)
+        return tests
+
+    @model_validator(mode="after")
+    def _refuse_repeats(self) -> Self:
+        for nodeid, records in self.tests.items():
+            for index, record in enumerate(records):
+                if any(record.ran_on == earlier.ran_on for earlier in records[:index]):
+                    cause = f"a second record for {record.launcher} and {record.runtime}; keep one"
+                    raise Invalid(cause, "tests", nodeid, index)
+        return self
+
+    def updated(self, entries: Iterable[Entry], without: Collection[str] = ()) -> Self:
+        """Each entry replaces the record of its own launcher and runtime, and no other."""
+        tests = {nodeid: kept for nodeid, kept in self.tests.items() if nodeid not in without}
+        for entry in entries:
+            if entry.checks or entry.recorded or entry.nodeid in tests:
+                record = Record.of(entry)
+                others = [r for r in tests.get(entry.nodeid, ()) if r.ran_on != record.ran_on]
+                tests[entry.nodeid] = tuple(sorted([*others, record], key=lambda r: r.ran_on))
+        return self.model_copy(update={"tests": dict(sorted(tests.items()))})

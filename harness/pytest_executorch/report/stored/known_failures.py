@@ -1,0 +1,74 @@
+"""The file of tests that must fail, each with its stage and cause."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+import yaml
+
+from ...config.document import read_document
+from ...config.schema import Section, validate
+from ...errors import ConfigError, failure_stage
+from ...files import write_atomically
+
+PASSES = "passes"  # The stage of a test that passes although it is strictly expected to fail.
+OTHER = "test"  # The stage of any failure that is not the harness's.
+MAX_TESTS = 20_000
+
+_MAX_CAUSE = 300
+_INTRODUCTION = """\
+# The known failures of pytest-executorch. --hil-update-known-failures rewrites this file.
+# Each test has to fail at its stage, for its cause. Numbers in a cause may vary.
+"""
+_CULPRIT = re.compile(
+    r"^ *cause: (.*)|instruction \d+ of \d+, (\S+)|^First value to part[^:]*: (\S+)", re.MULTILINE
+)
+_VARYING = re.compile(r"0x[\da-f]+|(?<![\w.-])-?\d[\d,.]*(e[-+]?\d+)?|(?<![\w.])/\S+|\bsteps?\b")
+
+
+class KnownFailure(Section):
+    stage: str
+    cause: str
+    note: str | None = None  # The user's own. It stays for as long as the failure does.
+
+    @classmethod
+    def of(cls, error: BaseException) -> "KnownFailure":
+        stage, text = failure_stage(error), str(getattr(error, "message", error)).strip()
+        cause = text.partition("\n")[0]
+        if stage is None:
+            cause = f"{type(error).__name__}: {cause}"
+        elif culprit := _CULPRIT.search(text, len(cause)):
+            cause += f": {next(filter(None, culprit.groups()), '')}"
+        elif cause.endswith(":"):  # A list follows.
+            cause = " ".join(text.splitlines()[:2])
+        return cls(stage=stage or OTHER, cause=" ".join(cause.split())[:_MAX_CAUSE])
+
+    def is_like(self, other: "KnownFailure") -> bool:
+        mine, theirs = (_VARYING.sub("#", " ".join(one.cause.split())) for one in (self, other))
+        if max(len(self.cause), len(other.cause)) == _MAX_CAUSE:  # Each was cut somewhere else.
+            mine, theirs = mine[: _MAX_CAUSE // 2], theirs[: _MAX_CAUSE // 2]
+        return (self.stage, mine) == (other.stage, theirs)
+
+    def __str__(self) -> str:
+        return f"stage '{self.stage}': {self.cause}"
+
+
+class _Listing(Section):
+    format: Literal["1"]
+    tests: dict[str, KnownFailure] = {}
+
+
+def load_known_failures(path: Path) -> dict[str, KnownFailure]:
+    document = read_document(
+        path, verbatim=("tests",), max_bytes=MAX_TESTS << 11, max_values=MAX_TESTS * 5
+    )
+    return validate(_Listing, document).tests
+
+
+def save_known_failures(path: Path, tests: Mapping[str, KnownFailure]) -> None:
+    if len(tests) > MAX_TESTS:
+        raise ConfigError(f"{path} was left as it was: it can hold only {MAX_TESTS:,} failures")
+    listed = {name: tests[name].model_dump(exclude_none=True) for name in sorted(tests)}
+    body = yaml.safe_dump({"format": 1, "tests": listed}, sort_keys=False, width=1 << 20)
+    write_atomically(path, _INTRODUCTION + body)

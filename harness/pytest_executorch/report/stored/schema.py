@@ -1,0 +1,183 @@
+"""What report.json holds. A released format: add fields with defaults, and rename none."""
+
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ...measure.kernels import KernelOwner
+from ...measure.layers import Layer
+from ...measure.metrics import Metrics
+from ...pte.lifetimes import Lifetime
+from ...verify.accuracy.score import Score
+from ..support import Support
+from ..thresholds import ThresholdText
+
+FORMAT = 1
+GATE_STAGE = "baseline"
+BUNDLE_PATTERN = r"^bundles/[A-Za-z0-9_-]+-[0-9a-f]{12}\.zip$"
+
+Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed", "interrupted"]
+Kind = Literal["check", "run"]
+GateStatus = Literal["regressed", "unlike", "new", "improved", "held"]
+
+
+class Part(BaseModel):
+    """Unknown keys are ignored, since a later release may add some to the same format."""
+
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+
+class Bench(NamedTuple):
+    target: str
+    launcher: str
+    runtime: str
+
+    def __str__(self) -> str:
+        return f"{self.target} ({self.launcher}, {self.runtime})"
+
+
+class FloatOperator(Part):
+    operator: str
+    origin: str | None = None
+    reason: str | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.operator} from {self.origin}" if self.origin else self.operator
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.reason}" if self.reason else self.place
+
+
+class Mismatch(Part):
+    """One output of one sample that is outside the tolerance."""
+
+    output: str
+    sample: int
+    shape: list[int]
+    off: int
+    problem: str | None = None
+    error_map: list[list[float]] = []
+    channels: list[int] = []  # The first in each row of the map, counted on through the batch.
+
+
+class Check(Part):
+    """One call of hil.check, hil.evaluate or hil.run."""
+
+    kind: Kind
+    name: str | None = None
+    outcome: Literal["passed", "failed", "skipped"]
+    stage: str | None = None
+    flow: str | None = None
+    cross_check: Literal["passed", "failed"] | None = None
+    drift: str | None = None  # Of a check that passed although it is beyond one step.
+    warnings: list[str] = []  # Why it is weak.
+    calls: dict[str, int] = {}
+    kernels: dict[str, KernelOwner] = {}  # Empty if the program did not run to its end.
+    board: str | None = None
+    flashed: bool | None = None
+    metrics: Metrics = Field(default_factory=Metrics)
+    score: Score | None = None
+    float_operators: list[FloatOperator] = []
+    mismatches: list[Mismatch] = []
+    layers: list[Layer] = []
+    layer_errors_on: str | None = None  # Where their errors were measured, if they were.
+    memory_plan: list[Lifetime] = []  # Of the first method.
+    bundle: str | None = Field(
+        default=None, pattern=BUNDLE_PATTERN
+    )  # Relative to the report's folder.
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """Its metrics and its score, by the names that they have in a baseline."""
+        score = self.score
+        parts = ("metric", "samples", "float", "quantized", "device")
+        return vars(self.metrics) | {f"score_{one}": score and getattr(score, one) for one in parts}
+
+
+class Recorded(Part):
+    """One call of hil.record."""
+
+    value: int | float
+    better: Literal["lower", "higher"]
+    threshold: ThresholdText
+
+
+class Change(Part):
+    """A metric that moved. It is `unlike` if only one side measured it."""
+
+    check: int  # Counted from 1. It is 0 for a recorded metric.
+    metric: str
+    old: int | float | None
+    new: int | float | None
+    unit: str
+    threshold: str
+    verdict: Literal["regressed", "unlike", "improved", "held"]
+    operators: list[str] = []
+
+
+class Gate(Part):
+    status: GateStatus
+    changes: list[Change] = []
+    notes: list[str] = []
+    not_compared: list[str] = []  # Metrics of another release's firmware, or of another compiler's.
+
+    @property
+    def fails(self) -> bool:
+        return self.status in ("regressed", "unlike")
+
+
+class Entry(Part):
+    """One test on one target."""
+
+    nodeid: str
+    target: str
+    launcher: str
+    runtime: str
+    launcher_description: str = ""
+    runtime_description: str = ""
+    toolchain: str = ""
+    firmware: str = ""  # Empty in a report from before it was recorded.
+    outcome: Outcome
+    stage: str | None = None
+    message: str | None = None
+    checked: bool = False
+    operators: list[str] = []
+    board: str | None = None
+    flashed: bool | None = None
+    metrics: Metrics = Field(default_factory=Metrics)
+    checks: list[Check] = []
+    operator_support: dict[str, Support] = {}  # By operator of the model, for --hil-upstream.
+    recorded: dict[str, Recorded] = {}
+    thresholds: dict[str, ThresholdText] = {}  # Those of its own marker.
+    gate: Gate | None = None
+
+    @property
+    def bench(self) -> Bench:
+        return Bench(self.target, self.launcher, self.runtime)
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in ("failed", "error")
+
+
+class BaselineUse(Part):
+    name: str
+    updated: bool = False
+    vanished: list[str] = []
+    dropped: bool = False  # Whether the update removed the vanished tests.
+
+
+class Report(Part):
+    format: int = FORMAT
+    complete: bool = True
+    versions: dict[str, str] = {}
+    baseline: BaselineUse | None = None
+    boards_set_aside: dict[str, str] = {}
+    unused: list[str] = []  # What was given for the run, and served no target.
+    skipped_at_collection: list[str] = []  # Files and folders, whose tests are therefore absent.
+    tests: list[Entry]
+
+
+def in_order(entries: list[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: (entry.nodeid, entry.bench))

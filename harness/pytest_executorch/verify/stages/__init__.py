@@ -1,0 +1,1 @@
+"""The stages of a verdict, and the evidence that each gathers."""
