@@ -58,7 +58,7 @@ def saved(name, *entries, **changes):
         (entry(outcome="xfailed"), 1, "passed -> xfailed"),
         (entry(check(outcome="failed")), 1, "1 passed check -> 0"),
         (entry(check(), check()), 0, "check 2 is new"),
-        (entry(nodeid="another"), 0, f"vanished: {NODEID}"),
+        (entry(nodeid="another"), 1, f"vanished: {NODEID}"),
     ],
 )
 def test_compare(new, status, said, capsys):
@@ -72,8 +72,9 @@ def test_compare_fails_a_lost_check_and_a_skipped_file_but_not_a_gain(capsys):
     assert "check 2 has vanished" in capsys.readouterr().out
     assert main(["compare", one, saved("file", skipped_at_collection=["test_models.py"])]) == 1
     assert "passed -> skipped with its file" in capsys.readouterr().out
-    skipped = saved("skipped", entry(outcome="skipped"))
-    assert [main(["compare", skipped, new]) for new in (skipped, one)] == [0, 0]
+    skipped = saved("skipped", entry(), entry(nodeid="other", outcome="skipped"))
+    both = saved("both", entry(), entry(nodeid="other"))
+    assert [main(["compare", skipped, new]) for new in (skipped, both, one)] == [0, 0, 0]
 
 
 def test_compare_does_not_pass_an_unfinished_run(capsys):
@@ -90,7 +91,7 @@ def test_compare_takes_a_baselines_thresholds_and_writes_a_report():
 
 def test_a_test_id_that_the_locale_cannot_spell_is_escaped(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
-    assert main(["compare", saved("a"), saved("b", entry(nodeid="é"))]) == 0
+    assert main(["compare", saved("a", entry()), saved("b", entry(), entry(nodeid="é"))]) == 0
     assert b"new: \\xe9" in sys.stdout.buffer.getvalue()
 
 

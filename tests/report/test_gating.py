@@ -104,7 +104,7 @@ def stale(project):
 def test_vanished_tests_are_listed_and_only_an_update_drops_them(stale):
     before = stale.recorded
     result = stale.gate()
-    assert (result.ret, stale.recorded) == (0, before)
+    assert (result.ret, stale.recorded) == (1, before)  # Its only test is skipped.
     assert stale.report["baseline"]["vanished"] == [GONE, IN_ANOTHER_FILE]
     assert f"  vanished: {GONE}" in result.outlines
     stale.update()

@@ -52,6 +52,7 @@ def compare(arguments: argparse.Namespace) -> int:
         copy_bundles(compared, report_file(arguments.new).parent, arguments.out)
         write_report(compared, arguments.out)
     fails_gate = any(entry.gate and entry.gate.fails for entry in compared.tests)
+    fails_gate |= bool(compared.baseline and compared.baseline.uncompared)
     return int(fails_gate or not new.complete or any(one.is_worse for one in news))
 
 

@@ -18,6 +18,7 @@ from ..report.baseline_file import load_baseline, update_baseline
 from ..report.folder import remove_report, write_report
 from ..report.model import BaselineUse, Report
 from ..report.terminal import render_summary
+from ..report.uncompared import why_uncompared
 from ..versions import versions
 from .collection import WORKER_OUTPUT, CollectionWatcher
 from .outcomes import Outcomes
@@ -32,6 +33,10 @@ _RAN_TO_AN_END = (
     pytest.ExitCode.OK,
     pytest.ExitCode.TESTS_FAILED,
     pytest.ExitCode.NO_TESTS_COLLECTED,
+)
+_WAYS_OUT = (
+    "pytest's root folder is {root}. To record the tests that passed here, add "
+    "--hil-update-baseline. To run without the gate, give no baseline."
 )
 
 
@@ -157,6 +162,9 @@ class Reporter:
                     use.updated, use.dropped = True, drop
             elif settings.update_baseline:
                 closing.append("The baseline was left as it was.")
+            elif report.complete and (reasons := self._uncompared(report, self._watcher)):
+                use.uncompared = [*reasons, _WAYS_OUT.format(root=session.config.rootpath)]
+                session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
         if settings.report:
             with failing_the_run(session):
                 write_report(report, settings.report)
@@ -175,6 +183,10 @@ class Reporter:
         for line in self._lines:
             terminalreporter.line(line)
         return result
+
+    def _uncompared(self, report: Report, watcher: CollectionWatcher) -> list[str]:
+        left_out, strict = watcher.collected["left_out"], self._settings.strict
+        return [*why_uncompared(watcher.baseline, report.tests, watcher.targets, left_out, strict)]
 
     def _set_aside(self) -> dict[str, str]:
         if self._settings.boards is None:

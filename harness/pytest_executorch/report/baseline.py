@@ -55,7 +55,8 @@ class Figures(Section):
     score_float: FiniteFloat | None = None
     score_quantized: FiniteFloat | None = None
     score_device: FiniteFloat | None = None
-    # Never gated: they explain a change.
+    # Never gated: they explain a change, and tell whether the program is the recorded one.
+    shapes: Name | None = None
     calls: dict[str, NonNegativeInt] = Field(default_factory=dict)
     cost_by_operator: dict[str, NonNegativeInt] = Field(default_factory=dict)
     float_operators: tuple[str, ...] = ()
@@ -84,6 +85,7 @@ class Figures(Section):
             kind=check.kind,
             name=check.name,
             flow=check.flow,
+            shapes=check.shapes,
             calls=dict(sorted(check.calls.items())),
             float_operators=tuple(sorted(found.place for found in check.float_operators)),
             layers=layers,
@@ -142,6 +144,14 @@ class Baseline(Section):
                     cause = f"a second record for {record.launcher} and {record.runtime}; keep one"
                     raise Invalid(cause, "tests", nodeid, index)
         return self
+
+    def tests_on(self, target: str) -> set[str]:
+        """Those that have figures for the target."""
+        return {
+            nodeid
+            for nodeid, records in self.tests.items()
+            if any(one.target == target.lower() and (one.checks or one.recorded) for one in records)
+        }
 
     def updated(self, entries: Iterable[Entry], without: Collection[str] = ()) -> Self:
         """Each entry replaces the record of its own launcher and runtime, and no other."""

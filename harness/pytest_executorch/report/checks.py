@@ -1,7 +1,11 @@
 """Turns a verdict into a report's plain data, which holds no arrays."""
 
+import hashlib
+
 from ..errors import CannotRun, WeakCheckWarning, failure_stage
 from ..pte.lifetimes import lifetimes
+from ..pte.method import TensorSpec
+from ..verify.case import Case
 from ..verify.compare import MAPPED_FAILURES, map_channels
 from ..verify.kernels import kernel_owners
 from ..verify.layers import judged_on_device, layers_of
@@ -34,6 +38,18 @@ def _drift(verdict: Verdict) -> str | None:
     return describe_drift(verdict.drift) + limit
 
 
+def _shapes(case: Case) -> str:
+    """Baselines hold this digest, so its recipe must stay. Retraining does not change it."""
+    # Cost is the first sample's, which may be smaller than a dynamic program's bounds.
+    parts: list[object] = [list(getattr(value, "shape", ())) for value in case.samples[0]]
+    for method in case.methods:
+        for instruction in method.instructions:
+            values = (method.values[index] for index in method.flatten(instruction.args))
+            tensors = [(v.dtype, v.shape, v.dim_order) for v in values if isinstance(v, TensorSpec)]
+            parts.append((instruction.name, tensors))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
 def _describe(verdict: Verdict) -> Check:
     case, error = verdict.case, exception_for(verdict)
     job = verdict.on_target.job if verdict.on_target else None
@@ -51,6 +67,7 @@ def _describe(verdict: Verdict) -> Check:
         drift=_drift(verdict),
         warnings=list(verdict.warnings),
         calls=case.operator_calls if case else {},
+        shapes=_shapes(case) if case and case.samples else None,
         kernels=kernel_owners(verdict),
         board=job.board if job else None,
         flashed=job.flashed if job else None,

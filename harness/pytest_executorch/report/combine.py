@@ -14,6 +14,7 @@ from .model import GATE_STAGE, BaselineUse, Bench, Entry, Report, in_order
 from .summary import HOST_ONLY, failure_place, verdict
 from .text import counted
 from .thresholds import Thresholds
+from .uncompared import why_uncompared
 
 
 def compare_reports(old: Report, new: Report, name: str, thresholds: Thresholds) -> Report:
@@ -25,9 +26,12 @@ def compare_reports(old: Report, new: Report, name: str, thresholds: Thresholds)
     except ValidationError as error:
         raise damaged(error) from None
     vanished = {entry.nodeid for entry in old.tests} - {entry.nodeid for entry in new.tests}
-    return new.model_copy(
-        update={"tests": tests, "baseline": BaselineUse(name=name, vanished=sorted(vanished))}
-    )
+    targets = {entry.target for entry in tests}
+    reasons = [*why_uncompared(baseline, tests, targets, needs_a_record=True)]
+    use = BaselineUse(name=name, vanished=sorted(vanished), uncompared=reasons)
+    if reasons:
+        use.uncompared.append("Compare two runs in which the same tests passed.")
+    return new.model_copy(update={"tests": tests, "baseline": use})
 
 
 def damaged(error: ValidationError) -> ConfigError:
@@ -124,4 +128,5 @@ def _merged_use(parts: list[Report], present: set[str]) -> BaselineUse | None:
         updated=all(use.updated for use in uses),
         vanished=sorted({nodeid for use in uses for nodeid in use.vanished} - present),
         dropped=all(use.dropped for use in uses),
+        uncompared=list(dict.fromkeys(line for use in uses for line in use.uncompared)),
     )

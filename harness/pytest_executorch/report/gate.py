@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from ..pte.ethos_u import BACKEND
 from .baseline import Baseline, Figures, Record
-from .layer_changes import changed_layers
+from .layer_changes import changed_layers, outline
 from .model import Change, Check, Entry, Gate, GateStatus
 from .text import check_label, counted, first
 from .thresholds import (
@@ -38,7 +38,8 @@ def judge(
 ) -> Gate | None:
     """None if there is nothing to compare, on either side.
 
-    A strict run fails rather than let another compiler leave its figures ungated.
+    The figures of other firmware or another compiler are excused only for the recorded program,
+    and never in a strict run.
     """
     records = baseline.tests.get(entry.nodeid)
     if not records:
@@ -57,11 +58,13 @@ def judge(
     pairs, added, lost = _matched(before, now)
     if differences := _differences(pairs):
         return Gate(status="unlike", notes=differences)
-    of_firmware = _recorded(before, FIRMWARE_METRICS if before.firmware != now.firmware else ())
-    is_same_compiler = before.toolchain.lower() == now.toolchain.lower()
-    of_compiler = _recorded(before, () if is_same_compiler else COMPILER_METRICS)
-    not_compared = list(dict.fromkeys([*of_firmware, *of_compiler]))
     thresholds = baseline.thresholds.overridden(entry.thresholds)
+    is_same_firmware = before.firmware == now.firmware
+    of_firmware = _gated(before, () if is_same_firmware else FIRMWARE_METRICS, thresholds)
+    is_same_compiler = before.toolchain.lower() == now.toolchain.lower()
+    of_compiler = _gated(before, () if is_same_compiler else COMPILER_METRICS, thresholds)
+    not_compared = list(dict.fromkeys([*of_firmware, *of_compiler]))
+    unexcused = list(_unexcused(pairs, is_strict)) if not_compared else []
     changes = [
         change
         for pair in pairs
@@ -71,13 +74,13 @@ def judge(
     changes += _recorded_changes(before, entry)
     verdicts = {change.verdict for change in changes}
     notes = [*(f"{one} is new" for one in added), *(f"{one} has vanished" for one in lost)]
+    notes += unexcused
     if any(_predates_npu(pair.before) for pair in pairs):
         notes.append("it was recorded without Vela's estimates. Update the baseline to gate them.")
     if of_compiler:
         notes.append(
-            f"not compared{' (which --hil-strict fails)' if is_strict else ''}, since the "
-            f"toolchain was {before.toolchain}, and is now {now.toolchain}: "
-            f"{', '.join(of_compiler)}"
+            f"not compared, since the toolchain was {before.toolchain}, and is now "
+            f"{now.toolchain}: {', '.join(of_compiler)}"
         )
     if of_firmware:
         notes.append(
@@ -87,7 +90,7 @@ def judge(
     status: GateStatus = "held"
     if "regressed" in verdicts:
         status = "regressed"
-    elif "unlike" in verdicts or (lost and not more_may_follow) or (of_compiler and is_strict):
+    elif "unlike" in verdicts or (lost and not more_may_follow) or unexcused:
         status = "unlike"
     elif added:
         status = "new"
@@ -96,8 +99,34 @@ def judge(
     return Gate(status=status, changes=changes, notes=notes, not_compared=not_compared)
 
 
-def _recorded(record: Record, metrics: Sequence[str]) -> list[str]:
-    return [m for m in metrics if any(getattr(one, m) is not None for one in record.checks)]
+def _gated(record: Record, metrics: Sequence[str], thresholds: Thresholds) -> list[str]:
+    wanted = (metric for metric in metrics if not getattr(thresholds, metric).is_off)
+    return [m for m in wanted if any(getattr(one, m) is not None for one in record.checks)]
+
+
+def _unexcused(pairs: list[_Pair], is_strict: bool) -> Iterator[str]:
+    """Why figures that cannot be compared fail the test."""
+    for number, before, now in pairs:
+        if not _is_same_program(before, now):
+            calls = first(_count_differences(before.calls, now.calls, " calls"), _OPERATORS_SHOWN)
+            yield (
+                f"{check_label(number, now.name)} has other operators or shapes than the recorded "
+                "ones, so figures that cannot be compared are not excused. Update the baseline."
+                + (f" The calls: {'; '.join(calls)}" if calls else "")
+            )
+    if is_strict:
+        yield "--hil-strict excuses no figure that cannot be compared. Update the baseline."
+
+
+def _is_same_program(before: Figures, now: Figures) -> bool:
+    """By the best evidence that both hold: older files have no `shapes`, the oldest no layers."""
+    if before.calls != now.calls:
+        return False
+    if before.shapes and now.shapes:
+        return before.shapes == now.shapes
+    if before.layers and now.layers:
+        return outline(before.layers) == outline(now.layers)
+    return (before.planned_bytes, before.pte_bytes) == (now.planned_bytes, now.pte_bytes)
 
 
 def _matched(before: Record, now: Record) -> tuple[list[_Pair], list[str], list[str]]:

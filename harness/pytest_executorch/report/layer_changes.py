@@ -74,6 +74,11 @@ def changed_layers(
     ]
 
 
+def outline(layers: Mapping[str, LayerFigures]) -> list[tuple[str, tuple[int, int]]]:
+    """Each layer's operator and sizes, which neither a module's name nor the firmware decides."""
+    return [(_operator(key), _sizes(_Side(key, one))) for key, one in layers.items()]
+
+
 def _matched(before: Mapping[str, LayerFigures], now: Mapping[str, LayerFigures]) -> list[_Match]:
     """A module put into an nn.Sequential renames all after it, so sizes count as well as names."""
     rounds: list[Callable[[_Side], Hashable]] = [

@@ -8,9 +8,9 @@ from .model import GATE_STAGE, Report
 from .support import LEVELS, support_rows
 from .text import printable, printable_lines, shorten
 
-# GitHub refuses a comment of more than 65,536 characters. Each of the 14 sections has its own
+# GitHub refuses a comment of more than 65,536 characters. Each of the 15 sections has its own
 # share of that, so that a long one cannot crowd out the rest.
-_SECTION_BYTES = 4400
+_SECTION_BYTES = 4100
 _LISTED = 15
 _LINE_WIDTH = 500
 _MESSAGE_WIDTH = 1200
@@ -54,6 +54,7 @@ def _baseline(report: Report) -> Iterator[str]:
         return
     updated = " (now updated)" if use.updated else ""
     yield f"### Against {_code(use.name)}{updated}\n\n{summary.gate_headline(report)}\n\n"
+    yield _section(summary.UNCOMPARED_TITLE, _bullets(use.uncompared))
     yield _fit(
         f"- **{summary.GATE_LABELS[gate.status]}**: {_code(entry.nodeid)} "
         f"on {_code(str(entry.bench))}\n"

@@ -73,6 +73,7 @@ class Check(Part):
     drift: str | None = None  # Of a check that passed although it is beyond one step.
     warnings: list[str] = []  # Why it is weak.
     calls: dict[str, int] = {}
+    shapes: str | None = None  # A digest of the program's operators and their tensors' shapes.
     kernels: dict[str, KernelOwner] = {}  # Empty if the program did not run to its end.
     board: str | None = None
     flashed: bool | None = None
@@ -166,6 +167,7 @@ class BaselineUse(Part):
     updated: bool = False
     vanished: list[str] = []
     dropped: bool = False  # Whether the update removed the vanished tests.
+    uncompared: list[str] = []  # Why the gate compared nothing, which fails the run.
 
 
 class Report(Part):

@@ -11,6 +11,7 @@ UNFINISHED = "The run did not finish, so tests may be missing."
 HOST_ONLY = "passed host stages only"
 ESTIMATES_TITLE = "Vela's estimates, not measured"
 DRIFT_TITLE = "Beyond one step, with no operator at fault"
+UNCOMPARED_TITLE = "The gate fails, since it compared nothing"
 UNUSED_TITLE = "Given, and not used"
 METRIC_HEADINGS = ("Steps off", "SQNR dB", "Float ops", ".pte", "Flash", "Peak memory", "Cost")
 GATE_LABELS: dict[GateStatus, str] = {

@@ -82,7 +82,8 @@ def _baseline_lines(report: Report, limit: int = _LISTED, in_full: bool = False)
                 listed.append(": ".join([label, entry.nodeid, *details[:1], *cause]))
         lines += [f"  {line}" for line in first(listed, limit)]
     label = "vanished, and dropped" if use.dropped else "vanished"
-    return lines + [f"  {line}" for line in first([f"{label}: {n}" for n in use.vanished], limit)]
+    lines += [f"  {line}" for line in first([f"{label}: {n}" for n in use.vanished], limit)]
+    return lines + _section(summary.UNCOMPARED_TITLE, use.uncompared, len(use.uncompared))
 
 
 def _section(title: str, lines: Sequence[str], limit: int = _LISTED) -> list[str]:
