@@ -21,6 +21,8 @@ _FIRST_PAUSE_SECONDS = 0.2  # For USB, a network and a slow core's checksum.
 _LONGEST_PAUSE_SECONDS = 1.0
 _LONGEST_HELD_PAUSE_SECONDS = 30.0  # A core that GDB has stopped reads nothing.
 _QUEUE_SLOWNESS = 8
+_CLOGGING_BYTES = 128  # More than a handshake, which a board that is starting may miss.
+_LONGEST_SECONDS_A_BYTE = 0.01  # Or one stalled reply could stretch every later deadline to hours.
 _PATIENCE_SECONDS = 8.0
 _PATIENCE_ROUND_TRIPS = 8
 # Late tries, so that a lost reply or a stalled host is not taken for silence.
@@ -43,11 +45,17 @@ class Pipe(Protocol):
     def write(self, data: bytes) -> None: ...
 
 
+def _bytes_both_ways(request: Frame) -> int:
+    reply_bytes = MAX_PAYLOAD if request.type == Request.READ else 0
+    return len(request.payload) + reply_bytes + 2 * _FRAMING_BYTES
+
+
 class SerialLink:
     def __init__(self, pipe: Pipe, is_queued: bool = False) -> None:
         """A queued pipe delays bytes rather than damage them, and early repeats would clog it."""
         self._pipe = pipe
         self._is_queued = is_queued
+        self._measured_seconds_a_byte = 0.0  # The slowest that a queued pipe has been.
         self._decoder = Decoder()
         self._console = Console()
         self._garbled = False  # Whether the last thing to arrive was not an intact frame.
@@ -104,17 +112,22 @@ class SerialLink:
         return transcript
 
     def _round_trip(self, request: Frame) -> float:
-        reply_bytes = MAX_PAYLOAD if request.type == Request.READ else 0
-        size = len(request.payload) + reply_bytes + 2 * _FRAMING_BYTES
-        return size * _BITS_A_BYTE / self._pipe.baud
+        nominal = _BITS_A_BYTE / self._pipe.baud
+        return _bytes_both_ways(request) * max(nominal, self._measured_seconds_a_byte)
+
+    def _measure(self, request: Frame, seconds: float) -> None:
+        seconds_a_byte = min(seconds / _bytes_both_ways(request), _LONGEST_SECONDS_A_BYTE)
+        self._measured_seconds_a_byte = max(self._measured_seconds_a_byte, seconds_a_byte)
 
     def _exchange(self, transcript: Transcript, request: Frame, patience: float) -> bool:
         """Sends the request until it is answered. False if it never is."""
         encoded, round_trip = request.encode(), self._round_trip(request)
-        deadline = time.monotonic() + patience
+        started = time.monotonic()
+        deadline = started + patience
         pause, tries, late_tries = _FIRST_PAUSE_SECONDS, 0, 0
         is_long = len(encoded) > PIECE_BYTES
         may_be_too_long = is_long and not self._is_queued and request.type not in _EXECUTING
+        only_waits_for_queue = self._is_queued and request.type not in _EXECUTING
         slowness = _QUEUE_SLOWNESS if self._is_queued else 1
         self._garbled = False
         while late_tries < _TRIES_AFTER_DEADLINE:
@@ -125,8 +138,13 @@ class SerialLink:
             tries += 1
             in_pieces = self.needs_pieces or (may_be_too_long and tries > _WHOLE_TRIES)
             self._send(encoded, PIECE_BYTES if in_pieces else len(encoded))
-            if self._listen(transcript, request, time.monotonic() + round_trip + pause * slowness):
+            until = time.monotonic() + round_trip + pause * slowness
+            if only_waits_for_queue and _bytes_both_ways(request) > _CLOGGING_BYTES:
+                until = max(until, deadline)  # The reply would have to wait behind each copy.
+            if self._listen(transcript, request, until):
                 self.needs_pieces = in_pieces
+                if only_waits_for_queue:
+                    self._measure(request, time.monotonic() - started)
                 return True
             pause = min(
                 pause * 1.5, _LONGEST_HELD_PAUSE_SECONDS if is_held else _LONGEST_PAUSE_SECONDS

@@ -27,7 +27,7 @@ _STOP_SECONDS = 3
 
 
 class RttPipe:
-    baud = 500_000  # What a slow probe is worth, for the link's deadlines.
+    baud = 500_000  # For the link's deadlines, until it has measured the probe.
 
     def __init__(self, lease: Lease, elf: Callable[[], Path]) -> None:
         """`elf` gives the image that the board is believed to run."""
