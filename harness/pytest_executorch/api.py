@@ -173,7 +173,8 @@ class Harness(AbstractContextManager["Harness"]):
         """The fewest operators of a model that fail as `check` does with these options."""
         from .frontend.shrinking.shrink import shrink
 
-        return shrink(self.device, model, inputs, budget, options)
+        with self.device.cache.in_use():
+            return shrink(self.device, model, inputs, budget, options)
 
     def replay(self, bundle: str | Path, *, kernels: KernelFiles = None) -> Result:
         """Repeats a failure bundle. Raises as its failure did, unless the run clears it."""
@@ -188,7 +189,7 @@ class Harness(AbstractContextManager["Harness"]):
         from .frontend.compiler import Compiler
         from .frontend.shortcuts import shortcuts
 
-        with shortcuts(self.device.settings.shortcuts):
+        with shortcuts(self.device.settings.shortcuts), self.device.cache.in_use():
             yield Compiler(self.target, self.device.settings, self.device.cache)
 
     def _judge(self, make: Callable[[], Iterable[_Work]], name: str | None = None) -> list[Verdict]:
@@ -199,7 +200,8 @@ class Harness(AbstractContextManager["Harness"]):
         except BaseException as error:
             self._observer(Verdict(self.device.overview, error=error, name=name))
             raise
-        return list(map(partial(self._verdict_of, name=name), cases))
+        with self.device.cache.in_use():
+            return list(map(partial(self._verdict_of, name=name), cases))
 
     def _verdict_of(self, made: _Work, name: str | None) -> Verdict:
         """Raises unless it passes."""

@@ -7,17 +7,19 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import filelock
 import platformdirs
 
-from .errors import ConfigError
+from .errors import ConfigError, HarnessError
+from .locks import take_lock
 
 _MANIFEST = "manifest.json"
 _LOCK_WAIT_SECONDS = 1800
+_CLEARING_WAIT_SECONDS = 30
 _ABANDONED_AFTER_SECONDS = 2 * 3600
 
 
@@ -97,7 +99,7 @@ class Cache:
 
     def entries(self) -> list[CacheEntry]:
         found = []
-        for folder in self._store.glob("entries/*/*"):
+        for folder in self._own("entries/*/*"):
             with suppress(OSError):  # Another process may be removing it.
                 size = sum(path.stat().st_size for path in folder.iterdir())
                 found.append(CacheEntry(folder.parent.name, folder, size, folder.stat().st_mtime))
@@ -109,7 +111,7 @@ class Cache:
         Entries used within `spare_seconds` stay, since another run may be about to open them.
         """
         now = time.time()
-        for draft in self._store.glob("drafts/*"):
+        for draft in self._own("drafts/*"):
             with suppress(OSError):
                 if now - draft.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
                     shutil.rmtree(draft)
@@ -123,6 +125,29 @@ class Cache:
                 self._remove(entry.folder)
             freed += entry.size
         return freed
+
+    @contextmanager
+    def in_use(self, alone: bool = False) -> Iterator[None]:
+        """Any number of runs share it. Whoever is to remove recent entries needs it `alone`."""
+        with ExitStack() as stack:
+            with self._clear_errors():
+                self._store.mkdir(parents=True, exist_ok=True)
+                stack.callback(os.close, store := os.open(self._store, os.O_RDONLY))
+            if not take_lock(store, _CLEARING_WAIT_SECONDS, is_shared=not alone):
+                raise ConfigError(f"another process is using the cache in {self.root}: try later")
+            try:
+                yield
+            except (OSError, HarnessError) as error:
+                if os.fstat(store).st_nlink:
+                    raise
+                raise ConfigError(
+                    f"the cache in {self.root} was deleted while it was in use: run again"
+                ) from error
+
+    def _own(self, pattern: str) -> list[Path]:
+        """Nothing that a link leads to."""
+        store = Path(os.path.realpath(self._store))
+        return [one for one in store.glob(pattern) if os.path.realpath(one) == str(one)]
 
     def _lock(self, kind: str, key: str) -> filelock.BaseFileLock:
         # Keys share 256 locks a kind, so lock files do not pile up. A kind never nests in itself.

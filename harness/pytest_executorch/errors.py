@@ -1,10 +1,18 @@
 """The errors, split by who has to act."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from typing import Literal, get_args
 
 Stage = Literal["quantize", "audit", "lower", "device", "accuracy"]
+
+_CONTROLS = re.compile(r"(?!\r\n)[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def harmless(text: str) -> str:
+    """Spells out what a terminal would obey, since a message may quote someone else's file."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class CheckFailed(AssertionError):
@@ -16,11 +24,14 @@ class CheckFailed(AssertionError):
         self.message = message
 
     def __str__(self) -> str:
-        return f"stage '{self.stage}': {self.message}"
+        return harmless(f"stage '{self.stage}': {self.message}")
 
 
 class HarnessError(Exception):
     """No verdict could be reached."""
+
+    def __str__(self) -> str:
+        return harmless(super().__str__())
 
 
 class ConfigError(HarnessError):
@@ -49,6 +60,9 @@ class CannotRun(HarnessError):
 
 class WeakCheckWarning(UserWarning):
     """A check passed or failed on data that proves little."""
+
+    def __str__(self) -> str:
+        return harmless(super().__str__())
 
 
 _ERROR_STAGES = {CompileError: "compile", BuildError: "build", FirmwareError: "firmware"}

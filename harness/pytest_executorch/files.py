@@ -1,17 +1,25 @@
-"""Writing files whole or not at all, and naming a disk that is full."""
+"""Writing files whole, only over our own and never through a link, and naming a full disk.
+
+A `mark` is a pattern for the first bytes of a file that we wrote.
+"""
 
 import errno
 import os
+import re
 import shutil
+import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from .errors import ConfigError
 
+ALREADY_CHECKED = b""  # The mark for a caller that has its own way to know its files.
+
 _NEARLY_FULL_BYTES = 1 << 20
+_MARKED_BYTES = 1024
 
 
 def require_room(what: str, size: int = _NEARLY_FULL_BYTES, output: Path | None = None) -> None:
@@ -55,30 +63,70 @@ def naming_a_full_disk(what: str) -> Iterator[None]:
         ) from None
 
 
-@contextmanager
-def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
-    """A reader sees the old file or the new one, even if the disk fills or the process dies."""
-    real = path.resolve()
-    draft = real.with_name(f".{real.name}.{os.getpid()}.tmp")
+def require_replaceable(path: Path, mark: bytes, inputs: Iterable[Path] = ()) -> None:
+    if obstacle := _obstacle(path, mark, inputs):
+        raise ConfigError(f"cannot write {path}, since {obstacle}: move it, or choose another path")
+
+
+def _obstacle(path: Path, mark: bytes, inputs: Iterable[Path] = ()) -> str | None:
     try:
-        real.parent.mkdir(parents=True, exist_ok=True)
+        mode = path.lstat().st_mode
+        if not stat.S_ISREG(mode):
+            return "it is a link" if stat.S_ISLNK(mode) else "it is not a plain file"
+        if any(one.exists() and path.samefile(one) for one in inputs):
+            return "it is one of the inputs"
+        with path.open("rb") as stream:
+            start = stream.read(_MARKED_BYTES)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        return f"it cannot be examined ({error.strerror})"
+    is_ours = not start or re.match(mark, start, re.DOTALL)  # An empty file has nothing to lose.
+    return None if is_ours else "it is not a file of this kind that pytest-executorch wrote"
+
+
+def below(folder: Path, name: str) -> Path:
+    """The user chose the folder, and it may be a link. What we name inside it may not."""
+    for part in (Path(name), *Path(name).parents[:-1]):
+        if (folder / part).is_symlink():
+            raise ConfigError(f"cannot write {folder / part}, since it is a link: move it")
+    return folder / name
+
+
+def remove_if_ours(path: Path, mark: bytes) -> None:
+    try:
+        if not _obstacle(path, mark):
+            path.unlink(missing_ok=True)
+    except OSError as error:
+        raise ConfigError(f"cannot remove {path}: {error.strerror}") from None
+
+
+@contextmanager
+def replacing(path: Path, mark: bytes, mode: int | None = None) -> Iterator[BinaryIO]:
+    """A reader sees the old file or the new one, even if the disk fills or the process dies."""
+    require_replaceable(path, mark)
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("wb") as stream:
+            with draft.open("xb") as stream:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
             if mode is not None:
                 draft.chmod(mode)
-            elif real.exists():
-                shutil.copymode(real, draft)
-            draft.replace(real)
+            elif path.exists():
+                shutil.copymode(path, draft)
+            draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise ConfigError(f"cannot write {path}: {error.strerror}") from None
 
 
-def write_atomically(path: Path, content: str | bytes, mode: int | None = None) -> None:
+def write_atomically(
+    path: Path, content: str | bytes, mark: bytes, mode: int | None = None
+) -> None:
     raw = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    with replacing(path, mode) as stream:
+    with replacing(path, mark, mode) as stream:
         stream.write(raw)

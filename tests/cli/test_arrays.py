@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from pytest_executorch import ConfigError
-from pytest_executorch.cli import arrays
 from pytest_executorch.cli.arrays import read_inputs
 from pytest_executorch.pte.method import DTYPES, TensorSpec
 from pytest_executorch.pte.samples import save_samples
@@ -105,7 +104,7 @@ def test_a_bad_file_gets_one_line(read, content, cause):
 
 
 def test_an_npz_is_measured_before_it_is_unpacked(read, monkeypatch):
-    monkeypatch.setattr(arrays, "MAX_FILE_BYTES", 10_000)
+    monkeypatch.setattr("pytest_executorch.pte.archives.MAX_FILE_BYTES", 10_000)
     with pytest.raises(ConfigError, match="over the limit of 10,000 bytes"):
         read(taking("int64"), saved(np.savez_compressed, np.zeros(10_000)))
 

@@ -10,8 +10,8 @@ from tests.support import ROOT
 
 PACKAGE = ROOT / "harness" / "pytest_executorch"
 ORDER = [
-    *("errors", "resources", "versions", "progress", "files", "process", "tables", "cache"),
-    *("config", "pte", "protocol", "firmware", "device", "verify", "report", "frontend"),
+    *("errors", "resources", "versions", "progress", "files", "locks", "process", "tables"),
+    *("cache", "config", "pte", "protocol", "firmware", "device", "verify", "report", "frontend"),
     *("result", "api", "cli", "plugin", "__init__"),
 ]
 

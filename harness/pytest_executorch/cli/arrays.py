@@ -1,15 +1,15 @@
 """The .npy and .npz files that hold a method's inputs and outputs."""
 
 import io
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import ConfigError
-from ..files import replacing
-from ..pte.containers import MAX_FILE_BYTES, read_file
+from ..files import replacing, require_replaceable
+from ..pte.archives import BoundedZip, read_npy
+from ..pte.containers import read_file
 from ..pte.foreign import foreign_kind
 from ..pte.method import Method, TensorSpec, Value
 from ..pte.program import Program
@@ -18,6 +18,9 @@ from ..pte.values import Array, HostValue, Sample, Samples, is_float, numpy_dtyp
 from ..report.text import counted, printable, shorten
 
 _MEMBERS_OF_A_BUNDLES_FILE = {"index.npy", "0_0.npy"}
+# NumPy never pads a header so far, which tells our outputs from a user's own arrays.
+_PADDING = 128
+_OUTPUT_MARK = rb"\x93NUMPY.{4}[^\n]*\} {%d,}\n" % _PADDING
 
 
 def read_inputs(paths: Sequence[Path], method: Method) -> Samples:
@@ -48,12 +51,18 @@ def read_expected(paths: Sequence[Path], program: Program, method: Method) -> Sa
     return samples
 
 
-def write_outputs(folder: Path, outputs: Sample) -> None:
+def write_outputs(folder: Path, outputs: Sample, inputs: Sequence[Path]) -> None:
     """A scalar or a text becomes an array with no dimensions. None gets no file."""
-    for position, output in enumerate(outputs):
-        if output is not None:
-            with replacing(folder / f"output_{position}.npy") as stream:
-                np.save(stream, portable(np.asarray(output)))
+    files = {folder / f"output_{at}.npy": one for at, one in enumerate(outputs) if one is not None}
+    for path in files:
+        require_replaceable(path, _OUTPUT_MARK, inputs)
+    for path, output in files.items():
+        np.save(saved := io.BytesIO(), portable(np.asarray(output)))
+        header, _, elements = saved.getvalue()[10:].partition(b"\n")
+        header += b" " * _PADDING + b"\n"
+        with replacing(path, _OUTPUT_MARK) as stream:
+            stream.write(saved.getvalue()[:8] + len(header).to_bytes(2, "little") + header)
+            stream.write(elements)
 
 
 def _fixed(value: Value) -> HostValue:
@@ -105,26 +114,19 @@ def _read(path: Path) -> Samples:
         kind = foreign_kind(data)
         raise ConfigError(f"{path} is not a .npy or .npz file{f': it is {kind}' if kind else ''}")
     try:
-        return _read_npz(data) if data.startswith(b"PK") else [[_read_npy(data)]]
-    except Exception as error:  # NumPy parses a header as Python, and raises nearly anything.
+        return _read_npz(data) if data.startswith(b"PK") else [[read_npy(data)]]
+    except Exception as error:  # A damaged zip file raises nearly anything.
         cause = shorten(printable(str(error).partition("\n")[0]), 200)
         raise ConfigError(f"cannot read {path} as arrays of numbers: {cause}") from None
 
 
 def _read_npz(data: bytes) -> Samples:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+    with BoundedZip(io.BytesIO(data)) as archive:
         names = archive.namelist()
         if not all(name.endswith(".npy") for name in names):
             raise ValueError(f"it is {foreign_kind(data)}")
-        if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
-            raise ValueError(f"they are over the limit of {MAX_FILE_BYTES:,} bytes")
+        if len(set(names)) < len(names):
+            raise ValueError("it has two arrays of one name")
         if set(names) >= _MEMBERS_OF_A_BUNDLES_FILE:
             return load_samples(io.BytesIO(data))
-        return [[_read_npy(archive.read(name)) for name in names]]
-
-
-def _read_npy(data: bytes) -> Array:
-    array: Array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
-    if array.dtype.kind not in "biufcU":
-        raise ValueError(f"its elements are {array.dtype}")
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+        return [[read_npy(archive.unpack(name)) for name in names]]

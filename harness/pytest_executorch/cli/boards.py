@@ -12,7 +12,7 @@ from ..device.boards.discovery import discover, draft_inventory
 from ..device.boards.health import examine
 from ..device.boards.virtual import virtual_rack
 from ..errors import ConfigError
-from ..files import write_atomically
+from ..files import ALREADY_CHECKED, remove_if_ours, require_replaceable, write_atomically
 from .common import Commands, print_table
 
 _MOST_VIRTUAL_BOARDS = 64
@@ -61,9 +61,8 @@ def _boards(args: argparse.Namespace) -> int:
             raise ConfigError("there is no probe to draft an inventory from")
         if args.draft.exists():
             raise ConfigError(f"{args.draft} exists already: choose another name, or remove it")
-        write_atomically(
-            args.draft, draft_inventory(devices, args.target and _target_text(args.target))
-        )
+        draft = draft_inventory(devices, args.target and _target_text(args.target))
+        write_atomically(args.draft, draft, ALREADY_CHECKED)
         print(f"Wrote {args.draft}. Check it with: et-hil boards {args.draft}")
     return 0
 
@@ -78,32 +77,24 @@ def _show_health(path: Path) -> int:
 def _virtual_boards(args: argparse.Namespace) -> int:
     if not 1 <= args.count <= _MOST_VIRTUAL_BOARDS:
         raise ConfigError(f"--count must be from 1 to {_MOST_VIRTUAL_BOARDS}, not {args.count}")
-    target, out = load_target(args.target), args.out
-    _remove_earlier_inventory(out)
+    target, out, mark = load_target(args.target), args.out, _VIRTUAL_MARK.encode()
+    require_replaceable(out, mark)
+    remove_if_ours(out, mark)  # Scripts take the file's appearance to mean that boards are ready.
     # Handled here even if a shell that started this in the background has SIGINT ignored.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(0))
     with virtual_rack(target, args.count) as rack:
         try:
             inventory = rack.inventory(_target_text(args.target))
-            write_atomically(out, f"{_VIRTUAL_MARK}; valid while it runs.\n{inventory}")
+            write_atomically(out, f"{_VIRTUAL_MARK}; valid while it runs.\n{inventory}", mark)
             print(f"{args.count} virtual {target.name} ready. In another terminal:")
             print(f"  pytest --target={args.target} --hil-boards={out}")
             print("Stop with Ctrl-C.", flush=True)
             while True:
                 rack.answer_switches()
         finally:
-            with suppress(OSError):
-                out.unlink()
-
-
-def _remove_earlier_inventory(path: Path) -> None:
-    """Scripts take the file's appearance to mean that the boards are ready."""
-    with suppress(OSError):
-        content = path.read_bytes()
-        if content.strip() and not content.startswith(_VIRTUAL_MARK.encode()):
-            raise ConfigError(f"{path} is not a virtual inventory, so it will not be overwritten")
-        path.unlink()
+            with suppress(ConfigError):
+                remove_if_ours(out, mark)
 
 
 def _target_text(target: str) -> str:

@@ -24,7 +24,8 @@ def manage(arguments: argparse.Namespace) -> int:
     except ValueError as error:
         raise ConfigError(f"--limit: {error}") from None
     if arguments.action != "show":
-        freed = cache.prune(limit if arguments.action == "prune" else 0)
+        with cache.in_use(alone=True):
+            freed = cache.prune(limit if arguments.action == "prune" else 0)
         print(f"Freed {freed:,} bytes.")
     sizes: dict[str, list[int]] = {}
     for entry in cache.entries():

@@ -9,9 +9,10 @@ from pathlib import Path
 from ..config.kernel_files import kernel_paths
 from ..device.device import Device
 from ..errors import ConfigError, HarnessError
+from ..files import require_replaceable
 from ..frontend import TorchOperators
 from ..pte.program import Program
-from ..report.bundle import write_bundle
+from ..report.bundle import BUNDLE_MARK, write_bundle
 from ..report.failure import describe_drift, exception_for
 from ..report.text import counted, first, printable
 from ..verify.case import Case
@@ -23,7 +24,15 @@ from ..verify.ready import OWN_OPERATORS, Reference, ready_case, stored_cases
 from ..verify.stages import verify
 from ..verify.verdict import Verdict
 from .arrays import read_expected, read_inputs
-from .common import Commands, add_call, add_options, opened_device, report_error, settings_from
+from .common import (
+    Commands,
+    add_call,
+    add_options,
+    input_files,
+    opened_device,
+    report_error,
+    settings_from,
+)
 
 _SHOWN_FLOAT_OPS = 5
 
@@ -65,6 +74,8 @@ def _float_ops(text: str) -> str | list[str]:
 
 def check_program(arguments: argparse.Namespace) -> int:
     """A failure outranks an error, and neither keeps the other methods from being checked."""
+    if arguments.bundle:
+        require_replaceable(arguments.bundle, BUNDLE_MARK, input_files(arguments))
     tolerance = Tolerance(arguments.qtol, arguments.atol, arguments.rtol)
     criteria = Criteria(tolerance, arguments.min_sqnr_db, float_ops=arguments.float_ops)
     program = Program.load(arguments.program, data=arguments.data)

@@ -36,6 +36,11 @@ def add_call(parser: argparse.ArgumentParser, method_help: str) -> None:
     add_kernels(parser)
 
 
+def input_files(arguments: argparse.Namespace) -> list[Path]:
+    lists = (vars(arguments).get(name) or () for name in ("inputs", "data", "expect", "kernels"))
+    return [arguments.program, *(Path(one) for given in lists for one in given)]
+
+
 def add_kernels(parser: argparse.ArgumentParser) -> None:
     help_text = "C++ sources or static libraries that register your operators"
     parser.add_argument("--kernels", nargs="+", action="extend", metavar="FILE", help=help_text)
@@ -63,7 +68,7 @@ def opened_device(target: str, settings: Settings) -> Iterator[Device]:
     device = Device(load_target(target), settings)
     for line in unused_settings(settings, [device]):
         print(f"et-hil: {line}", file=sys.stderr)
-    with closing(device.launcher):
+    with closing(device.launcher), device.cache.in_use():
         yield device
 
 

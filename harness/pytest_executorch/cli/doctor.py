@@ -23,6 +23,7 @@ from .common import Commands, add_options, settings_from
 from .self_test import setups, try_setup
 
 _TITLE = "Written by `et-hil doctor --run`"
+_MARK = _TITLE.encode()
 
 
 def add_commands(commands: Commands) -> None:
@@ -60,7 +61,7 @@ def _run(names: list[str], settings: Settings, out: Path) -> int:
     print(*_installation(), sep="\n")
     chosen, statuses = setups(names, settings), []
     for setup in chosen:
-        write_atomically(out, "\n".join([*lines, "", f"{setup}: did not finish", ""]))
+        write_atomically(out, "\n".join([*lines, "", f"{setup}: did not finish", ""]), _MARK)
         for outcome in try_setup(setup):
             statuses.append(outcome.status)
             said = [*map(printable, outcome.summary.splitlines())]
@@ -70,7 +71,7 @@ def _run(names: list[str], settings: Settings, out: Path) -> int:
             print(text, flush=True)
             lines += ["", text, *(f"        {printable(line)}" for line in outcome.details)]
     total = f"{statuses.count('passed')} of {len(statuses)} passed."
-    write_atomically(out, "\n".join([*lines, "", total, ""]))
+    write_atomically(out, "\n".join([*lines, "", total, ""]), _MARK)
     print(f"{total} A bug report can have {out} attached.")
     return 1 if "FAILED" in statuses or "passed" not in statuses else 0
 

@@ -9,7 +9,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any, TextIO
 
-from ..errors import CheckFailed, HarnessError
+from ..errors import CheckFailed, HarnessError, harmless
 from ..versions import installed
 from . import (
     agent,
@@ -58,6 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     with redirect_stdout(out), redirect_stderr(errors):
         try:
             parsed = _parse(arguments)
+            out.shown = errors.shown = harmless  # Only now, since argparse may colour its help.
             status: int = parsed.run(parsed)
         except (CheckFailed, HarnessError) as error:
             status = report_error(error)
@@ -85,12 +86,13 @@ class _OutlivesItsReader:
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
+        self.shown: Callable[[str], str] = str
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
     def write(self, text: str) -> int:
-        self._attempt(self._stream.write, text)
+        self._attempt(self._stream.write, self.shown(text))
         return len(text)
 
     def flush(self) -> None:

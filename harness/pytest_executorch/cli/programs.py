@@ -8,6 +8,7 @@ from ..config.kernel_files import kernel_paths
 from ..config.settings import Settings
 from ..config.target_files import shipped_targets
 from ..errors import ConfigError
+from ..files import below
 from ..frontend import recompute_instruction
 from ..pte.edges import program_inputs, read_edges
 from ..pte.outputs import returned_outputs, with_text
@@ -19,7 +20,15 @@ from ..verify.case import Case
 from ..verify.stages import verify
 from ..verify.verdict import DeviceRun, Verdict
 from .arrays import read_inputs, write_outputs
-from .common import Commands, add_call, add_kernels, add_options, opened_device, settings_from
+from .common import (
+    Commands,
+    add_call,
+    add_kernels,
+    add_options,
+    input_files,
+    opened_device,
+    settings_from,
+)
 
 
 def add_commands(commands: Commands) -> None:
@@ -58,7 +67,8 @@ def run_program(arguments: argparse.Namespace) -> int:
         for position, output in enumerate(outputs):
             print(f"output {position}{'' if is_alone else f' of sample {number}'}: {output}")
         if arguments.out:
-            write_outputs(arguments.out / ("" if is_alone else f"sample_{number}"), outputs)
+            folder = arguments.out if is_alone else below(arguments.out, f"sample_{number}")
+            write_outputs(folder, outputs, input_files(arguments))
     return 0
 
 

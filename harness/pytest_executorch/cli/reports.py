@@ -1,6 +1,7 @@
 """`et-hil compare`, `et-hil merge` and `et-hil baseline`."""
 
 import argparse
+from contextlib import nullcontext
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -8,7 +9,7 @@ from pydantic import ValidationError
 from ..errors import ConfigError
 from ..report.baseline_file import load_baseline, update_baseline
 from ..report.combine import changed_outcomes, compare_reports, damaged, is_measured, merge_reports
-from ..report.folder import copy_bundles, read_report, remove_report, report_file, write_report
+from ..report.folder import claimed, copy_bundles, read_report, report_file, write_report
 from ..report.terminal import render_comparison, render_summary
 from ..report.text import counted, first, printable
 from ..report.thresholds import Thresholds
@@ -40,7 +41,12 @@ def add_commands(commands: Commands) -> None:
 
 
 def compare(arguments: argparse.Namespace) -> int:
-    _withdraw_last_report(arguments.out, [arguments.old, arguments.new])
+    inputs = [report_file(arguments.old), report_file(arguments.new)]
+    with claimed(arguments.out, inputs) if arguments.out else nullcontext():
+        return _compare(arguments)
+
+
+def _compare(arguments: argparse.Namespace) -> int:
     old, new = read_report(arguments.old), read_report(arguments.new)
     thresholds = Thresholds()
     if arguments.thresholds:
@@ -56,12 +62,12 @@ def compare(arguments: argparse.Namespace) -> int:
 
 
 def merge(arguments: argparse.Namespace) -> int:
-    _withdraw_last_report(arguments.out, arguments.reports)
-    reports = {report_file(place): read_report(place) for place in arguments.reports}
-    merged = merge_reports(reports)
-    for path, report in reports.items():
-        copy_bundles(report, path.parent, arguments.out)
-    write_report(merged, arguments.out)
+    with claimed(arguments.out, [*map(report_file, arguments.reports)]):
+        reports = {report_file(place): read_report(place) for place in arguments.reports}
+        merged = merge_reports(reports)
+        for path, report in reports.items():
+            copy_bundles(report, path.parent, arguments.out)
+        write_report(merged, arguments.out)
     print(*render_summary(merged), sep="\n")
     return 0
 
@@ -85,9 +91,3 @@ def record_baseline(arguments: argparse.Namespace) -> int:
         if lines:
             print(f"{title}:", *map(printable, first(lines, _LISTED)), sep="\n  ")
     return 0
-
-
-def _withdraw_last_report(out: Path | None, inputs: list[Path]) -> None:
-    """So that a command which fails leaves no earlier verdict behind."""
-    if out and report_file(out).resolve() not in [report_file(one).resolve() for one in inputs]:
-        remove_report(out)

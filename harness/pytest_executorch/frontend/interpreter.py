@@ -10,6 +10,7 @@ import numpy as np
 
 from ..pte.method import Instruction, Method, TensorSpec, ValueList, is_primitive
 from ..pte.values import Array, HostValue, Sample, pack, unpack
+from .allowed_operators import require_allowed_in_program
 from .phases import summarize
 from .recompute import recompute
 
@@ -39,6 +40,11 @@ class ProgramInterpreter:
     def __init__(self, method: Method) -> None:
         if method.delegates:
             raise NotInterpretable(f"Python cannot run the delegate {method.delegates[0].backend}")
+        for name in (name for name in method.calls if not is_primitive(name)):
+            try:
+                require_allowed_in_program(name)
+            except LookupError as error:
+                raise NotInterpretable(f"Python does not run {name}: {error}") from None
         self._method = method
         self._values: list[Any] = list(method.values)
         self._memory: dict[int, memoryview] = {}

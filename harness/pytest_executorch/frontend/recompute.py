@@ -8,6 +8,7 @@ import torch
 from ..pte.method import DTYPES, Instruction, Method, TensorSpec, ValueList
 from ..pte.values import HostValue, unpack
 from . import upstream  # noqa: F401  (registers the cortex_m operators)
+from .allowed_operators import require_allowed_in_program
 from .integer_kernels import exact_convolutions
 from .phases import quiet
 from .tensors import to_numpy, to_torch
@@ -30,6 +31,7 @@ def recompute(
             return to_torch(unpack(value, value.stored or bytes(value.nbytes)))
         return list(value) if isinstance(value, tuple) else value
 
+    require_allowed_in_program(instruction.name)
     namespace, _, rest = instruction.name.partition("::")
     name, _, overload = rest.partition(".")
     packet = getattr(getattr(torch.ops, namespace), name)

@@ -1,5 +1,6 @@
 """A model's arguments and results: nested as users write them, and flat as in a program."""
 
+import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -97,9 +98,22 @@ def output_names(structure: pytree.TreeSpec) -> list[str]:
 def _parse(serialized: str) -> pytree.TreeSpec | None:
     # A class that is not registered here leaves the values flat. So does anything that torch
     # would import a module for, since a file must not choose what gets imported.
-    if not serialized or "defaultdict" in serialized or "__enum__" in serialized:
-        return None
     try:
-        return pytree.treespec_loads(serialized)
+        return None if names_a_module(serialized) else pytree.treespec_loads(serialized)
     except Exception:
         return None
+
+
+def names_a_module(serialized: str) -> bool:
+    return not {"default_factory_module", "__enum__"}.isdisjoint(texts_of(serialized))
+
+
+def texts_of(value: Any) -> list[str]:
+    """Those of a serialized spec, decoded. A node's context is JSON within JSON."""
+    if isinstance(value, str):
+        try:
+            return texts_of(json.loads(value))
+        except ValueError:
+            return [value]
+    parts = [*value, *value.values()] if isinstance(value, dict) else value
+    return [text for part in parts for text in texts_of(part)] if isinstance(parts, list) else []

@@ -12,7 +12,7 @@ from ..errors import BenchError, ConfigError, causes_of
 from ..report.known_failures import PASSES, KnownFailure, load_known_failures, save_known_failures
 from ..report.text import counted
 from .recording import is_gate_failure, plain_nodeid
-from .reporting import failing_the_run, require_writable, writes_reports
+from .reporting import failing_the_run, require_updatable, writes_reports
 from .strict import PREFIX as STRICT
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def register_known_failures(config: pytest.Config, settings: PytestSettings) -> 
             raise pytest.UsageError("--hil-update-known-failures needs --hil-known-failures=FILE")
         return
     if is_updating:
-        require_writable("--hil-known-failures", path.parent)
+        require_updatable("--hil-known-failures", path)
     elif not path.exists():
         raise pytest.UsageError(f"there is no {path}: make it with --hil-update-known-failures")
     try:

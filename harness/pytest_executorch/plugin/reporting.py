@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -13,9 +13,10 @@ from ..config.settings import PytestSettings
 from ..device.boards import records
 from ..device.device import Overview
 from ..errors import ConfigError
+from ..files import ALREADY_CHECKED, require_replaceable
 from ..report.baseline import FORMAT, Baseline
 from ..report.baseline_file import load_baseline, update_baseline
-from ..report.folder import remove_report, write_report
+from ..report.folder import claimed, write_report
 from ..report.model import BaselineUse, Report
 from ..report.terminal import render_summary
 from ..versions import versions
@@ -40,7 +41,8 @@ def withdraw_last_report(config: pytest.Config, settings: PytestSettings) -> Non
     if settings.report:
         require_writable("--hil-report", settings.report)
         if writes_reports(config):
-            remove_report(settings.report)
+            config.add_cleanup((held := ExitStack()).close)
+            held.enter_context(claimed(settings.report))
 
 
 def register_reporting(
@@ -69,7 +71,7 @@ def _baseline(settings: PytestSettings) -> Baseline | None:
             raise pytest.UsageError("--hil-update-baseline needs a file: add --hil-baseline=FILE")
         return None
     if settings.update_baseline:
-        require_writable("--hil-baseline", path.parent)
+        require_updatable("--hil-baseline", path)
     if not path.exists():
         if settings.update_baseline:
             return Baseline(format=FORMAT)
@@ -85,6 +87,14 @@ def require_writable(flag: str, folder: Path) -> None:
     nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise pytest.UsageError(f"{flag}: {nearest} is not a folder that can be written in")
+
+
+def require_updatable(flag: str, path: Path) -> None:
+    require_writable(flag, path.parent)
+    try:
+        require_replaceable(path, ALREADY_CHECKED)  # It is read, and refused if of another kind.
+    except ConfigError as error:
+        raise pytest.UsageError(f"{flag}: {error}") from None
 
 
 class Reporter:

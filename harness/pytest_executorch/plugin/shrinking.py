@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,12 +13,11 @@ import pytest
 from ..api import Harness
 from ..config.settings import PytestSettings
 from ..errors import HarnessError, causes_of, failure_stage
+from ..report.folder import remove_reproducers
 from ..report.text import counted
 from .recording import TARGET, VERDICTS, plain_nodeid
 
 _FOLDER = "reproducers"
-# Not "test_...", or the next run would collect it.
-_FILE_NAME = re.compile(r"repro_\w*_[0-9a-f]{12}\.(py|zip|pte)")
 _SHOWN_OPERATORS = 8
 _NO_MODEL = "Not shrunk: only a model that is given to check, compile or evaluate can be cut."
 
@@ -45,10 +44,11 @@ class Shrinker:
         self._folder, self._budget = settings.report / _FOLDER, settings.shrink_budget
         if not self._budget > 0:
             raise pytest.UsageError(f"--hil-shrink-budget must be positive, not {self._budget:g}")
-        for path in self._folder.glob("*") if is_controller else ():
-            if _FILE_NAME.fullmatch(path.name):  # An earlier run's, whose report is gone too.
-                with suppress(OSError):
-                    path.unlink()
+        try:
+            if is_controller:
+                remove_reproducers(self._folder)
+        except HarnessError as error:
+            raise pytest.UsageError(str(error)) from None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
@@ -87,6 +87,7 @@ class Shrinker:
                 verdict = next(one for one in item.stash[VERDICTS] if one.error is call.error)
                 inputs, options = check_behind(verdict, inputs, options)
             small = call.harness.shrink(call.model, inputs, budget=self._budget, **options)
+            # Not "test_...", or the next run would collect it.
             source, *bundle = small.save(self._folder / f"repro_{readable}_{digest}.py")
         except HarnessError as error:
             return f"Not shrunk: {error}"

@@ -18,6 +18,7 @@ MAX_FILE_BYTES = 1 << 30
 Source = bytes | bytearray | str | Path
 
 _PTE_MARK = b"ET12"
+_PROGRAM_SUFFIXES = (".pte", ".bpte", ".h", ".hpp", ".c", ".cc", ".cpp", ".inc")
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,10 @@ def read_file(path: str | Path) -> bytes:
 
 
 def holds_program(path: Path) -> bool:
-    """Rather than an exported model. That may hold pickles, so a program's name never gets one."""
+    """Rather than an exported model. A program's name never gets one."""
     suffix = path.suffix.lower()
     with suppress(OSError, zipfile.BadZipFile):
-        if path.is_file() and suffix not in (".pte", ".bpte"):
+        if path.is_file() and suffix not in _PROGRAM_SUFFIXES:
             with path.open("rb") as stream:
                 if _is_marked(stream.read(8)):
                     return True

@@ -7,23 +7,37 @@ checks offsets, so a damaged file would read as garbage rather than fail.
 import struct
 from typing import Any
 
+_SPARE_BYTES = 4 << 20
+
 
 class Damaged(ValueError):
     pass
 
 
+class _Allowance:
+    """Tables can share their lists, so a file's size does not bound what reading it allocates."""
+
+    def __init__(self, data: bytes) -> None:
+        self._left = 2 * len(data) + _SPARE_BYTES
+
+    def spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise Damaged("its lists overlap")
+
+
 class Table:
     """Fields are addressed by their position in the schema; a union takes two positions."""
 
-    def __init__(self, data: bytes, position: int) -> None:
-        self._data = data
+    def __init__(self, data: bytes, position: int, allowance: _Allowance) -> None:
+        self._data, self._allowance = data, allowance
         self._position = position
         self._vtable = position - self._unpack("i", position)[0]
         self._vtable_size: int = self._unpack("H", self._vtable)[0]
 
     @classmethod
     def root(cls, data: bytes) -> "Table":
-        return cls(data, int.from_bytes(data[:4], "little"))
+        return cls(data, int.from_bytes(data[:4], "little"), _Allowance(data))
 
     def scalar(self, field: int, code: str) -> Any:
         at = self._find(field)
@@ -31,7 +45,7 @@ class Table:
 
     def table(self, field: int) -> "Table | None":
         at = self._find(field)
-        return Table(self._data, self._follow(at)) if at else None
+        return self._table_at(at) if at else None
 
     def required(self, field: int) -> "Table":
         found = self.table(field)
@@ -41,14 +55,17 @@ class Table:
 
     def tables(self, field: int) -> list["Table"]:
         start, count = self.extent(field, 4)
-        return [Table(self._data, self._follow(start + 4 * index)) for index in range(count)]
+        self._allowance.spend(4 * count)
+        return [self._table_at(start + 4 * index) for index in range(count)]
 
     def scalars(self, field: int, code: str) -> tuple[Any, ...]:
         start, count = self.extent(field, struct.calcsize(code))
+        self._allowance.spend(count)
         return self._unpack(f"{count}{code}", start)
 
     def text(self, field: int) -> str:
         start, count = self.extent(field, 1)
+        self._allowance.spend(count)
         return self._data[start : start + count].decode(errors="replace")
 
     def extent(self, field: int, item_size: int) -> tuple[int, int]:
@@ -66,6 +83,9 @@ class Table:
         slot = 4 + 2 * field
         offset: int = self._unpack("H", self._vtable + slot)[0] if slot < self._vtable_size else 0
         return self._position + offset if offset else 0
+
+    def _table_at(self, at: int) -> "Table":
+        return Table(self._data, self._follow(at), self._allowance)
 
     def _follow(self, at: int) -> int:
         offset: int = self._unpack("I", at)[0]

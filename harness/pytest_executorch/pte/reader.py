@@ -5,9 +5,13 @@ from dataclasses import replace
 from itertools import accumulate
 
 from ..errors import ConfigError
+from .containers import MAX_FILE_BYTES
 from .flatbuffer import Damaged, Table
 from .method import DTYPES, Delegate, Instruction, Method, TensorSpec, Value, ValueList, aligned
 
+MAX_MEMORY_BYTES = MAX_FILE_BYTES
+
+_MAX_RANK = 64  # NumPy's.
 _IDENTIFIER = b"ET12"
 _EXTENDED_HEADER = struct.Struct("<4sIQQ")
 _SCALAR_CODES = {2: "q", 3: "?", 4: "d"}
@@ -24,6 +28,13 @@ def read_methods(pte: bytes, name: str = "the program") -> dict[str, Method]:
     except (Damaged, IndexError) as error:
         cause = error if isinstance(error, Damaged) else "an index is out of range"
         raise ConfigError(f"{name} is truncated or damaged: {cause}") from None
+    for method in methods:
+        needed = method.planned_bytes + method.unplanned_bytes + method.scratch_bytes
+        if needed > MAX_MEMORY_BYTES:
+            raise ConfigError(
+                f"{name} claims {needed:,} bytes of memory for the method {method.name!r}, "
+                f"over the limit of {MAX_MEMORY_BYTES:,}"
+            )
     return {method.name: method for method in methods}
 
 
@@ -121,7 +132,11 @@ class _Reader:
         if spec.scalar_type not in DTYPES:
             raise Damaged(f"a tensor has the unsupported scalar type {spec.scalar_type}")
         is_permutation = sorted(spec.dim_order) == list(range(len(spec.shape)))
-        if not is_permutation or any(size < 0 for size in spec.shape):
+        if (
+            not is_permutation
+            or len(spec.shape) > _MAX_RANK
+            or any(size < 0 for size in spec.shape)
+        ):
             raise Damaged("a tensor has an impossible shape or dim order")
 
         extra = table.table(9)

@@ -11,7 +11,8 @@ from typing import IO, Any
 import numpy as np
 
 from ..errors import ConfigError
-from .values import Sample, Samples, numpy_dtype, portable
+from .archives import BoundedZip, read_npy
+from .values import Array, Sample, Samples, numpy_dtype, portable
 
 _INDEX = "index"
 _KEPT_IN_MEMORY_BYTES = 4 << 20
@@ -60,13 +61,16 @@ def save_samples(samples: Iterable[Sample], stream: IO[bytes]) -> None:
 
 
 def load_samples(stream: IO[bytes]) -> Samples:
-    with np.load(stream, allow_pickle=False) as arrays:
+    with BoundedZip(stream) as archive:
+
+        def array(name: str, dtype: str = "") -> Array:
+            stored = read_npy(archive.unpack(f"{name}.npy"))
+            return stored.astype(numpy_dtype(dtype)) if dtype == "bfloat16" else stored
+
         return [
             [
-                arrays[f"{number}_{position}"].astype(numpy_dtype(value["dtype"]), copy=False)
-                if isinstance(value, dict)
-                else value
+                array(f"{number}_{position}", value["dtype"]) if isinstance(value, dict) else value
                 for position, value in enumerate(sample)
             ]
-            for number, sample in enumerate(json.loads(str(arrays[_INDEX])))
+            for number, sample in enumerate(json.loads(str(array(_INDEX))))
         ]

@@ -1,6 +1,5 @@
 """Reads and updates the baseline's YAML file."""
 
-import fcntl
 import os
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
@@ -14,7 +13,8 @@ import yaml
 from ..config.document import Document, decode, read_document
 from ..config.schema import validate
 from ..errors import ConfigError
-from ..files import naming_a_full_disk, write_atomically
+from ..files import ALREADY_CHECKED, naming_a_full_disk, require_replaceable, write_atomically
+from ..locks import take_lock
 from .baseline import FORMAT, Baseline, Record
 from .model import Entry
 from .thresholds import Thresholds
@@ -24,6 +24,7 @@ MAX_VALUES = 1_000_000
 
 _VERBATIM = ("tests", "calls", "cost_by_operator", "recorded", "layers")
 _LAST_KEYS = (["tests", "end"], ["tests"])
+_LOCK_WAIT_SECONDS = 600
 _NEVER_WRAP = 1 << 20
 _SafeDumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _NEEDS_END = "needs_end: true  # Its last line shows that the file is whole.\n"
@@ -53,7 +54,8 @@ def load_baseline(path: Path) -> Baseline:
 
 def update_baseline(path: Path, entries: Iterable[Entry], without: Collection[str] = ()) -> None:
     """Reads the file afresh, since another run or an editor may have changed it meanwhile."""
-    with _locked(path.resolve().parent):
+    require_replaceable(path, ALREADY_CHECKED)
+    with _locked(path.parent):
         document = _read(path) if path.exists() else None
         baseline = validate(Baseline, document) if document else Baseline(format=FORMAT)
         head = (document and _own_head(document)) or _head(baseline.thresholds)
@@ -64,7 +66,7 @@ def update_baseline(path: Path, entries: Iterable[Entry], without: Collection[st
         body = yaml.dump({"tests": tests}, Dumper=_Dumper, sort_keys=False, width=_NEVER_WRAP)
         text = head + body + _END
         _require_readable(path, text)
-        write_atomically(path, text)
+        write_atomically(path, text, ALREADY_CHECKED)
 
 
 def _as_written(record: Record) -> dict[str, Any]:
@@ -139,8 +141,8 @@ def _locked(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise ConfigError(f"cannot write in {folder}: {error.strerror}") from None
     try:
-        with suppress(OSError):  # Some network file systems cannot lock a folder.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        if not take_lock(descriptor, _LOCK_WAIT_SECONDS):
+            raise ConfigError(f"another process has kept {folder} locked for too long")
         yield
     finally:
         os.close(descriptor)

@@ -2,7 +2,6 @@
 
 import io
 import json
-import lzma
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -12,6 +11,8 @@ from typing import Any, get_args
 
 from ..errors import ConfigError, Stage, WeakCheckWarning, failure_stage
 from ..files import replacing
+from ..pte.archives import BoundedZip
+from ..pte.containers import read_file
 from ..pte.named_data import read_data
 from ..pte.outputs import Output, returned_outputs
 from ..pte.program import Program
@@ -24,7 +25,7 @@ from ..versions import versions
 from .failure import exception_for
 
 FORMAT = 3
-MAX_MEMBER_BYTES = 1 << 30
+BUNDLE_MARK = rb"PK\x03\x04.{26}bundle\.json"  # The manifest is its first member.
 
 _MANIFEST = "bundle.json"
 _EXPECTED = "expected.npz"
@@ -77,7 +78,10 @@ def write_bundle(verdict: Verdict, path: Path) -> bool:
     }
     actual = run.outputs if run else None
     arrays = {"inputs": case.samples, "expected": case.expected, "float": floats, "actual": actual}
-    with replacing(path) as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+    with (
+        replacing(path, BUNDLE_MARK) as stream,
+        zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
         archive.writestr("program.pte", case.program.pte)
         for number, file in enumerate(case.program.data):
@@ -110,27 +114,25 @@ def _replay_tolerance(case: Case, verdict: Verdict) -> dict[str, float | None]:
 def read_bundle(path: Path, recompute: Recompute, kernels: Sequence[Path] = ()) -> Bundle:
     """Reads members by name into memory. Nothing is extracted, and the stored ELF is never run."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with BoundedZip(io.BytesIO(read_file(path))) as archive:
             bundle = _read(archive, path, recompute)
         return replace(bundle, case=replace(bundle.case, kernels=kernels))
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror or error}") from None
-    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ConfigError(f"{path} is not a failure bundle, or is truncated: {error}") from None
-    except (KeyError, ValueError, TypeError, AttributeError) as error:
+    except (KeyError, ValueError, TypeError, AttributeError, OverflowError) as error:
         raise ConfigError(f"{path} is not a failure bundle, or is damaged: {error}") from None
 
 
-def _read(archive: zipfile.ZipFile, path: Path, recompute: Recompute) -> Bundle:
-    if any(member.file_size > MAX_MEMBER_BYTES for member in archive.infolist()):
-        raise ConfigError(f"{path} holds a file over the limit of {MAX_MEMBER_BYTES:,} bytes")
-    manifest: dict[str, Any] = json.loads(archive.read(_MANIFEST))
+def _read(archive: BoundedZip, path: Path, recompute: Recompute) -> Bundle:
+    manifest: dict[str, Any] = json.loads(archive.unpack(_MANIFEST))
     if manifest["format"] not in range(1, FORMAT + 1):
         raise ConfigError(
             f"{path} has bundle format {manifest['format']}, and this version reads up to "
             f"{FORMAT}. Upgrade pytest-executorch."
         )
-    pte = archive.read("program.pte")
+    pte = archive.unpack("program.pte")
     program = Program(
         pte,
         read_methods(pte, f"the program in {path}"),
@@ -139,15 +141,15 @@ def _read(archive: zipfile.ZipFile, path: Path, recompute: Recompute) -> Bundle:
     )
     members = map(_data_member, range(manifest.get("data_files", 0)))
     program = program.with_data(
-        tuple(read_data(archive.read(name), f"{name} in {path}") for name in members)
+        tuple(read_data(archive.unpack(name), f"{name} in {path}") for name in members)
     )
     calls = [str(name) for name in manifest.get("calls", ())]
-    method, inputs = str(manifest["method"]), load_samples(io.BytesIO(archive.read("inputs.npz")))
+    method, inputs = str(manifest["method"]), load_samples(io.BytesIO(archive.unpack("inputs.npz")))
     expected = None
     if _had_expected(archive, manifest):
-        expected = load_samples(io.BytesIO(archive.read(_EXPECTED)))
+        expected = load_samples(io.BytesIO(archive.unpack(_EXPECTED)))
     floor = manifest.get("min_sqnr_db")
-    floats = () if floor is None else load_samples(io.BytesIO(archive.read("float.npz")))
+    floats = () if floor is None else load_samples(io.BytesIO(archive.unpack("float.npz")))
     if not inputs or (expected is not None and len(expected) != len(inputs)):
         raise ValueError("it lacks some of its samples")
     if calls and (len(calls) != len(inputs) or calls[0] != method or expected or floats):

@@ -3,42 +3,70 @@
 import hashlib
 import json
 import re
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from ..errors import ConfigError
-from ..files import write_atomically
+from ..files import below, remove_if_ours, require_replaceable, write_atomically
+from ..locks import sole_writer
+from ..pte.containers import read_file
+from .bundle import BUNDLE_MARK
 from .markdown import render_markdown
 from .model import BUNDLE_PATTERN, FORMAT, Entry, Report
 from .page import render_page
 from .text import printable
 
 MAX_BYTES = 256 << 20
+REPRODUCER_MARK = rb"# A model that fails at the stage '"
 
 _JSON, _MARKDOWN, _PAGE = "report.json", "report.md", "report.html"
+_MARKS = {
+    _JSON: rb'\{\s*"format": ?\d+,\s*"complete":',
+    _MARKDOWN: rb"## ExecuTorch on Cortex-M: ",
+    _PAGE: rb"<!doctype html>.*<title>ExecuTorch on Cortex-M: ",
+}
 
 
 def write_report(report: Report, folder: Path) -> None:
-    write_atomically(folder / _JSON, json.dumps(report.model_dump(), indent=1) + "\n")
-    write_atomically(folder / _MARKDOWN, render_markdown(report))
-    write_atomically(folder / _PAGE, render_page(report))
+    data = json.dumps(report.model_dump(), indent=1) + "\n"
+    texts = {_JSON: data, _MARKDOWN: render_markdown(report), _PAGE: render_page(report)}
+    for name, text in texts.items():
+        write_atomically(folder / name, text, _MARKS[name])
     wanted = {check.bundle for entry in report.tests for check in entry.checks}
-    for path in folder.glob("bundles/*.zip"):  # Of earlier runs, and of attempts that were rerun.
+    # Those of earlier runs, and of attempts that were rerun.
+    for path in below(folder, "bundles").glob("*.zip"):
         name = f"bundles/{path.name}"
         if re.fullmatch(BUNDLE_PATTERN, name) and name not in wanted:
-            with suppress(OSError):
-                path.unlink()
+            with suppress(ConfigError):
+                remove_if_ours(path, BUNDLE_MARK)
 
 
-def remove_report(folder: Path) -> None:
-    """The bundles stay until the next report is written, since a test may be replaying one."""
-    for name in (_JSON, _MARKDOWN, _PAGE):
-        try:
-            (folder / name).resolve().unlink(missing_ok=True)
-        except OSError as error:
-            raise ConfigError(f"cannot write {folder / name}: {error.strerror}") from None
+@contextmanager
+def claimed(folder: Path, inputs: Sequence[Path] = ()) -> Iterator[None]:
+    """Keeps other runs out, and withdraws the last report, so that a failure leaves no verdict.
+
+    The bundles stay until the next report is written, since a test may be replaying one.
+    """
+    for name, mark in _MARKS.items() if inputs else ():
+        require_replaceable(folder / name, mark, inputs)
+    with sole_writer(folder):
+        for name, mark in _MARKS.items():
+            remove_if_ours(folder / name, mark)
+        for name, mark in _MARKS.items():
+            require_replaceable(folder / name, mark)
+        below(folder, "bundles")
+        yield
+
+
+def remove_reproducers(folder: Path) -> None:
+    """An earlier run's, whose report is gone too. A reproducer saves its .pte when it is run."""
+    marks = {".py": REPRODUCER_MARK, ".zip": BUNDLE_MARK, ".pte": rb".{4}ET12"}
+    for path in below(folder.parent, folder.name).glob("*"):
+        if re.fullmatch(r"repro_\w*_[0-9a-f]{12}", path.stem) and path.suffix in marks:
+            remove_if_ours(path, marks[path.suffix])
 
 
 def report_file(place: Path) -> Path:
@@ -49,9 +77,11 @@ def read_report(place: Path) -> Report:
     """`place` is a report.json, or its folder."""
     path = report_file(place)
     try:
-        if path.stat().st_size > MAX_BYTES:
+        with path.open("rb") as stream:  # A device has no size, and may never end.
+            raw = b"" if path.stat().st_size > MAX_BYTES else stream.read(MAX_BYTES + 1)
+        if max(path.stat().st_size, len(raw)) > MAX_BYTES:
             raise ConfigError(f"{path}: the file is larger than the limit of {MAX_BYTES:,} bytes")
-        data = json.loads(path.read_bytes())
+        data = json.loads(raw)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
@@ -83,8 +113,8 @@ def copy_bundles(report: Report, source: Path, destination: Path) -> None:
     for check in (check for entry in report.tests for check in entry.checks):
         if check.bundle:
             try:
-                content = (source / check.bundle).read_bytes()
-            except OSError:
+                content = read_file(below(source, check.bundle))
+            except ConfigError:
                 check.bundle = None
             else:
-                write_atomically(destination / check.bundle, content)
+                write_atomically(below(destination, check.bundle), content, BUNDLE_MARK)

@@ -10,7 +10,7 @@ import yaml
 from ..config.document import read_document
 from ..config.schema import Section, validate
 from ..errors import ConfigError, failure_stage
-from ..files import write_atomically
+from ..files import ALREADY_CHECKED, write_atomically
 
 PASSES = "passes"  # The stage of a test that passes although it is strictly expected to fail.
 OTHER = "test"  # The stage of any failure that is not the harness's.
@@ -71,4 +71,4 @@ def save_known_failures(path: Path, tests: Mapping[str, KnownFailure]) -> None:
         raise ConfigError(f"{path} was left as it was: it can hold only {MAX_TESTS:,} failures")
     listed = {name: tests[name].model_dump(exclude_none=True) for name in sorted(tests)}
     body = yaml.safe_dump({"format": 1, "tests": listed}, sort_keys=False, width=1 << 20)
-    write_atomically(path, _INTRODUCTION + body)
+    write_atomically(path, _INTRODUCTION + body, ALREADY_CHECKED)

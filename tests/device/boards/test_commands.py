@@ -155,7 +155,7 @@ def test_virtual_boards_end_with_their_command(ending, command):
     [
         (["--target=pico2"], "", "pico2 is not one. These are: corstone-300"),
         ([f"--target={NUCLEO}", "--count=0"], "", "--count must be from 1 to 64"),
-        ([f"--target={NUCLEO}"], "boards: []", "will not be overwritten"),
+        ([f"--target={NUCLEO}"], "boards: []", "not a file of this kind"),
     ],
 )
 def test_virtual_boards_refuses(options, existing, message, tmp_path):

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict
 from ...cache import digest
 from ...config.inventory import Board, Inventory, Labgrid, load_inventory, probe_key
 from ...errors import ConfigError
-from ...files import write_atomically
+from ...files import ALREADY_CHECKED, write_atomically
 from ...firmware.image import Image
 from .usb_identity import UsbIdentity
 
@@ -57,7 +57,7 @@ class BoardRecordFile:
 
     def update(self, **changes: object) -> None:
         record = self.read().model_copy(update=changes)
-        write_atomically(self._path, record.model_dump_json(), _SHARED_FILE_MODE)
+        write_atomically(self._path, record.model_dump_json(), ALREADY_CHECKED, _SHARED_FILE_MODE)
 
     def note_holder(self, name: str) -> None:
         user = psutil.Process().username()

@@ -10,7 +10,7 @@ import filelock
 from ...cache import digest
 from ...config.firmware import Firmware
 from ...errors import ConfigError
-from ...files import write_atomically
+from ...files import ALREADY_CHECKED, below, require_replaceable, write_atomically
 
 _RECORD = "hil-agent.json"  # The digests that each of our files may have.
 _LOCK = ".lock"
@@ -38,6 +38,8 @@ def holding(folder: Path, files: Mapping[str, str]) -> Iterator[None]:
         if not (folder / _RECORD).exists() and {p.name for p in folder.glob("[!.]*")} - {_RECORD}:
             raise ConfigError(f"{folder} has other files in it: give the agent a folder of its own")
         folder.mkdir(parents=True, exist_ok=True)
+        require_replaceable(folder / _LOCK, rb"\Z")  # Locking it may empty it.
+        require_replaceable(folder / _RECORD, ALREADY_CHECKED)
         with filelock.FileLock(folder / _LOCK, timeout=_LOCK_WAIT_SECONDS):
             _update(folder, files)
             yield
@@ -52,7 +54,7 @@ def _update(folder: Path, files: Mapping[str, str]) -> None:
     present = {
         name: digest((folder / name).read_text(encoding="utf-8-sig", errors="replace"))
         for name in {*recorded, *wanted}
-        if (folder / name).is_file()
+        if below(folder, name).is_file()
     }
     for name, found in sorted(present.items()):
         if found not in (*recorded.get(name, ()), *wanted.get(name, ())):
@@ -65,12 +67,12 @@ def _update(folder: Path, files: Mapping[str, str]) -> None:
         return
     # Both versions first, in case this process is killed half-way.
     both = {name: [found, *wanted.get(name, ())] for name, found in present.items()}
-    write_atomically(folder / _RECORD, json.dumps(wanted | both, indent=0))
+    write_atomically(folder / _RECORD, json.dumps(wanted | both, indent=0), ALREADY_CHECKED)
     for name in changed:
-        write_atomically(folder / name, files[name])
+        write_atomically(folder / name, files[name], ALREADY_CHECKED)
     for name in present.keys() - wanted.keys():
         (folder / name).unlink()
-    write_atomically(folder / _RECORD, json.dumps(wanted, indent=0))
+    write_atomically(folder / _RECORD, json.dumps(wanted, indent=0), ALREADY_CHECKED)
 
 
 def _read_record(folder: Path) -> dict[str, list[str]]:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from ...errors import ConfigError
 from ...files import write_atomically
+from ...report.bundle import BUNDLE_MARK
+from ...report.folder import REPRODUCER_MARK
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,11 @@ class Reproducer:
         path = Path(path).expanduser()
         if path.suffix != ".py":
             raise ConfigError(f"a reproducer is a Python file, so its name must end in .py: {path}")
-        write_atomically(path, self.source)
+        write_atomically(path, self.source, REPRODUCER_MARK)
         if self.bundle is None:
             return [path]
         try:
-            write_atomically(path.with_suffix(".zip"), self.bundle.read_bytes())
+            write_atomically(path.with_suffix(".zip"), self.bundle.read_bytes(), BUNDLE_MARK)
         except OSError:
             raise ConfigError(f"the cache no longer has {self.bundle}: shrink again") from None
         return [path, path.with_suffix(".zip")]

@@ -1,10 +1,12 @@
 """The MPS3: files on its USB drive, which the board's controller loads when it reboots."""
 
+import itertools
 import os
 import time
 from pathlib import Path
 
 from ....errors import BenchError, ConfigError
+from ....files import ALREADY_CHECKED, below, require_replaceable
 from ....firmware.image import Block, blocks
 from ...serial_port import Port, open_port
 from .base import Flasher
@@ -12,6 +14,7 @@ from .base import Flasher
 _CONSOLE_BAUD = 115200
 _LOADED = b"Image loaded from"
 _MOUNT_SECONDS = 30
+_TITLE = "TITLE: pytest-executorch runner"
 
 
 class Mps3(Flasher):
@@ -62,17 +65,15 @@ class Mps3(Flasher):
         return [folder / "images.txt" for folder in folders]
 
     def _write_files(self, drive: Path, listings: list[Path], loads: list[Block]) -> None:
-        lines = ["TITLE: pytest-executorch runner", "", "[IMAGES]", f"TOTALIMAGES: {len(loads)}"]
-        (drive / "SOFTWARE").mkdir(exist_ok=True)
+        lines = [_TITLE, "", "[IMAGES]", f"TOTALIMAGES: {len(loads)}"]
+        below(drive, "SOFTWARE").mkdir(exist_ok=True)
         for index, block in enumerate(loads):
             name = f"hil{index}.bin"  # Short enough for the 8.3 form.
             _write_through(drive / "SOFTWARE" / name, block.data)
             settings = {**self._placement(block), "FILE": f"\\SOFTWARE\\{name}"}
             lines += ["", *(f"IMAGE{index}{key}: {value}" for key, value in settings.items())]
         for listing in listings:
-            original = listing.with_suffix(".bak")
-            if listing.exists() and not original.exists():
-                _write_through(original, listing.read_bytes())
+            _keep_a_copy(below(drive, str(listing.relative_to(drive))))
             _write_through(listing, "\r\n".join([*lines, ""]).encode())
 
     def _placement(self, block: Block) -> dict[str, str]:
@@ -109,7 +110,17 @@ def _type(console: Port, command: str) -> None:
     console.write(b"\r")
 
 
+def _keep_a_copy(listing: Path) -> None:
+    """Of a list that is not ours: as images.bak, or else images.001 and so on."""
+    theirs = listing.read_bytes() if listing.is_file() else b""
+    if theirs and not theirs.startswith(_TITLE.encode()):
+        copies = (listing.with_suffix(f".{n:03}" if n else ".bak") for n in itertools.count())
+        copy = next(one for one in copies if not one.exists() or one.read_bytes() == theirs)
+        _write_through(copy, theirs)
+
+
 def _write_through(path: Path, data: bytes) -> None:
+    require_replaceable(path, ALREADY_CHECKED)
     with path.open("wb") as stream:
         stream.write(data)
         stream.flush()

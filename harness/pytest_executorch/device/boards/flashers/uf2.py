@@ -10,6 +10,7 @@ import filelock
 import psutil
 
 from ....errors import BenchError
+from ....files import require_replaceable
 from ...serial_port import PortMissing
 from ..board_port import BoardPort
 from .base import Flasher
@@ -120,6 +121,7 @@ class Uf2(Flasher):
 
 
 def _copy(content: bytes, drive: Path) -> None:
+    require_replaceable(drive / "HIL.UF2", rb"UF2\n")
     is_open = False
     try:
         with (drive / "HIL.UF2").open("wb") as stream:
