@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -13,11 +13,13 @@ from ..config.settings import PytestSettings
 from ..device.boards import records
 from ..device.device import Overview
 from ..errors import ConfigError
+from ..files import ALREADY_CHECKED, require_replaceable
 from ..report.stored.baseline import FORMAT, Baseline
 from ..report.stored.baseline_file import load_baseline, update_baseline
-from ..report.stored.folder import remove_report, write_report
+from ..report.stored.folder import claimed, write_report
 from ..report.stored.schema import BaselineUse, Report
 from ..report.terminal import render_summary
+from ..report.uncompared import why_uncompared
 from ..versions import versions
 from .collection import WORKER_OUTPUT, CollectionWatcher
 from .outcomes import Outcomes
@@ -33,6 +35,10 @@ _RAN_TO_AN_END = (
     pytest.ExitCode.TESTS_FAILED,
     pytest.ExitCode.NO_TESTS_COLLECTED,
 )
+_WAYS_OUT = (
+    "pytest's root folder is {root}. To record the tests that passed here, add "
+    "--hil-update-baseline. To run without the gate, give no baseline."
+)
 
 
 def withdraw_last_report(config: pytest.Config, settings: PytestSettings) -> None:
@@ -40,7 +46,8 @@ def withdraw_last_report(config: pytest.Config, settings: PytestSettings) -> Non
     if settings.report:
         require_writable("--hil-report", settings.report)
         if writes_reports(config):
-            remove_report(settings.report)
+            config.add_cleanup((held := ExitStack()).close)
+            held.enter_context(claimed(settings.report))
 
 
 def register_reporting(
@@ -69,7 +76,7 @@ def _baseline(settings: PytestSettings) -> Baseline | None:
             raise pytest.UsageError("--hil-update-baseline needs a file: add --hil-baseline=FILE")
         return None
     if settings.update_baseline:
-        require_writable("--hil-baseline", path.parent)
+        require_updatable("--hil-baseline", path)
     if not path.exists():
         if settings.update_baseline:
             return Baseline(format=FORMAT)
@@ -85,6 +92,14 @@ def require_writable(flag: str, folder: Path) -> None:
     nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise pytest.UsageError(f"{flag}: {nearest} is not a folder that can be written in")
+
+
+def require_updatable(flag: str, path: Path) -> None:
+    require_writable(flag, path.parent)
+    try:
+        require_replaceable(path, ALREADY_CHECKED)  # It is read, and refused if of another kind.
+    except ConfigError as error:
+        raise pytest.UsageError(f"{flag}: {error}") from None
 
 
 class Reporter:
@@ -157,6 +172,9 @@ class Reporter:
                     use.updated, use.dropped = True, drop
             elif settings.update_baseline:
                 closing.append("The baseline was left as it was.")
+            elif report.complete and (reasons := self._uncompared(report, self._watcher)):
+                use.uncompared = [*reasons, _WAYS_OUT.format(root=session.config.rootpath)]
+                session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
         if settings.report:
             with failing_the_run(session):
                 write_report(report, settings.report)
@@ -175,6 +193,10 @@ class Reporter:
         for line in self._lines:
             terminalreporter.line(line)
         return result
+
+    def _uncompared(self, report: Report, watcher: CollectionWatcher) -> list[str]:
+        left_out, strict = watcher.collected["left_out"], self._settings.strict
+        return [*why_uncompared(watcher.baseline, report.tests, watcher.targets, left_out, strict)]
 
     def _set_aside(self) -> dict[str, str]:
         if self._settings.boards is None:

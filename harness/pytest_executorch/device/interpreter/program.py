@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...frontend.allowed_operators import require_allowed_in_program
 from ...frontend.graph.phases import summarize
 from ...frontend.oracle.recompute import recompute
 from ...pte.method import Instruction, Method, TensorSpec, ValueList, is_primitive
@@ -39,6 +40,11 @@ class ProgramInterpreter:
     def __init__(self, method: Method) -> None:
         if method.delegates:
             raise NotInterpretable(f"Python cannot run the delegate {method.delegates[0].backend}")
+        for name in (name for name in method.calls if not is_primitive(name)):
+            try:
+                require_allowed_in_program(name)
+            except LookupError as error:
+                raise NotInterpretable(f"Python does not run {name}: {error}") from None
         self._method = method
         self._values: list[Any] = list(method.values)
         self._memory: dict[int, memoryview] = {}
