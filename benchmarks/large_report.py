@@ -6,6 +6,7 @@ from pathlib import Path
 
 from models.networks import ds_cnn
 from pytest_executorch import Harness
+from pytest_executorch.api import Observer
 from pytest_executorch.report.checks import add_check
 from pytest_executorch.report.stored.folder import write_report
 from pytest_executorch.report.stored.schema import Entry, Report
@@ -16,8 +17,8 @@ TESTS = 2000
 
 def main() -> None:
     with Harness("corstone-300", launcher="qemu") as harness:
-        entry = Entry(nodeid="", outcome="passed", **vars(harness.device.overview))
-        harness.observed_by(lambda verdict: add_check(entry, verdict)).check(*ds_cnn())
+        entry = Entry(nodeid="", outcome="passed", **vars(harness.station.info))
+        harness.observed_by(Observer(lambda verdict: add_check(entry, verdict))).check(*ds_cnn())
     tests = [entry.model_copy(update={"nodeid": f"test_it.py::test[{n}]"}) for n in range(TESTS)]
     with tempfile.TemporaryDirectory() as folder, chromium() as tab:
         page, started = Path(folder, "report.html"), time.process_time()

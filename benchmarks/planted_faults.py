@@ -11,7 +11,6 @@ from random import Random
 
 import torch
 
-from pytest_executorch.errors import failure_stage
 from pytest_executorch.tables import table_lines
 
 from .planted.subject import KINDS, Outcome, Subject, steps_off
@@ -40,7 +39,7 @@ def run_clean(name: str, seed: int, cache: Path) -> tuple[bool, float, bool]:
     subject = Subject(name, cache, seed)
     verdict = subject.check()
     print(name, seed, steps_off(verdict), verdict.error or "passed", file=sys.stderr, flush=True)
-    if is_ruined := failure_stage(verdict.error) == "quantize":
+    if is_ruined := bool(verdict.fault and verdict.fault.stage == "quantize"):
         verdict = subject.check(min_sqnr_db=None)
     return verdict.passed, steps_off(verdict) or 0, is_ruined
 

@@ -48,6 +48,6 @@ def test_a_checkout_with_no_libraries_has_no_cross_check(monkeypatch, tmp_path, 
     monkeypatch.setattr(host, "installed_wheel", lambda: Wheel(tmp_path))
     with Harness("corstone-300", launcher="qemu", cache_dir=cache_dir) as harness:
         assert not harness.check(torch.nn.ReLU(), (torch.randn(8),), flow="portable").host_checked
-        assert "lacks the Linux wheel's include" in harness.device.overview.runtime_description
+        assert "lacks the Linux wheel's include" in harness.station.info.runtime_description
     with pytest.raises(ConfigError, match="lacks the Linux wheel's include"):
         Harness("host", cache_dir=cache_dir)

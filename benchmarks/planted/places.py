@@ -8,7 +8,7 @@ import torch
 from torch.fx import Graph, Node
 
 from pytest_executorch import CortexMFlow
-from pytest_executorch.frontend.oracle.by_name import operator_of
+from pytest_executorch.frontend.graph.dataflow import operator_of
 from pytest_executorch.pte.method import Method
 from tests.fakes.kernels import sabotaged
 
@@ -84,5 +84,7 @@ def faulty_target(folder: Path, method: Method, index: int, body: str) -> Path:
     """One on which `body` runs for that instruction, and the real kernel for the others."""
     name = method.instructions[index].name
     turn = [one.name for one in method.instructions[:index]].count(name)
-    chosen = f"if (calls++ % {method.calls[name]} == {turn}) {{ {body} }} else real(call);"
+    chosen = (
+        f"if (calls++ % {method.operator_counts[name]} == {turn}) {{ {body} }} else real(call);"
+    )
     return sabotaged(folder, name, f"static unsigned calls; {chosen}")

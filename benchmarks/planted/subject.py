@@ -1,6 +1,5 @@
 """One network, in which faults are planted one at a time."""
 
-import re
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,11 +8,14 @@ from random import Random
 from typing import Any
 
 import torch
-from torch.fx import Interpreter, Node
+from torch.fx import Node
 
 from models import networks
 from models.building import seeded
 from pytest_executorch import CheckFailed, FirmwareError, Harness
+from pytest_executorch.api import Observer
+from pytest_executorch.fault import Site
+from pytest_executorch.frontend.graph.walk import walk
 from pytest_executorch.frontend.oracle.integer_kernels import exact_convolutions
 from pytest_executorch.verify.verdict import Verdict
 
@@ -57,7 +59,7 @@ class Subject:
             Harness(target, launcher="qemu", cache_dir=self._cache, cross_check=False) as harness,
             suppress(CheckFailed, FirmwareError),
         ):
-            observed = harness.observed_by(verdicts.append)
+            observed = harness.observed_by(Observer(verdicts.append))
             observed.check(self._module, self._inputs, flow=flow, **self._options, **options)
         return verdicts[0]
 
@@ -67,11 +69,18 @@ class Subject:
         assert clean.passed, clean.error
         self._program = clean.case.program
         graph = self._flow.clean.exported_program().module(check_guards=False)
-        self._layers, recorder = layers_of(graph.graph), _Recorder(graph)
+        self._layers = layers_of(graph.graph)
+        self._calls: dict[Node, list[Any]] = {layer: [] for layer in self._layers}
+
+        def record(node: Node, given: Any) -> Any:
+            if node in self._calls:
+                arguments = dict(zip(argument_names(node), given, strict=True))
+                self._calls[node].append((arguments, node.target(*given)))
+            return given
+
         with exact_convolutions(), torch.no_grad():
             for sample in (self._inputs, *self._options["samples"]):
-                recorder.run(*sample, enable_io_processing=False)
-        self._calls = recorder.calls
+                walk(graph, before=record)(*sample)
         listed = enumerate(self._program.method().instructions)
         self._indices = [i for i, one in listed if one.name.startswith("cortex_m::quantized_")]
 
@@ -96,7 +105,7 @@ class Subject:
         else:
             with tempfile.TemporaryDirectory() as folder:
                 verdict = self.check(faulty_target(Path(folder), method, index, body))
-        caught_at = None if verdict.passed else getattr(verdict.error, "stage", "device")
+        caught_at = None if verdict.passed else verdict.fault.stage.replace("firmware", "device")
         named = self._names(verdict, index)
         return Outcome(self._name, kind, stage, index, codes, caught_at, named, steps_off(verdict))
 
@@ -120,27 +129,12 @@ class Subject:
         return stray_write(start - result.planned_offset, _STRAY_BYTES), 64
 
     def _names(self, verdict: Verdict, index: int) -> bool:
-        if not verdict.findings:
-            return bool(re.search(rf"instruction {index} of", str(verdict.error)))
-        reason = verdict.findings[-1]
-        if reason.instruction is not None:
-            return reason.instruction == index
+        site = verdict.fault.site if verdict.fault else Site()
+        if site.instruction is not None:
+            return site.instruction == index
         operator = self._program.method().instructions[index].operator
-        return (reason.operator, reason.origin) == (operator, self._program.origins.get(index))
+        return (site.operator, site.origin) == (operator, self._program.origins.get(index))
 
 
 def steps_off(verdict: Verdict) -> float | None:
     return max((one.error for one in verdict.comparisons), default=None)
-
-
-class _Recorder(Interpreter):
-    def __init__(self, graph: torch.fx.GraphModule) -> None:
-        super().__init__(graph)
-        self.calls: dict[Node, list[Any]] = {layer: [] for layer in layers_of(graph.graph)}
-
-    def run_node(self, node: Node) -> Any:
-        value = super().run_node(node)
-        if node in self.calls:
-            given, _ = self.fetch_args_kwargs_from_env(node)
-            self.calls[node].append((dict(zip(argument_names(node), given, strict=True)), value))
-        return value

@@ -5,20 +5,27 @@ import functools
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self, Unpack
 
 from . import progress
 from .config.kernel_files import KernelFiles, kernel_paths
-from .config.settings import DEFAULT_SHRINK_SECONDS, Settings
+from .config.settings import DEFAULT_SHRINK_SECONDS, Settings, SettingsKeywords
 from .config.target import Target
 from .config.target_files import load_target
-from .device.device import Device
-from .errors import CannotRun, WeakCheckWarning
-from .frontend import recompute_instruction
+from .device.station import Station
+from .errors import CannotRun, CheckFailed, ModelRefused, WeakCheckWarning
+from .frontend.options import (
+    CheckKeywords,
+    CompileKeywords,
+    EvaluateKeywords,
+    parse_options,
+    repeatable,
+)
+from .frontend.oracle.torch_oracle import TorchOracle
 from .pte.program import Program
 from .report.failure import exception_for
 from .report.recorded import make_recorded, require_name
@@ -27,10 +34,10 @@ from .report.stored.bundle import Bundle, read_bundle
 from .report.stored.schema import Recorded
 from .result import Result, result_of
 from .verify.accuracy.evaluation import Evaluation
-from .verify.accuracy.goal import Goal
+from .verify.accuracy.limits import AccuracyLimits
 from .verify.accuracy.score import Score
 from .verify.case import Case
-from .verify.plan import verify
+from .verify.plan import Plan, verify
 from .verify.verdict import Verdict
 from .versions import untested_executorch
 
@@ -39,13 +46,27 @@ if TYPE_CHECKING:  # Importing torch takes seconds, so it waits for the first mo
     from .frontend.cases.evaluation import MetricLike
     from .frontend.compiler.compilation import Compiler
     from .frontend.graph.structure import InputsLike
-    from .frontend.model.exported import Model
+    from .frontend.model.loading import Model
     from .frontend.shrinking.reproducer import Reproducer
 
 _USER_FRAME = 4  # Above _verdict_of(), _judge() and the method that called it.
 
-_Recorder = Callable[[str, Recorded], None]
-_Work = Case | Bundle | Evaluation
+
+class Question(NamedTuple):
+    """What a test gave to `compile`, `check` or `evaluate`."""
+
+    model: "Subject"
+    inputs: "InputsLike | None"
+    options: CompileKeywords
+    is_evaluation: bool = False
+
+
+@dataclass(frozen=True)
+class Observer:
+    on_verdict: Callable[[Verdict], None] = lambda verdict: None
+    on_metric: Callable[[str, Recorded], None] = lambda name, recorded: None
+    # Given only by one who will ask again, since generators of samples must then be kept.
+    on_failure: Callable[[Question, BaseException], None] | None = None
 
 
 @functools.cache
@@ -57,36 +78,32 @@ def _warn_once(message: str | None) -> None:
 class Harness(AbstractContextManager["Harness"]):
     """Takes models to a verdict on one target. Its keywords are the fields of Settings."""
 
-    def __init__(self, target: str | Path | Target, **settings: Any) -> None:
+    def __init__(self, target: str | Path | Target, **settings: Unpack[SettingsKeywords]) -> None:
         _warn_once(untested_executorch())
         self.target = target if isinstance(target, Target) else load_target(target)
-        self.device = Device(self.target, Settings(**settings))
-        self._observer: Callable[[Verdict], None] = lambda verdict: None
-        self._recorder: _Recorder | None = None
-        # --hil-shrink learns through it which model, inputs and options have failed.
-        self._watch: Callable[..., AbstractContextManager[None]] = lambda *_: nullcontext()
+        self.station = Station(self.target, Settings(**settings))  # type: ignore[arg-type]  # It tidies them.
+        self._observer = Observer()
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
     def close(self) -> None:
         """Ends its simulator now, rather than when it is collected. It can still be used."""
-        self.device.launcher.close()
+        self.station.close()
 
-    def observed_by(
-        self, observer: Callable[[Verdict], None], recorder: _Recorder | None = None
-    ) -> Self:
-        """The same harness, which also hands over each verdict and each recorded metric."""
+    def observed_by(self, observer: Observer) -> Self:
+        """The same harness, which also tells the observer what it finds."""
         view = copy.copy(self)
-        view._observer, view._recorder = observer, recorder
+        view._observer = observer
         return view
 
-    def compile(self, model: "Model", inputs: "InputsLike", **options: Any) -> Program:
+    def compile(
+        self, model: "Model", inputs: "InputsLike", **options: Unpack[CompileKeywords]
+    ) -> Program:
         """Compiles for the target, and checks nothing."""
-        from .frontend.options import CompileOptions, split_options
-
-        with self._watch(model, inputs, options), self._compiling() as compiler:
-            return compiler.compile(model, inputs, *split_options(options, CompileOptions)).program
+        with self._compiling(Question(model, inputs, options)) as compiler:
+            compiling = parse_options(options, CompileKeywords).compiling
+            return compiler.compile(model, inputs, compiling).program
 
     def check(
         self,
@@ -94,19 +111,21 @@ class Harness(AbstractContextManager["Harness"]):
         inputs: "InputsLike | None" = None,
         *,
         name: str | None = None,
-        **options: Any,
+        **options: Unpack[CheckKeywords],
     ) -> Result:
         """Runs a model or a ready program on the target. Raises CheckFailed for a wrong result."""
         from .frontend.cases.checks import cases_to_check
 
-        with self._watch(model, inputs, options), self._compiling() as compiler:
-            make = partial(cases_to_check, compiler, model, inputs, options)
+        def make() -> Iterable[Case]:
+            return cases_to_check(compiler, model, inputs, parse_options(options))
+
+        with self._compiling(Question(model, inputs, options)) as compiler:
             return result_of(self._judge(make, name))
 
     def evaluate(
         self,
         model: "Subject",
-        dataset: Any,
+        dataset: object,
         *,
         inputs: "InputsLike | None" = None,
         metric: "MetricLike" = "top1",
@@ -114,16 +133,19 @@ class Harness(AbstractContextManager["Harness"]):
         max_drop: float | None = None,
         shard: tuple[int, int] | None = None,
         name: str | None = None,
-        **options: Any,
+        **options: Unpack[EvaluateKeywords],
     ) -> Score:
         """Checks every sample of a labelled data set, and scores the outputs."""
         from .frontend.cases.evaluation import evaluation_of, metric_name
 
         def make() -> list[Evaluation]:
-            goal = Goal(metric_name(metric), minimum, max_drop)
-            return [evaluation_of(compiler, model, dataset, inputs, metric, goal, shard, options)]
+            limits, parsed = (
+                AccuracyLimits(metric_name(metric), minimum, max_drop),
+                parse_options(options),
+            )
+            return [evaluation_of(compiler, model, dataset, inputs, metric, limits, shard, parsed)]
 
-        with self._watch(model, inputs, options, True), self._compiling() as compiler:
+        with self._compiling(Question(model, inputs, options, is_evaluation=True)) as compiler:
             (verdict,) = self._judge(make, name)
         assert verdict.score
         return verdict.score
@@ -131,15 +153,13 @@ class Harness(AbstractContextManager["Harness"]):
     def record(
         self,
         name: str,
-        value: Any,
+        value: object,
         *,
         better: Literal["lower", "higher"],
         threshold: float | str = 0,
     ) -> None:
         """Puts a metric of the test's own in the reports and the baseline, which pytest writes."""
-        recorded = make_recorded(name, value, better, threshold)
-        if self._recorder:
-            self._recorder(name, recorded)
+        self._observer.on_metric(name, make_recorded(name, value, better, threshold))
 
     def run(
         self,
@@ -154,11 +174,12 @@ class Harness(AbstractContextManager["Harness"]):
         name: str | None = None,
     ) -> Result:
         """Runs a ready program on the target, and compares with nothing."""
-        from .frontend.cases.runs import case_of_run
+        from .frontend.cases.runs import calls_of_run
 
         def make() -> list[Case]:
-            case = case_of_run(Program.load(program, data), method, inputs, samples, calls)
-            return [replace(case, kernels=kernel_paths(kernels))]
+            loaded = Program.load(program, data)
+            made = calls_of_run(loaded, method, inputs, samples, calls)
+            return [Case.to_run(loaded, made, kernel_paths(kernels))]
 
         return result_of(self._judge(make, name))
 
@@ -168,52 +189,62 @@ class Harness(AbstractContextManager["Harness"]):
         inputs: "InputsLike | None" = None,
         *,
         budget: float = DEFAULT_SHRINK_SECONDS,
-        **options: Any,
+        **options: Unpack[CheckKeywords],
     ) -> "Reproducer":
         """The fewest operators of a model that fail as `check` does with these options."""
         from .frontend.shrinking.shrink import shrink
 
-        with self.device.cache.in_use():
-            return shrink(self.device, model, inputs, budget, options)
+        with self.station.cache.in_use():
+            return shrink(self.station, model, inputs, budget, options)
 
     def replay(self, bundle: str | Path, *, kernels: KernelFiles = None) -> Result:
         """Repeats a failure bundle. Raises as its failure did, unless the run clears it."""
 
         def make() -> list[Bundle]:
-            return [read_bundle(Path(bundle), recompute_instruction, kernel_paths(kernels))]
+            return [
+                read_bundle(Path(bundle), TorchOracle(self.station.cache), kernel_paths(kernels))
+            ]
 
         return result_of(self._judge(make))
 
     @contextmanager
-    def _compiling(self) -> Iterator["Compiler"]:
-        from .frontend.compiler.compilation import Compiler
-        from .frontend.compiler.shortcuts import shortcuts
+    def _compiling(self, question: Question) -> Iterator["Compiler"]:
+        from .frontend.compiler.compilation import compiling
 
-        with shortcuts(self.device.settings.shortcuts), self.device.cache.in_use():
-            yield Compiler(self.target, self.device.settings, self.device.cache)
+        if (on_failure := self._observer.on_failure) and not question.is_evaluation:
+            question.options.update(repeatable(question.options))
+        try:
+            with compiling(self.station) as compiler:
+                yield compiler
+        except (CheckFailed, ModelRefused) as error:
+            if on_failure:
+                on_failure(question, error)
+            raise
 
-    def _judge(self, make: Callable[[], Iterable[_Work]], name: str | None = None) -> list[Verdict]:
+    def _judge(
+        self, make: Callable[[], Iterable[Case | Bundle | Evaluation]], name: str | None = None
+    ) -> list[Verdict]:
         if name is not None:
             require_name(name)
         try:
             cases = list(make())
         except BaseException as error:
-            self._observer(Verdict(self.device.overview, error=error, name=name))
+            self._observer.on_verdict(Verdict(self.station.info, error=error, name=name))
             raise
-        with self.device.cache.in_use():
+        with self.station.cache.in_use():
             return list(map(partial(self._verdict_of, name=name), cases))
 
-    def _verdict_of(self, made: _Work, name: str | None) -> Verdict:
+    def _verdict_of(self, made: Case | Bundle | Evaluation, name: str | None) -> Verdict:
         """Raises unless it passes."""
-        verdict = Verdict(self.device.overview)
+        station = self.station
+        verdict = Verdict(station.info, made if isinstance(made, Case) else None)
         try:
             if isinstance(made, Bundle):
-                verdict = replay(made, self.device)
+                verdict = replay(made, station)
             elif isinstance(made, Evaluation):
-                verdict = made.verdict(self.device)
+                verdict = made.verdict(Plan.to_check(station))
             else:
-                verdict = replace(verdict, case=made)
-                verdict = verify(made, self.device)
+                verdict = verify(made, (Plan.to_check if made.is_check else Plan.to_run)(station))
             failure = exception_for(verdict)
             try:
                 for message in verdict.warnings:
@@ -225,7 +256,7 @@ class Harness(AbstractContextManager["Harness"]):
             if failure:
                 raise failure
         except BaseException as error:
-            self._observer(replace(verdict, error=error, name=name))
+            self._observer.on_verdict(replace(verdict, error=error, name=name))
             raise
-        self._observer(replace(verdict, name=name))
+        self._observer.on_verdict(replace(verdict, name=name))
         return verdict

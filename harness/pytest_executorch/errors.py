@@ -2,10 +2,10 @@
 
 import difflib
 import re
-from collections.abc import Iterable
-from typing import Literal, get_args
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
 
-Stage = Literal["quantize", "audit", "lower", "device", "accuracy"]
+from .fault import Fault, Kind, Site, Stage
 
 _CONTROLS = re.compile(r"(?!\r\n)[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -18,13 +18,12 @@ def harmless(text: str) -> str:
 class CheckFailed(AssertionError):
     """The model gave a wrong result. `stage` is the first step that broke."""
 
-    def __init__(self, stage: Stage, message: str) -> None:
-        super().__init__(stage, message)
-        self.stage = stage
-        self.message = message
+    def __init__(self, fault: Fault, *others: Fault) -> None:
+        super().__init__(fault, *others)
+        self.fault, self.stage = fault, fault.stage
 
     def __str__(self) -> str:
-        return harmless(f"stage '{self.stage}': {self.message}")
+        return harmless(f"stage '{self.stage}': " + "\n".join(map(str, self.args)))
 
 
 class HarnessError(Exception):
@@ -38,16 +37,42 @@ class ConfigError(HarnessError):
     """An option, a file or an input is wrong, or a needed tool is missing."""
 
 
-class CompileError(HarnessError):
+class ModelRefused(HarnessError):
+    """The model, and not the bench, is why there is no verdict."""
+
+    stage: ClassVar[Stage]
+
+    def __init__(
+        self,
+        fault: Fault | str,
+        kind: Kind = Kind.OTHER,
+        operators: Iterable[str] = (),
+        **more: Any,
+    ) -> None:
+        """Text becomes a fault of this kind, which blames these operators."""
+        if isinstance(fault, str):
+            sites = tuple(Site(operator=name) for name in operators)
+            fault = Fault.of_text(self.stage, kind, fault, sites=sites, **more)
+        super().__init__(fault)
+        self.fault = fault
+
+
+class CompileError(ModelRefused):
     """The model could not be turned into a .pte."""
 
+    stage = "compile"
 
-class BuildError(HarnessError):
+
+class BuildError(ModelRefused):
     """No runner can be made: a kernel is missing, or the program does not fit."""
 
+    stage = "build"
 
-class FirmwareError(HarnessError):
+
+class FirmwareError(ModelRefused):
     """The runner refused the program, faulted or hung."""
+
+    stage = "firmware"
 
 
 class BenchError(HarnessError):
@@ -65,15 +90,17 @@ class WeakCheckWarning(UserWarning):
         return harmless(super().__str__())
 
 
-_ERROR_STAGES = {CompileError: "compile", BuildError: "build", FirmwareError: "firmware"}
-FAILURE_STAGES: tuple[str, ...] = (*get_args(Stage), *_ERROR_STAGES.values())
+def error_for(faults: Sequence[Fault]) -> CheckFailed | ModelRefused:
+    """What to raise for the faults of one stage."""
+    kinds: dict[Stage, type[ModelRefused]]
+    kinds = {kind.stage: kind for kind in (CompileError, BuildError, FirmwareError)}
+    kind = kinds.get(faults[0].stage)
+    return kind(faults[0]) if kind else CheckFailed(*faults)
 
 
-def failure_stage(error: BaseException | None) -> str | None:
-    """A verdict's stage, or for a model that got no verdict, the step that refused it."""
-    if isinstance(error, CheckFailed):
-        return error.stage
-    return next((name for kind, name in _ERROR_STAGES.items() if isinstance(error, kind)), None)
+def fault_of(error: BaseException | None) -> Fault | None:
+    """None if the model is not at fault."""
+    return error.fault if isinstance(error, CheckFailed | ModelRefused) else None
 
 
 def causes_of(error: BaseException | None, implicit: bool = False) -> list[BaseException]:

@@ -65,7 +65,7 @@ def naming_a_full_disk(what: str) -> Iterator[None]:
 
 def require_replaceable(path: Path, mark: bytes, inputs: Iterable[Path] = ()) -> None:
     if obstacle := _obstacle(path, mark, inputs):
-        raise ConfigError(f"cannot write {path}, since {obstacle}: move it, or choose another path")
+        raise ConfigError(f"cannot write {path}: {obstacle}, so it will not be overwritten")
 
 
 def _obstacle(path: Path, mark: bytes, inputs: Iterable[Path] = ()) -> str | None:

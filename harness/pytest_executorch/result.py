@@ -66,8 +66,10 @@ def _result_of(verdict: Verdict) -> Result:
             case.sample_methods, execution.outputs if execution else (), strict=False
         )
     ]
-    floats = case.expected if case.reference == "float" else case.float_outputs
-    quantized = None if case.reference == "float" else case.expected
+    references = case.references
+    floats, quantized = references.floats, references.expected
+    if references.kind == "float":
+        floats, quantized = quantized or (), None
     return Result(
         outputs=outputs[0] if outputs else None,
         sample_outputs=outputs,
@@ -78,7 +80,7 @@ def _result_of(verdict: Verdict) -> Result:
         runtime=verdict.where.runtime,
         board=job.board if job else None,
         flashed=job.flashed if job else None,
-        host_checked=verdict.on_host is not None,
+        host_checked=verdict.cross_check is not None,
         float_ops=list(verdict.float_ops),
         metrics=measure(verdict),
         logs=job.transcript.logs if job else [],

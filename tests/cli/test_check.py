@@ -6,7 +6,7 @@ import torch
 from executorch.exir import ExecutorchBackendConfig, to_edge
 
 from models.known_faults import CASES
-from pytest_executorch.frontend import TorchOperators
+from pytest_executorch.frontend.oracle.torch_oracle import TorchOracle
 from pytest_executorch.pte import releases
 from tests.pte.wrapped import bpte_of, header_of
 from tests.support import Function, randn
@@ -34,7 +34,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def no_torch(monkeypatch):
-    monkeypatch.setattr(TorchOperators, "outputs", lambda *_: "there is no torch")
+    monkeypatch.setattr(TorchOracle, "own_outputs", lambda *_: "there is no torch")
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +136,7 @@ def test_a_program_with_int8_edges(et_hil, write, corstone, monkeypatch):
     status, output = et_hil(*check, "float.npy")
     assert (status, "dB against the expected outputs (at least 10 needed)" in output) == (0, True)
     assert et_hil(*check, "float.npy", "--min-sqnr-db=90")[0] == 1
-    monkeypatch.setattr(TorchOperators, "outputs", lambda *_: "there is no torch")
+    monkeypatch.setattr(TorchOracle, "own_outputs", lambda *_: "there is no torch")
     assert "only the SQNR is judged" in et_hil(*check, "float.npy")[1]
     assert et_hil(*check, "float.npy", "--min-sqnr-db=none")[0] == 2
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from pytest_executorch.api import Observer
 from pytest_executorch.report.checks import add_check
 from pytest_executorch.report.stored.folder import write_report
 from tests.measure.test_layers import convnet, with_little_ram
@@ -14,7 +15,9 @@ from tests.report.samples import entry, report
 def checked(corstone, tmp_path_factory):
     folder, recorded = tmp_path_factory.mktemp("profile"), entry(checks=[])
     model, inputs = convnet()
-    result = corstone.observed_by(lambda one: add_check(recorded, one)).check(model, inputs)
+    result = corstone.observed_by(Observer(lambda one: add_check(recorded, one))).check(
+        model, inputs
+    )
     write_report(report(recorded, entry(nodeid="older")), folder / "report")
     (folder / "model.pte").write_bytes(result.program.pte)
     np.save(folder / "x.npy", inputs[0].numpy())

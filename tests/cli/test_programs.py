@@ -8,6 +8,7 @@ import torch
 
 from models.known_faults import CASES
 from pytest_executorch import CheckFailed, FirmwareError, Harness
+from pytest_executorch.api import Observer
 from pytest_executorch.report.stored.bundle import write_bundle
 from tests.fakes.kernels import sabotaged
 from tests.support import ROOT
@@ -18,7 +19,9 @@ FORMAT_1 = ROOT / "tests/report/released/bundle-1.zip"
 def bundle_of(harness, path, error, **options):
     gathered = []
     with pytest.raises(error):
-        harness.observed_by(gathered.append).check(*CASES["control_conv_relu"](), **options)
+        harness.observed_by(Observer(gathered.append)).check(
+            *CASES["control_conv_relu"](), **options
+        )
     assert write_bundle(gathered[0], path)
     return path
 

@@ -181,8 +181,8 @@ def test_keys_that_begin_with_x_hold_anchors(target, board):
 
 def test_a_harness_reads_the_environment_unless_it_is_told(monkeypatch, tmp_path):
     monkeypatch.setenv("HIL_CACHE", str(tmp_path / "a"))
-    assert Harness("corstone-300").device.cache.root == tmp_path / "a"
-    assert Harness("corstone-300", cache_dir=tmp_path / "b").device.cache.root == tmp_path / "b"
+    assert Harness("corstone-300").station.cache.root == tmp_path / "a"
+    assert Harness("corstone-300", cache_dir=tmp_path / "b").station.cache.root == tmp_path / "b"
 
     monkeypatch.setenv("HIL_FVP", "~/fvp")
     monkeypatch.setenv("HIL_EXECUTORCH_SDK", f"/a{os.pathsep}/b")

@@ -6,7 +6,7 @@ from pytest_executorch import ConfigError
 from pytest_executorch.config.inventory import load_inventory
 from pytest_executorch.config.settings import Settings
 from pytest_executorch.config.target_files import load_target
-from pytest_executorch.device.device import select_launcher
+from pytest_executorch.device.firmware_device import select_launcher
 
 TWO_BOARDS = """\
 boards:

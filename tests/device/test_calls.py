@@ -10,6 +10,7 @@ from executorch.exir.passes import MemoryPlanningPass
 from torch.testing import assert_close
 
 from pytest_executorch import ConfigError, FirmwareError, Harness, Program
+from pytest_executorch.api import Observer
 from pytest_executorch.pte.sharing import shares_state
 from pytest_executorch.report.stored.bundle import write_bundle
 from tests.fakes.kernels import RELU, sabotaged
@@ -120,7 +121,7 @@ def test_a_fault_names_its_method_and_replays(order, cause, faulty, on_bundled, 
     message = rf"(?s){cause}.*instruction 0 of 2, {RELU} \(method 'clip'\)"
     message += "" if order == 1 else ".*That was on call 1"
     with pytest.raises(FirmwareError, match=message):
-        faulty.observed_by(verdicts.append).run(stream(True), calls=calls)
+        faulty.observed_by(Observer(verdicts.append)).run(stream(True), calls=calls)
     write_bundle(verdicts[0], tmp_path / "bundle.zip")
     with pytest.raises(FirmwareError, match=message):
         faulty.replay(tmp_path / "bundle.zip")

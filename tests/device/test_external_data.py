@@ -5,6 +5,7 @@ import torch
 from executorch.exir import ExecutorchBackendConfig, to_edge
 
 from pytest_executorch import BuildError, CheckFailed, FirmwareError, Harness, Program
+from pytest_executorch.api import Observer
 from pytest_executorch.report.stored.bundle import write_bundle
 from tests.fakes.kernels import sabotaged
 from tests.firmware.executorch_runtime.programs import SDKS, needs_sdk
@@ -75,7 +76,9 @@ def test_a_wrong_kernel_is_blamed_and_its_bundle_holds_the_data(cache_dir, tmp_p
     program = Program.load(affine(), [ptd_of(weight=WEIGHT), ptd_of(bias=BIAS)])
     verdicts, bundle = [], tmp_path / "bundle.zip"
     with pytest.raises(CheckFailed, match=r"instruction 0 of 2, aten::mul\.out"):
-        faulty.observed_by(verdicts.append).check(program, (X,), expected=X * WEIGHT + BIAS)
+        faulty.observed_by(Observer(verdicts.append)).check(
+            program, (X,), expected=X * WEIGHT + BIAS
+        )
     write_bundle(verdicts[0], bundle)
     with pytest.raises(CheckFailed, match=r"instruction 0 of 2, aten::mul\.out"):
         faulty.replay(bundle)

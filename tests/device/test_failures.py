@@ -98,7 +98,7 @@ def test_a_damaged_reply_gives_no_verdict(tamper, error, message, cache_dir, rel
             (folder / REPLY_FILE).write_bytes(tamper(seen[-1], seen[0]))
         return ["true"]
 
-    harness.device.launcher.open = lambda image: ProcessConnection(
+    harness.station.device.launcher.open = lambda image: ProcessConnection(
         "the runner", image, partial(run_and_tamper, image), timeout=60
     )
     harness.run(*relu_program)

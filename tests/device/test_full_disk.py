@@ -33,7 +33,7 @@ def test_replies_that_were_cut_short(cache_dir, relu_program):
 
         return ProcessConnection("the runner", image, run_and_lose_the_end, timeout=60)
 
-    harness.device.launcher.open = open_connection
+    harness.station.device.launcher.open = open_connection
     with pytest.raises(ConfigError, match=f"running the runner failed, and {DISK} has only"):
         harness.run(*relu_program)
 
@@ -58,7 +58,7 @@ def test_a_folder_that_cannot_be_made(cache_dir, relu_program, monkeypatch):
 
     harness = Harness("corstone-300", cache_dir=cache_dir)
     harness.run(*relu_program)
-    harness.device.launcher.close()
+    harness.station.device.launcher.close()
     monkeypatch.setattr(tempfile, "mkdtemp", no_room)
     with pytest.raises(ConfigError, match=f"running QEMU failed, since {DISK} is full"):
         harness.run(*relu_program)

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from pytest_executorch import CheckFailed, ConfigError, FirmwareError, Harness, progress
+from pytest_executorch.api import Observer
 from pytest_executorch.cli.main import main
 from pytest_executorch.report.stored.bundle import write_bundle
 from tests.device.boards.rig import NUCLEO, virtual_boards, write_inventory
@@ -29,7 +30,7 @@ def full(value):
 def bundle_of(harness, path, *arguments, **options):
     verdicts = []
     with pytest.raises(CheckFailed):
-        harness.observed_by(verdicts.append).check(*arguments, **options)
+        harness.observed_by(Observer(verdicts.append)).check(*arguments, **options)
     assert write_bundle(verdicts[0], path)
     return path
 

@@ -8,6 +8,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from pytest_executorch import CheckFailed, ConfigError, Harness, progress
+from pytest_executorch.api import Observer
 from pytest_executorch.frontend.inputs.randomness import seeded
 from pytest_executorch.report.checks import add_check
 from pytest_executorch.report.terminal import render_summary
@@ -41,7 +42,7 @@ def whole(corstone):
 def observed(harness):
     """It adds each verdict to an entry, as the plugin does."""
     made = entry(checks=[])
-    return harness.observed_by(lambda verdict: add_check(made, verdict)), made
+    return harness.observed_by(Observer(lambda verdict: add_check(made, verdict))), made
 
 
 def test_accuracy_over_a_data_set(corstone, whole):

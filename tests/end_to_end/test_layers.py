@@ -11,7 +11,18 @@ from tests.support import ROOT
 PACKAGE = ROOT / "harness" / "pytest_executorch"
 ORDER = [
     *("errors", "resources", "versions", "progress", "files", "locks", "process", "tables"),
-    *("cache", "config", "pte", "rules", "protocol", "firmware", "device", "verify", "measure", "report"),
+    *(
+        "cache",
+        "config",
+        "pte",
+        "rules",
+        "protocol",
+        "firmware",
+        "device",
+        "verify",
+        "measure",
+        "report",
+    ),
     *("frontend", "result", "api", "cli", "plugin", "__init__"),
 ]
 

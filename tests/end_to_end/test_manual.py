@@ -17,9 +17,8 @@ from pytest_executorch.config.settings import PytestSettings
 from pytest_executorch.config.target import Fvp, Layout, Npu, Qemu, Target
 from pytest_executorch.config.target_files import load_target, shipped_targets
 from pytest_executorch.frontend.inputs.randomness import seeded
-from pytest_executorch.frontend.options import CheckOptions, CompileOptions
+from pytest_executorch.frontend.options import CheckKeywords
 from pytest_executorch.protocol.messages import Reply, Request
-from pytest_executorch.verify.compare import Tolerance
 from pytest_executorch.versions import executorch_series
 from tests.end_to_end.documents import PAGES, blocks
 from tests.support import ROOT
@@ -97,7 +96,7 @@ def test_the_target_files_and_inventories_shown_load(tmp_path):
         ("reference.md", [option.flag for option in OPTIONS]),
         (
             "reference.md",
-            [f.name for kind in (CompileOptions, CheckOptions, Tolerance) for f in fields(kind)],
+            CheckKeywords.__annotations__,
         ),
         ("reference.md", [field.name for field in fields(Result)]),
         ("reference.md", pytest_executorch.__all__),

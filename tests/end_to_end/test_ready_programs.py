@@ -8,7 +8,8 @@ import torch
 from torch import nn
 
 from pytest_executorch import CheckFailed, ConfigError, Harness, Program
-from pytest_executorch.frontend import TorchOperators
+from pytest_executorch.api import Observer
+from pytest_executorch.frontend.oracle.torch_oracle import TorchOracle
 from pytest_executorch.pte.containers import StoredTest
 from pytest_executorch.report.stored.bundle import write_bundle
 from tests.end_to_end.shipping import converted, convnet, deep_network, float_pte, image
@@ -146,7 +147,7 @@ def test_a_wrong_kernel_is_named(spoiled, int8_pte, shipped, kind):
 def failure_bundle(harness, path, *args, **options):
     verdicts = []
     with pytest.raises(CheckFailed):
-        harness.observed_by(verdicts.append).check(*args, **options)
+        harness.observed_by(Observer(verdicts.append)).check(*args, **options)
     assert write_bundle(verdicts[0], path)
     return path
 
@@ -159,7 +160,7 @@ def test_its_failure_replays(corstone, spoiled, int8_pte, tmp_path):
 
 
 def test_where_python_cannot_run_it(corstone, spoiled, int8_pte, monkeypatch, tmp_path):
-    monkeypatch.setattr(TorchOperators, "outputs", lambda *_: "there is no torch")
+    monkeypatch.setattr(TorchOracle, "own_outputs", lambda *_: "there is no torch")
     with pytest.raises(ConfigError, match="nothing to compare with, since there is no torch"):
         corstone.check(int8_pte, image())
     options = {"reference": convnet(), "min_sqnr_db": 35}

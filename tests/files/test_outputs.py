@@ -24,6 +24,11 @@ from tests.files.test_programs import calling, saved
 from tests.report.samples import entry, report
 
 MINE = "my notes"
+REPRODUCER = Reproducer("lower", [], "", None, [], False, True, 1)
+
+
+def names_in(folder):
+    return sorted(path.name for path in Path(folder).iterdir())
 
 
 @pytest.fixture(params=["file", "link", "dangling link", "pipe"])
@@ -74,7 +79,7 @@ def test_so_does_pytest(pytester, plant, name):
     result = pytester.runpytest_inprocess("--hil-target=typo", "--hil-report=mine")
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     result.stderr.fnmatch_lines([f"*cannot write*{name}*"])
-    assert os.listdir("mine") == [name]
+    assert names_in("mine") == [name]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +88,7 @@ def test_so_does_pytest(pytester, plant, name):
         ("out/output_0.npy", lambda: write_outputs(Path("out"), [1.0], [])),
         (
             "small.py",
-            lambda: Reproducer("lower", [], "", None, [], False, True, 1).save("small.py"),
+            lambda: REPRODUCER.save("small.py"),
         ),
         ("drive/HIL.UF2", lambda: uf2._copy(b"UF2\n", Path("drive"))),
     ],
@@ -100,7 +105,7 @@ def test_what_is_only_named_like_ours_is_not_removed(plant):
         plant(f"out/reproducers/repro_a_{'0' * 12}.{suffix}")
     write_report(report(entry()), Path("out"))
     remove_reproducers(Path("out/reproducers"))
-    assert (os.path.lexists(stale), len(os.listdir("out/reproducers"))) == (True, 3)
+    assert (os.path.lexists(stale), len(names_in("out/reproducers"))) == (True, 3)
 
 
 def test_an_input_is_no_output(et_hil):
@@ -134,7 +139,7 @@ def test_a_subfolder_that_is_a_link_is_not_followed():
     with pytest.raises(ConfigError, match="it is a link"):
         remove_reproducers(Path("out/reproducers"))
     Cache(".").prune(-1)
-    assert os.listdir("outside") == ["key"]
+    assert names_in("outside") == ["key"]
 
 
 def test_each_list_of_the_users_on_an_mps3_is_kept():
@@ -150,9 +155,9 @@ def test_a_second_run_on_a_report_folder_is_refused(pytester):
         write_report(report(entry()), Path("out"))
         result = pytester.runpytest_inprocess("--hil-target=host", "--hil-report=out")
     result.stderr.fnmatch_lines(["*another run is writing in*"])
-    assert sorted(os.listdir("out")) == ["report.html", "report.json", "report.md"]
+    assert names_in("out") == ["report.html", "report.json", "report.md"]
     with claimed(Path("out")):
-        assert os.listdir("out") == [".hil-lock"]
+        assert names_in("out") == [".hil-lock"]
 
 
 def test_the_cache_is_not_cleared_under_a_check(et_hil, monkeypatch):

@@ -12,9 +12,10 @@ import torch
 
 from pytest_executorch import Program
 from pytest_executorch.errors import CheckFailed, ConfigError
-from pytest_executorch.frontend import recompute_instruction
-from pytest_executorch.frontend.allowed_operators import require_allowed_in_program
+from pytest_executorch.fault import Fault, Kind
 from pytest_executorch.frontend.graph import structure
+from pytest_executorch.frontend.graph.allowed_operators import require_allowed_in_program
+from pytest_executorch.frontend.oracle.recompute import recompute
 from pytest_executorch.pte.archives import BoundedZip
 from pytest_executorch.pte.flatbuffer import Damaged, Table
 from tests.firmware.custom.operators import CLIP
@@ -44,7 +45,7 @@ def test_an_operator_outside_the_kernel_lists_is_never_run(et_hil):
     assert (status, "Python does not run aten::from_file.out" in output) == (2, True)
     method = Program.load(path).method()
     with pytest.raises(LookupError, match="kernel lists"):  # As the blame of a replay would.
-        recompute_instruction(method, method.instructions[0], {})
+        recompute(method, method.instructions[0], {})
     assert notes.read_bytes() == b"my notes"
 
 
@@ -137,5 +138,8 @@ def test_escape_codes_in_names_are_shown_as_text(et_hil, command, place):
 
 
 def test_so_are_those_in_the_errors_that_pytest_prints():
-    for error in (ConfigError(f"a\n{ESCAPE}"), CheckFailed("device", f"a\n{ESCAPE}")):
+    for error in (
+        ConfigError(f"a\n{ESCAPE}"),
+        CheckFailed(Fault("device", Kind.OTHER, "a", (ESCAPE,))),
+    ):
         assert str(error).endswith("a\n\\x1b]0;title\\x07\\x9b2J")

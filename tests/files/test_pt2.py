@@ -104,6 +104,7 @@ CHANGES = {
     "argument": replaced(GRAPH, '"mode"]', f'"mode={CODE}"]'),
     "parameter": replaced(GRAPH, "a-b.weight", 'a\\").weight'),
     "text input": replaced(GRAPH, '"a b"', f"\"' or {CODE} or '\""),
+    "key": replaced(GRAPH, "my out", '{0}"a{0}"'.format("\\" * 7)),
     "import": replaced(GRAPH, '\\"null\\"', ENUM),
 }
 
@@ -127,6 +128,13 @@ def test_an_ordinary_file_loads_without_its_guards(original):
     loaded = private_copy(written(members)).module()
     torch.testing.assert_close(loaded(*EXAMPLE, mode="a b"), model(*EXAMPLE))
     assert not Path("marker").exists()
+
+
+def test_so_does_one_whose_sizes_are_long_expressions():
+    model = nn.Sequential(nn.Conv2d(3, 4, 3, 2), nn.Upsample(scale_factor=1.5), nn.Flatten())
+    x, shapes = randn(2, 3, 16, 16), (dict.fromkeys((0, 2, 3), torch.export.Dim.AUTO),)
+    torch.export.save(torch.export.export(model, (x,), dynamic_shapes=shapes), "model.pt2")
+    torch.testing.assert_close(private_copy("model.pt2").module()(x), model(x))
 
 
 def test_so_does_one_in_the_old_layout():

@@ -17,7 +17,10 @@ def folder(tmp_path):
 def image_of(folder, cache_dir, relu_program):
     def image_of(**keys):
         target = write_target(folder, extends="corstone-300", **keys)
-        builder, program = Harness(target, cache_dir=cache_dir).device.builder, relu_program[0]
+        builder, program = (
+            Harness(target, cache_dir=cache_dir).station.device.builder,
+            relu_program[0],
+        )
         return builder.image(program, program.method(), "semihosting")
 
     return image_of

@@ -7,6 +7,7 @@ from torch._higher_order_ops.map import map as torch_map
 
 from pytest_executorch import Program
 from pytest_executorch.device.interpreter.program import ProgramInterpreter
+from pytest_executorch.frontend.oracle.recompute import recompute
 from tests.end_to_end.shipping import float_pte
 from tests.support import Function, randn
 
@@ -36,7 +37,9 @@ MODELS = {
 def test_it_gives_the_modules_outputs(name):
     model, options = MODELS[name]
     x = randn(3, 4)
-    interpreter = ProgramInterpreter(Program.load(float_pte(model, (x,), **options)).method())
+    interpreter = ProgramInterpreter(
+        Program.load(float_pte(model, (x,), **options)).method(), recompute
+    )
     for given in (x, -x, randn(5 if options else 3, 4, seed=1), x):
         outputs = [torch.from_numpy(one) for one in interpreter.run([given.numpy()])]
         torch.testing.assert_close(outputs, torch.utils._pytree.tree_leaves(model(given)))

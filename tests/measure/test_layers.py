@@ -7,6 +7,7 @@ from torch import nn
 from models.building import channels_last, seeded
 from models.networks import resnet8
 from pytest_executorch import BuildError, CheckFailed, Harness
+from pytest_executorch.api import Observer
 from pytest_executorch.measure.layers import judged_on_device, layers_of
 from pytest_executorch.pte.lifetimes import alive_at, lifetimes
 from tests.fakes.kernels import sabotaged
@@ -84,7 +85,7 @@ def test_each_layer_up_to_a_fault_has_its_own_error(cache_dir, tmp_path):
     verdicts = []
     harness = Harness(with_one_wrong_code(tmp_path), cache_dir=cache_dir)
     with harness, pytest.raises(CheckFailed):
-        harness.observed_by(verdicts.append).check(*convnet())
+        harness.observed_by(Observer(verdicts.append)).check(*convnet())
     *right, wrong, last = layers_of(verdicts[0])
     assert (wrong.module, wrong.is_blamed, wrong.is_error_in_steps) == ("2", True, True)
     assert wrong.error == pytest.approx(9, abs=1)

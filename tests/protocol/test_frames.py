@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_executorch import Harness, HarnessError, process
+from pytest_executorch.api import Observer
 from pytest_executorch.device.semihosting import REPLY_FILE, REQUEST_FILE
 from pytest_executorch.protocol.frames import MAX_PAYLOAD, Decoder, Frame
 from pytest_executorch.protocol.messages import Reply, describe, parse_description
@@ -131,7 +132,9 @@ def test_a_fuzzed_description_is_refused_or_is_a_possible_tensor():
 def test_fuzzed_requests_keep_the_firmware_inside_its_buffers(cache_dir, tmp_path, relu_program):
     target = write_target(tmp_path, extends="host", cflags=SANITIZERS)
     verdicts, rng, refused = [], random.Random(0), 0
-    harness = Harness(target, runtime="bundled", cache_dir=cache_dir).observed_by(verdicts.append)
+    harness = Harness(target, runtime="bundled", cache_dir=cache_dir).observed_by(
+        Observer(verdicts.append)
+    )
     elf = harness.run(*relu_program).runner.elf
     _, *requests = verdicts[0].on_target.job.transcript.frames()
     for _ in range(100 * EFFORT):

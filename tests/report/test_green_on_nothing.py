@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from pytest_executorch import Layer
+from pytest_executorch.api import Observer
 from pytest_executorch.cli.main import main
 from pytest_executorch.report.checks import add_check
 from pytest_executorch.report.gate import judge
@@ -183,7 +184,7 @@ def test_a_deeper_model_fails_after_an_upgrade(project):
 def test_the_digest_follows_the_shapes_and_not_the_weights(corstone):
     def shapes(kernel, image):
         found = entry(checks=[])
-        harness = corstone.observed_by(lambda verdict: add_check(found, verdict), lambda *_: None)
+        harness = corstone.observed_by(Observer(lambda verdict: add_check(found, verdict)))
         model = nn.Conv2d(1, 1, kernel, padding=[size // 2 for size in kernel])
         harness.check(model, (torch.randn(1, 1, *image),), flow="portable")
         return found.checks[0].shapes

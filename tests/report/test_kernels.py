@@ -7,6 +7,7 @@ import torch
 
 from models.known_faults import CASES
 from pytest_executorch import CheckFailed, Harness
+from pytest_executorch.api import Observer
 from pytest_executorch.firmware.templates import c_name
 from pytest_executorch.measure.kernels import kernel_owners
 from tests.support import kernels_in
@@ -46,17 +47,16 @@ def test_with_no_cross_check_every_kernel_is_bundled(corstone, relu_program, cac
 
 def test_an_sdk_has_the_int8_kernels_too_and_a_run_that_never_ended_has_none(corstone):
     verdicts = []
-    harness = corstone.observed_by(verdicts.append)
+    harness = corstone.observed_by(Observer(verdicts.append))
     harness.check(*mixed_case())
     with pytest.raises(CheckFailed):
         harness.check(*mixed_case(), float_ops="forbid")
     ran, refused = verdicts
     assert kernel_owners(refused) == {}
-    assert (
-        kernel_owners(replace(ran, on_host=replace(ran.on_host, execution=None)))[EXP] == "bundled"
-    )
+    unfinished = replace(ran.cross_check, execution=None)
+    assert kernel_owners(replace(ran, runs=[ran.on_target, unfinished]))[EXP] == "bundled"
     on_sdk = replace(ran.on_target, where=replace(ran.where, runtime="executorch"))
-    assert {*kernel_owners(replace(ran, on_target=on_sdk, on_host=None)).values()} == {"executorch"}
+    assert {*kernel_owners(replace(ran, runs=[on_sdk])).values()} == {"executorch"}
 
 
 @every_rendering

@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_executorch import CheckFailed
+from pytest_executorch.fault import Fault, Kind
 from pytest_executorch.report.stored.known_failures import KnownFailure, load_known_failures
 
 SUITE = """
@@ -88,11 +89,11 @@ def test_a_file_that_cannot_be_used(project, text, said):
     result.stderr.fnmatch_lines([said])
 
 
-def test_a_cause_holds_the_blamed_operator():
-    def blaming(number, operator):
-        text = f"the output differs\nFirst to disagree: instruction {number} of 9, {operator}\n"
-        return KnownFailure.of(CheckFailed("device", text))
+def test_a_cause_holds_the_blamed_operator_and_its_numbers_may_vary():
+    def blaming(count, operator):
+        fault = Fault("device", Kind.WRONG_RESULT, f"{count} outputs differ", cause=operator)
+        return KnownFailure.of(CheckFailed(fault))
 
-    assert blaming(3, "aten::conv1d.out").cause == "the output differs: aten::conv1d.out"
+    assert blaming(3, "aten::conv1d.out").cause == "3 outputs differ: aten::conv1d.out"
     assert blaming(3, "aten::conv1d.out").is_like(blaming(4, "aten::conv1d.out"))
     assert not blaming(3, "aten::conv1d.out").is_like(blaming(3, "aten::conv2d.out"))

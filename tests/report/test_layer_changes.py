@@ -7,6 +7,7 @@ from torch import nn
 
 from models.networks import ds_cnn
 from pytest_executorch import Layer
+from pytest_executorch.api import Observer
 from pytest_executorch.report.checks import add_check
 from pytest_executorch.report.gate import judge
 from pytest_executorch.report.stored.baseline_file import load_baseline, update_baseline
@@ -33,7 +34,9 @@ def named(now, before):
 def test_widening_one_convolution_of_ds_cnn_fails_with_its_name(corstone, tmp_path):
     def recorded(model):
         made = entry(checks=[])
-        corstone.observed_by(lambda verdict: add_check(made, verdict)).check(model, inputs)
+        corstone.observed_by(Observer(lambda verdict: add_check(made, verdict))).check(
+            model, inputs
+        )
         return made
 
     model, inputs = ds_cnn()

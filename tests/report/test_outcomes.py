@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_executorch.plugin.outcomes import Outcomes
+from pytest_executorch.plugin.entries import Entries
 
 from .samples import NODEID, check, entry
 
@@ -15,7 +15,7 @@ def phase(when, outcome="passed", of=None, **extra):
 
 
 def folded(*reports):
-    outcomes = Outcomes()
+    outcomes = Entries()
     for report in reports:
         outcomes.add(report)
     (only,) = outcomes.entries()

@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_executorch import CheckFailed, Harness
+from pytest_executorch.api import Observer
 from pytest_executorch.report.checks import add_check
 from pytest_executorch.report.gate import judge
 from pytest_executorch.report.stored.folder import write_report
@@ -20,7 +21,7 @@ def page(cache_dir, tmp_path_factory):
     wrong = entry(checks=[], outcome="failed", stage="device")
     harness = Harness(with_one_wrong_code(folder), cache_dir=cache_dir)
     with harness, pytest.raises(CheckFailed) as caught:
-        harness.observed_by(lambda verdict: add_check(wrong, verdict)).check(*convnet())
+        harness.observed_by(Observer(lambda verdict: add_check(wrong, verdict))).check(*convnet())
     wrong.message = str(caught.value)
     deeper = entry(check(stack_bytes=9000), nodeid=f"a.py::t[{MARKUP * 3}]")
     deeper.gate = judge(deeper, baseline(entry(nodeid=deeper.nodeid)))

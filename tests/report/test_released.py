@@ -23,7 +23,7 @@ def upgraded(project, corstone):
     (record, *_), *_ = load_baseline(RELEASED / "baseline.yaml").tests.values()
     for name in ("baseline.yaml", "report.json"):
         text = (RELEASED / name).read_text()
-        toolchain = corstone.device.overview.toolchain
+        toolchain = corstone.station.info.toolchain
         (project.pytester.path / name).write_text(text.replace(record.toolchain, toolchain))
     return project
 

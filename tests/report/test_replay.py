@@ -12,9 +12,10 @@ from torch import nn
 
 from models.known_faults import CASES
 from pytest_executorch import CannotRun, CheckFailed, CompileError, ConfigError, Harness
+from pytest_executorch.api import Observer
+from pytest_executorch.fault import Fault, Kind
 from pytest_executorch.pte.samples import save_samples
 from pytest_executorch.report.stored.bundle import read_bundle, write_bundle
-from pytest_executorch.verify.finding import Finding
 from tests.fakes.kernels import sabotaged
 from tests.support import Function, randn
 
@@ -29,7 +30,7 @@ def path(tmp_path):
 def verdict_of(harness, error, call, *arguments, **options):
     verdicts = []
     with pytest.raises(error):
-        getattr(harness.observed_by(verdicts.append), call)(*arguments, **options)
+        getattr(harness.observed_by(Observer(verdicts.append)), call)(*arguments, **options)
     return verdicts[0]
 
 
@@ -51,7 +52,7 @@ def test_a_stage_that_needs_the_model_still_stands(corstone, path, stage, option
     assert failure.stage == stage
     assert str(failure).startswith(str(verdict.error))
 
-    write_bundle(replace(verdict, findings=(), error=CompileError("no reference")), path)
+    write_bundle(replace(verdict, faults=(), error=CompileError("no reference")), path)
     with pytest.raises(CompileError, match="no reference"):
         corstone.replay(path)
 
@@ -63,7 +64,9 @@ def test_a_wrong_lowering_stands_where_nothing_can_run_the_program(corstone, pat
     write_bundle(verdict, path)
     with pytest.raises(CannotRun):
         corstone.replay(path)
-    write_bundle(replace(verdict, error=None, findings=[Finding("lower", "it differs")]), path)
+    write_bundle(
+        replace(verdict, error=None, faults=[Fault("lower", Kind.OTHER, "it differs")]), path
+    )
     with pytest.raises(CheckFailed, match="stage 'lower': it differs"):
         corstone.replay(path)
 
@@ -147,7 +150,7 @@ def test_a_bundle_with_no_samples_is_refused(corstone, path, names):
 def test_no_damage_to_the_zips_index_changes_the_case_unnoticed(path):
     def content(bundle):
         case = read_bundle(bundle, None).case
-        return repr((case.program.pte, case.samples, case.expected, case.tolerance))
+        return repr((case.program.pte, case.samples, case.references, case.criteria))
 
     original, wanted, refused = RELEASED.read_bytes(), content(RELEASED), 0
     for position in range(original.index(b"PK\1\2"), len(original)):

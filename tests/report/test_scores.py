@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from pytest_executorch import ConfigError
+from pytest_executorch.api import Observer
 from pytest_executorch.cli.main import main
 from pytest_executorch.report.gate import judge
 from pytest_executorch.report.recorded import make_recorded
@@ -88,7 +89,9 @@ def test_a_recorded_metric_is_not_one_of_ours_with_the_same_name():
 @pytest.mark.parametrize("value", [3, np.int64(3), torch.tensor([3.0]), np.float32(3)])
 def test_any_single_number_can_be_recorded(corstone, value):
     kept = {}
-    corstone.observed_by(print, kept.__setitem__).record("wakes", value, better="lower")
+    corstone.observed_by(Observer(on_metric=kept.__setitem__)).record(
+        "wakes", value, better="lower"
+    )
     assert kept["wakes"].value == 3
 
 

@@ -138,7 +138,7 @@ def test_what_is_used_by_no_target_is_unused(tmp_path, cache_dir):
 
     def unused(*targets, **given):
         settings = replace(Settings(**given), cache_dir=cache_dir)
-        devices = [Harness(name, **settings.harness_keywords).device for name in targets]
+        devices = [Harness(name, **settings.harness_keywords).station for name in targets]
         return " ".join(unused_settings(settings, devices))
 
     assert unused("corstone-300", "cortex-m4", "host", sdks=[sdk], fvp=fvp) == ""

@@ -3,15 +3,23 @@
 import numpy as np
 import pytest
 
+from pytest_executorch.fault import Kind, Site
 from pytest_executorch.verify.compare import Tolerance
-from pytest_executorch.verify.lockstep import OperatorJudge
+from pytest_executorch.verify.lockstep import Lockstep
 
 EXACT = np.random.default_rng(0).uniform(-100, 100, 2000)
 
 
+def judged(*pairs, may_round=True):
+    lockstep = Lockstep(None, "Wrong", Tolerance(), is_quantized=True)
+    for pair in pairs:
+        wanted, actual = (one.astype(np.int8) for one in pair)
+        assert lockstep.show("layer", Site(operator="conv"), wanted, actual, may_round) is wanted
+    return lockstep.fault
+
+
 def is_right(wanted, actual):
-    judge, codes = OperatorJudge(Tolerance(), True), [a.astype(np.int8) for a in (wanted, actual)]
-    return judge.compare(*codes, may_round=True).passed and not judge.bias("layer", *codes)
+    return judged((wanted, actual)) is None
 
 
 @pytest.mark.parametrize("wrong", [np.floor, np.ceil, np.trunc, lambda x: np.rint(x) + 1])
@@ -37,14 +45,12 @@ def test_one_element_that_is_two_codes_off_is_a_fault():
 
 def test_an_operator_that_does_not_round_matches_exactly():
     codes = np.arange(8, dtype=np.int8)
-    assert not OperatorJudge(Tolerance(), True).compare(codes, codes + 1, may_round=False).passed
+    assert judged((codes, codes + 1), may_round=False).kind is Kind.WRONG_RESULT
 
 
 def test_a_bias_in_small_results_shows_over_the_samples():
-    judge = OperatorJudge(Tolerance(), True)
-    found = [
-        judge.bias("layer", np.rint(row).astype(np.int8), np.floor(row).astype(np.int8))
-        for row in EXACT.reshape(-1, 4)
-    ]
-    assert found[0] is None
-    assert "too low on average" in found[-1].problem
+    rows = [(np.rint(row), np.floor(row)) for row in EXACT.reshape(-1, 4)]
+    assert judged(rows[0]) is None
+    fault = judged(*rows)
+    assert (fault.kind, fault.summary) == (Kind.BIASED, "Wrong: conv")
+    assert "too low on average" in str(fault)

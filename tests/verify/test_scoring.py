@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pytest_executorch import ConfigError
-from pytest_executorch.verify.accuracy.goal import Goal
+from pytest_executorch.verify.accuracy.limits import AccuracyLimits
 from pytest_executorch.verify.accuracy.score import ChangedAnswer, Score
 from pytest_executorch.verify.accuracy.scoring import Metric, Scoreboard
 
@@ -78,9 +78,11 @@ def test_labels_that_cannot_match_the_outputs_are_refused(metric, labels, output
         ({"max_drop": 0}, 0.6, None),
     ],
 )
-def test_the_goal(limits, float_score, problem):
-    findings = Goal("top1", **limits).judge(Score("top1", 100, 0.7, 0.75, float_score), "it")
-    assert findings[0].cause.endswith(problem) if problem else not findings
+def test_the_limits(limits, float_score, problem):
+    faults = AccuracyLimits("top1", **limits).judge(
+        Score("top1", 100, 0.7, 0.75, float_score), "it"
+    )
+    assert faults[0].summary.endswith(problem) if problem else not faults
 
 
 @pytest.mark.parametrize(
@@ -88,4 +90,4 @@ def test_the_goal(limits, float_score, problem):
 )
 def test_a_goal_that_decides_nothing_is_refused(limits):
     with pytest.raises(ConfigError, match=next(iter(limits))):
-        Goal("top1", **limits)
+        AccuracyLimits("top1", **limits)

@@ -12,7 +12,7 @@ from ..firmware.application.sources import agent_sources
 from ..firmware.bundled import kernel_files
 from ..firmware.select import select_runtime
 from ..pte.program import Program
-from ..report.text import counted
+from ..text import counted
 from .common import Commands, add_options, settings_from
 
 

@@ -15,7 +15,7 @@ from ..pte.method import Method, TensorSpec, Value
 from ..pte.program import Program
 from ..pte.samples import load_samples
 from ..pte.values import Array, HostValue, Sample, Samples, is_float, numpy_dtype, portable
-from ..report.text import counted, printable, shorten
+from ..text import counted, printable, shorten
 
 _MEMBERS_OF_A_BUNDLES_FILE = {"index.npy", "0_0.npy"}
 # NumPy never pads a header so far, which tells our outputs from a user's own arrays.

@@ -3,25 +3,24 @@
 import argparse
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from ..config.kernel_files import kernel_paths
-from ..device.device import Device
+from ..device.station import Station
 from ..errors import ConfigError, HarnessError
 from ..files import require_replaceable
-from ..frontend import TorchOperators
+from ..frontend.oracle.torch_oracle import TorchOracle
 from ..measure.kernels import kernel_owners
 from ..measure.metrics import measure
 from ..pte.program import Program
 from ..report.failure import describe_drift, exception_for
 from ..report.stored.bundle import BUNDLE_MARK, write_bundle
-from ..report.text import counted, first, printable
+from ..text import counted, first, printable
 from ..verify.case import Case
 from ..verify.compare import Tolerance
 from ..verify.criteria import DEFAULT_SQNR_DB, Criteria
-from ..verify.plan import verify
-from ..verify.ready import OWN_OPERATORS, Reference, ready_case, stored_cases
+from ..verify.plan import Plan, verify
+from ..verify.ready import Reference, ready_case, stored_cases
 from ..verify.verdict import Verdict
 from .arrays import read_expected, read_inputs
 from .common import (
@@ -29,7 +28,7 @@ from .common import (
     add_call,
     add_options,
     input_files,
-    opened_device,
+    opened_station,
     report_error,
     settings_from,
 )
@@ -84,13 +83,12 @@ def check_program(arguments: argparse.Namespace) -> int:
     if is_stored and not arguments.method:
         names = list(dict.fromkeys(test.method for test in program.tests))
 
-    kernels = kernel_paths(arguments.kernels)
     statuses, failures = [], []
-    with opened_device(arguments.target, settings_from(arguments)) as device:
+    with opened_station(arguments.target, settings_from(arguments)) as station:
         for name in names:
             try:
-                for case in _cases(program, name, is_stored, arguments, criteria, device):
-                    verdict = verify(replace(case, kernels=kernels), device)
+                for case in _cases(program, name, is_stored, arguments, criteria, station):
+                    verdict = verify(case, Plan.to_check(station))
                     statuses.append(_report(verdict, case))
                     failures += [] if verdict.passed else [verdict]
             except HarnessError as error:
@@ -108,19 +106,20 @@ def _cases(
     is_stored: bool,
     arguments: argparse.Namespace,
     criteria: Criteria,
-    device: Device,
+    station: Station,
 ) -> Iterable[Case]:
-    method, python = program.method(name), TorchOperators(device.cache)
+    method = program.method(name)
+    judging = criteria, kernel_paths(arguments.kernels), TorchOracle(station.cache)
     if is_stored:
-        return stored_cases(program, name, criteria, python)
+        return stored_cases(program, name, *judging)
     samples = read_inputs(arguments.inputs, method)
     expected = read_expected(arguments.expect, program, method) if arguments.expect else None
     reference = None if expected is None else Reference(expected)
-    return [ready_case(program, name, samples, reference, criteria, python)]
+    return [ready_case(program, name, samples, reference, *judging)]
 
 
 def _report(verdict: Verdict, case: Case) -> int:
-    print(f"method {printable(case.method_name)}: {counted(len(case.samples), 'sample')}")
+    print(f"method {printable(case.method.name)}: {counted(len(case.samples), 'sample')}")
     for label, text in _facts(verdict, case):
         print(f"  {label:<9} {printable(text)}")
     if error := exception_for(verdict):
@@ -132,14 +131,13 @@ def _report(verdict: Verdict, case: Case) -> int:
 
 
 def _facts(verdict: Verdict, case: Case) -> Iterator[tuple[str, str]]:
-    runs = [run for run in (verdict.on_target, verdict.on_host) if run and run.execution]
-    for run in runs:
+    for run in (run for run in verdict.runs if run.execution):
         board = f", on the board {run.job.board}" if run.job and run.job.board else ""
         yield "ran on", f"{run.where}{board}"
     metrics = measure(verdict)
     if verdict.comparisons:
-        is_own = case.reference_name == OWN_OPERATORS
-        yield "against", f"the {OWN_OPERATORS}" if is_own else "the expected outputs"
+        is_own = case.references.source == "own"
+        yield "against", f"the {case.references.name}" if is_own else "the expected outputs"
     if metrics.error_steps is not None:
         steps = metrics.error_steps
         yield "error", f"at most {steps:.4g} {'step' if steps == 1 else 'steps'}"
@@ -148,7 +146,7 @@ def _facts(verdict: Verdict, case: Case) -> Iterator[tuple[str, str]]:
     if verdict.sqnr_db is not None:
         limit = "no limit" if case.min_sqnr_db is None else f"at least {case.min_sqnr_db:g} needed"
         yield "SQNR", f"{verdict.sqnr_db:.1f} dB against the expected outputs ({limit})"
-        if case.expected is None:
+        if case.references.expected is None:
             yield "", "They are taken for a float model's, and only the SQNR is judged."
     if verdict.drift:
         yield "drift", describe_drift(verdict.drift)
@@ -165,7 +163,7 @@ def _facts(verdict: Verdict, case: Case) -> Iterator[tuple[str, str]]:
 def _whose_kernels(verdict: Verdict, case: Case) -> str | None:
     calls = Counter[str]()
     for name, owner in kernel_owners(verdict).items():
-        calls[owner] += case.method.calls[name]
+        calls[owner] += case.method.operator_counts[name]
     if not calls:
         return None
     rest = f", yours ran {calls['custom']:,}" if calls["custom"] else ""

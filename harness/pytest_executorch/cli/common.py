@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from ..config.settings import Settings
 from ..config.target_files import load_target
-from ..device.device import Device
+from ..device.station import Station
 from ..device.unused import unused_settings
 from ..errors import CheckFailed
 from ..tables import table_lines
@@ -64,12 +64,12 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
 
 
 @contextmanager
-def opened_device(target: str, settings: Settings) -> Iterator[Device]:
-    device = Device(load_target(target), settings)
-    for line in unused_settings(settings, [device]):
+def opened_station(target: str, settings: Settings) -> Iterator[Station]:
+    station = Station(load_target(target), settings)
+    for line in unused_settings(settings, [station]):
         print(f"et-hil: {line}", file=sys.stderr)
-    with closing(device.launcher), device.cache.in_use():
-        yield device
+    with closing(station), station.cache.in_use():
+        yield station
 
 
 def report_error(error: BaseException) -> int:

@@ -1,31 +1,24 @@
 """`et-hil debug`: replays a bundle under GDB, stopped at the blamed kernel."""
 
 import argparse
-import re
 import signal
 import subprocess
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from ..device.device import Device
+from ..device.firmware_device import FirmwareDevice
 from ..device.gdb.hold import DebuggerGone, Hold, find_gdb
 from ..device.gdb.stops import Stop
 from ..errors import ConfigError, FirmwareError
-from ..protocol.load import Load
+from ..fault import Site
 from ..pte.explain import describe_instruction
 from ..report.replay import require_kernels
 from ..report.stored.bundle import Bundle
-from ..report.text import printable
+from ..text import printable
 from ..verify.case import Case
-from ..verify.stages.custom_kernels import find_custom_kernels
-from ..verify.verdict import Verdict
-from .common import Commands, opened_device
+from .common import Commands, opened_station
 from .programs import add_bundle, bundle_and_bench
-
-# The message is all that a bundle of any release has about the blame.
-_INSTRUCTION = re.compile(r"\binstruction (\d+) of \d+, ")
-_SAMPLE = re.compile(r"^(?:  sample +|That was on (?:sample|call) )(\d+)", re.MULTILINE)
 
 
 def add_commands(commands: Commands) -> None:
@@ -44,13 +37,14 @@ def debug_bundle(arguments: argparse.Namespace) -> int:
     bundle, target, settings = bundle_and_bench(arguments)
     case, stop = bundle.case, _stop(bundle, arguments.instruction, arguments.sample)
     options = [word for command in arguments.ex for word in ("-ex", command)]
-    with opened_device(target, replace(settings, gdb=True)) as plain, ExitStack() as stack:
-        require_kernels(bundle, plain)
-        device = plain.with_kernels(case.kernels)
-        if obstacle := device.obstacle(Load(case.program, case.methods)):
+    with opened_station(target, replace(settings, gdb=True)) as station, ExitStack() as stack:
+        require_kernels(bundle, station)
+        device = station.device
+        assert device  # The launcher 'none' cannot hold a run.
+        if obstacle := device.obstacle(case.load):
             raise ConfigError(f"the program cannot run, since {obstacle}")
         if stop:
-            custom = find_custom_kernels(case, Verdict(device.overview), device).custom_kernels
+            custom = device.custom_kernels(case.program, case.kernels).files
             stop = replace(stop, is_custom=stop.operator in custom)
             lines = describe_instruction(case.program, stop.method, stop.instruction)
             print("Stopping at", "\n".join(map(printable, lines)), flush=True)
@@ -64,8 +58,8 @@ def debug_bundle(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _run(case: Case, device: Device) -> None:
-    with suppress(DebuggerGone), device.open(case.program, *case.methods) as session:
+def _run(case: Case, device: FirmwareDevice) -> None:
+    with suppress(DebuggerGone), device.open(case.load, case.kernels) as session:
         try:
             session.run(case.samples, case.sample_methods)
         except FirmwareError as error:
@@ -74,15 +68,13 @@ def _run(case: Case, device: Device) -> None:
 
 
 def _stop(bundle: Bundle, instruction: int | None, sample: int | None) -> Stop | None:
-    case = bundle.case
-    if instruction is None and (blamed := _INSTRUCTION.search(bundle.message)):
-        instruction = int(blamed[1])
-    if instruction is None:
+    case, faults = bundle.case, bundle.manifest.faults
+    blamed = faults[0].site if faults else Site()
+    if (instruction := blamed.instruction if instruction is None else instruction) is None:
         return None
-    numbers = list(bundle.sample_numbers or range(len(case.samples)))
+    numbers = list(bundle.manifest.sample_numbers or range(len(case.samples)))
     if sample is None:
-        found = _SAMPLE.search(bundle.message)
-        sample = int(found[1]) if found and int(found[1]) in numbers else numbers[0]
+        sample = dict(enumerate(numbers)).get(blamed.sample or 0, numbers[0])
     if sample not in numbers:
         raise ConfigError(f"the bundle has no sample {sample}")
     method = case.sample_methods[numbers.index(sample)]

@@ -9,15 +9,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..cache import Cache
-from ..config.settings import Settings
+from ..config.settings import NO_LAUNCHER, Settings
 from ..config.target import Target
 from ..config.target_files import load_target, shipped_targets
-from ..device.device import describe_runtime, select_launcher
+from ..device.firmware_device import describe_runtime, select_launcher
+from ..device.station import HOST_STAGES_ONLY
 from ..errors import ConfigError, HarnessError
 from ..files import write_atomically
 from ..firmware.select import missing_npu_part, select_runtime
 from ..firmware.toolchain import find_toolchain
-from ..report.text import printable
+from ..text import printable
 from ..versions import installed, untested_executorch, versions
 from .common import Commands, add_options, settings_from
 from .self_test import setups, try_setup
@@ -89,28 +90,34 @@ def _installation() -> Iterator[str]:
 
 
 def _diagnose_target(target: Target, settings: Settings, cache: Cache) -> bool:
-    def launcher() -> str:
+    def launcher() -> tuple[str, str]:
+        if settings.launcher == NO_LAUNCHER:
+            return NO_LAUNCHER, HOST_STAGES_ONLY
         chosen = select_launcher(target, settings)
-        return f"{chosen.name}: {chosen.description}"
+        return chosen.name, chosen.description
 
-    parts: dict[str, Callable[[], str]] = {
-        "compiler": lambda: find_toolchain(target).version,
+    def runtime() -> tuple[str, str]:
+        chosen = select_runtime(target, settings, cache)
+        return chosen.name, describe_runtime(chosen, settings)
+
+    parts: dict[str, Callable[[], tuple[str, ...]]] = {
+        "compiler": lambda: (find_toolchain(target).version,),
         "launcher": launcher,
-        "runtime": lambda: ": ".join(describe_runtime(target, settings, cache)),
+        "runtime": runtime,
     }
     print(f"\n{target.name}")
     found = {}
     for part, describe in parts.items():
         try:
-            found[part] = describe()
-            print(f"  {part:<9} {found[part]}")
+            found[part], *_ = words = describe()
+            print(f"  {part:<9} {': '.join(words)}")
         except HarnessError as error:
             print(f"  {part:<9} MISSING: {error}")
-    if found.get("runtime", "").startswith("bundled") and not target.native:
+    if found.get("runtime") == "bundled" and not target.native:
         print(f"  next      for ExecuTorch's own kernels, give --executorch-sdk for a {target.cpu}")
-    if found.get("launcher", "").startswith("qemu") and target.fvp:
+    if found.get("launcher") == "qemu" and target.fvp:
         print(f"  next      for Arm's FVP, put {target.fvp.executables[0]} on PATH")
-    has_npu = found.get("launcher", "").startswith(("fvp", "board")) and "runtime" in found
+    has_npu = found.get("launcher") in ("fvp", "board") and "runtime" in found
     if has_npu and (lack := missing_npu_part(select_runtime(target, settings, cache), target)):
         print(f"  next      for the NPU, {lack}")
     if target.npu and not installed("ethos-u-vela"):

@@ -16,8 +16,8 @@ from ..pte.grid import Grid
 from ..pte.method import Method, Value
 from ..pte.program import Program
 from ..pte.releases import changed_operators
-from ..report.text import counted, first, printable, shorten
 from ..rules.compatibility import require_compatible, target_for
+from ..text import counted, first, printable, shorten
 from .common import Commands, add_options, add_program, print_table, settings_from
 
 _SHOWN_NAMES = 5
@@ -75,7 +75,7 @@ def _describe_method(program: Program, method: Method) -> Iterator[str]:
     if tests := [test for test in program.tests if test.method == method.name]:
         judged = sum(test.expected is not None for test in tests)
         yield f"  tests    {counted(len(tests), 'test set')}, {judged:,} with expected outputs"
-    for name, count in method.calls.items():
+    for name, count in method.operator_counts.items():
         yield f"  {count:>6} x {name}"
 
 

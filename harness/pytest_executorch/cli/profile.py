@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..config.kernel_files import kernel_paths
-from ..device.device import Device
+from ..device.station import Station
 from ..errors import ConfigError
 from ..measure.layers import layers_of
 from ..measure.metrics import measure
@@ -21,11 +21,11 @@ from ..report import summary
 from ..report.failure import exception_for
 from ..report.profile import Profile
 from ..report.stored.folder import read_report
-from ..report.text import printable
-from ..verify.case import Case
-from ..verify.plan import verify
+from ..text import printable
+from ..verify.case import Calls, Case
+from ..verify.plan import Plan, verify
 from .arrays import read_inputs
-from .common import Commands, add_call, add_options, opened_device, settings_from
+from .common import Commands, add_call, add_options, opened_station, settings_from
 
 _NO_NAMES = "A .pte holds no module names. For those, profile a .pt2 or a test's report."
 
@@ -51,9 +51,9 @@ def profile(arguments: argparse.Namespace) -> int:
         return 0
     if arguments.test:
         raise ConfigError(f"--test chooses among a report's tests, and {path} is not a report")
-    with opened_device(arguments.target, settings_from(arguments)) as device:
-        case, inputs = _case(arguments, device)
-        verdict = verify(case, device)
+    with opened_station(arguments.target, settings_from(arguments)) as station:
+        case, inputs = _case(arguments, station)
+        verdict = verify(case, Plan.to_run(station))
     error = exception_for(verdict)
     print(f"Not run on {verdict.where}." if error else f"Ran on {verdict.where}, with {inputs}.")
     print("", Profile(layers_of(verdict), lifetimes(case.method), measure(verdict)), sep="\n")
@@ -74,7 +74,7 @@ def _of_report(place: Path, wanted: str) -> Iterator[str]:
             yield str(Profile(row.check.layers, row.check.memory_plan, row.check.metrics))
 
 
-def _case(arguments: argparse.Namespace, device: Device) -> tuple[Case, str]:
+def _case(arguments: argparse.Namespace, station: Station) -> tuple[Case, str]:
     """And in words, the inputs that it has."""
     if holds_program(arguments.program):
         program = Program.load(arguments.program, data=arguments.data)
@@ -83,7 +83,7 @@ def _case(arguments: argparse.Namespace, device: Device) -> tuple[Case, str]:
     else:
         if arguments.data or arguments.method:
             raise ConfigError("--data and --method are for a ready program, and not for a .pt2")
-        program, example = _compiled(arguments.program, device)
+        program, example = _compiled(arguments.program, station)
         method, stored = program.method(), [example]
     if arguments.inputs:
         sample, inputs = read_inputs(arguments.inputs, method)[0], "the given inputs"
@@ -92,16 +92,16 @@ def _case(arguments: argparse.Namespace, device: Device) -> tuple[Case, str]:
     else:
         sample, inputs = _made_up(method), "made-up inputs"
     sample = program_inputs(method, read_edges(program, method), sample)
-    kernels = kernel_paths(arguments.kernels)
-    return Case(program, [sample], program.outputs(method), method.name, kernels=kernels), inputs
+    calls = Calls.of([sample], method.name)
+    return Case.to_run(program, calls, kernel_paths(arguments.kernels)), inputs
 
 
-def _compiled(path: Path, device: Device) -> tuple[Program, Sample]:
+def _compiled(path: Path, station: Station) -> tuple[Program, Sample]:
     try:
         from ..frontend.compiler.saved_models import compile_saved
     except ImportError as error:
         raise ConfigError(f"compiling {path} needs torch and executorch: {error}") from None
-    return compile_saved(path, device)
+    return compile_saved(path, station)
 
 
 def _made_up(method: Method) -> Sample:

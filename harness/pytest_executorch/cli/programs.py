@@ -4,20 +4,21 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from ..cache import Cache
 from ..config.kernel_files import kernel_paths
 from ..config.settings import Settings
 from ..config.target_files import shipped_targets
 from ..errors import ConfigError
 from ..files import below
-from ..frontend import recompute_instruction
+from ..frontend.oracle.torch_oracle import TorchOracle
 from ..pte.edges import program_inputs, read_edges
-from ..pte.outputs import returned_outputs, with_text
+from ..pte.outputs import with_text
 from ..pte.program import Program
 from ..report.failure import exception_for
 from ..report.replay import replay
 from ..report.stored.bundle import Bundle, read_bundle
-from ..verify.case import Case
-from ..verify.plan import verify
+from ..verify.case import Calls, Case
+from ..verify.plan import Plan, verify
 from ..verify.verdict import DeviceRun, Verdict
 from .arrays import read_inputs, write_outputs
 from .common import (
@@ -26,7 +27,7 @@ from .common import (
     add_kernels,
     add_options,
     input_files,
-    opened_device,
+    opened_station,
     settings_from,
 )
 
@@ -58,9 +59,9 @@ def run_program(arguments: argparse.Namespace) -> int:
     edges = read_edges(program, method)
     samples = [program_inputs(method, edges, sample) for sample in given]
     kernels = kernel_paths(arguments.kernels)
-    case = Case(program, samples, returned_outputs(method), method.name, kernels=kernels)
-    with opened_device(arguments.target, settings_from(arguments)) as device:
-        run = _finished(verify(case, device))
+    case = Case.to_run(program, Calls.of(samples, method.name), kernels)
+    with opened_station(arguments.target, settings_from(arguments)) as station:
+        run = _finished(verify(case, Plan.to_run(station)))
     print(f"Ran on {run.where}. Nothing was compared.")
     for number, values in enumerate(run.outputs or ()):
         outputs, is_alone = with_text(method, values), len(samples) == 1
@@ -74,24 +75,25 @@ def run_program(arguments: argparse.Namespace) -> int:
 
 def bundle_and_bench(arguments: argparse.Namespace) -> tuple[Bundle, str, Settings]:
     """With the target and the settings that repeat it. It also prints what was recorded."""
-    bundle = read_bundle(arguments.bundle, recompute_instruction, kernel_paths(arguments.kernels))
-    settings = settings_from(arguments)
-    print(f"Recorded on {bundle.target} ({bundle.launcher}, {bundle.runtime} runtime):")
-    print(f"  {bundle.message.partition(chr(10))[0]}")
+    settings, kernels = settings_from(arguments), kernel_paths(arguments.kernels)
+    bundle = read_bundle(arguments.bundle, TorchOracle(Cache(settings.cache_dir)), kernels)
+    recorded = bundle.manifest
+    print(f"Recorded on {recorded.target} ({recorded.launcher}, {recorded.runtime} runtime):")
+    print(f"  {''.join(recorded.message.splitlines()[:1])}")
     if arguments.target is None:
-        if bundle.target not in shipped_targets():
+        if recorded.target not in shipped_targets():
             raise ConfigError(
-                f"'{bundle.target}' is not a shipped target: give its file with --target"
+                f"'{recorded.target}' is not a shipped target: give its file with --target"
             )
         # Another runtime has other kernels, so its pass would say nothing about this failure.
-        settings = replace(settings, runtime=settings.runtime or bundle.runtime)
-    return bundle, arguments.target or bundle.target, settings
+        settings = replace(settings, runtime=settings.runtime or recorded.runtime)
+    return bundle, arguments.target or recorded.target, settings
 
 
 def replay_bundle(arguments: argparse.Namespace) -> int:
     bundle, target, settings = bundle_and_bench(arguments)
-    with opened_device(target, settings) as device:
-        run = _finished(replay(bundle, device))
+    with opened_station(target, settings) as station:
+        run = _finished(replay(bundle, station))
     outcome = "the outputs match" if run.comparisons else "nothing was compared"
     if not all(comparison.passed for comparison in run.comparisons):
         outcome = "every instruction is right. The outputs drift, which takes the model to judge"

@@ -11,8 +11,8 @@ from ..report.combine import changed_outcomes, compare_reports, damaged, is_meas
 from ..report.stored.baseline_file import load_baseline, update_baseline
 from ..report.stored.folder import claimed, copy_bundles, read_report, report_file, write_report
 from ..report.terminal import render_comparison, render_summary
-from ..report.text import counted, first, printable
 from ..report.thresholds import Thresholds
+from ..text import counted, first, printable
 from .common import Commands
 
 _REPORT_HELP = "a report.json, or its folder"

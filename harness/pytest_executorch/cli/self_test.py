@@ -12,16 +12,17 @@ from ..config.inventory import load_inventory
 from ..config.settings import NO_LAUNCHER, Settings
 from ..config.target import Target
 from ..config.target_files import load_target, shipped_targets
-from ..device.device import Device
 from ..device.fvp import find_fvp
+from ..device.station import Station
 from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError
 from ..firmware.executorch.host import host_obstacle
 from ..firmware.select import find_sdk
-from ..frontend import recompute_instruction
+from ..frontend.oracle.torch_oracle import TorchOracle
 from ..pte.program import Program
 from ..report.failure import exception_for
-from ..verify.case import Case
-from ..verify.plan import verify
+from ..verify.case import Calls, Case, References
+from ..verify.criteria import Criteria
+from ..verify.plan import Plan, verify
 from ..verify.verdict import Verdict
 from ..versions import installed
 
@@ -87,11 +88,10 @@ def setups(names: Sequence[str], settings: Settings) -> list[Setup]:
 def try_setup(setup: Setup) -> Iterator[Outcome]:
     """It raises nothing: whatever goes wrong is what the user came to find."""
     try:
-        device = Device(setup.target, setup.settings)
-        with closing(device.launcher):
-            yield _outcome(str(setup), lambda: _check_known_program(device))
-            if device.launcher.has_npu and setup.is_best_runtime:
-                yield _outcome(f"{setup}, on its NPU", lambda: _check_npu(device))
+        with closing(Station(setup.target, setup.settings)) as station:
+            yield _outcome(str(setup), lambda: _check_known_program(station))
+            if station.device and station.device.launcher.has_npu and setup.is_best_runtime:
+                yield _outcome(f"{setup}, on its NPU", lambda: _check_npu(station))
     except HarnessError as error:
         yield Outcome(str(setup), "FAILED", str(error))
 
@@ -128,19 +128,18 @@ def _runtimes(target: Target, settings: Settings) -> list[str]:
     return ["bundled", "executorch"]
 
 
-def _check_known_program(device: Device) -> Verdict:
+def _check_known_program(station: Station) -> Verdict:
     program, x = Program.load(KNOWN_PROGRAM), np.arange(-32, 32, dtype=np.float32) / 4
-    outputs = program.outputs(program.method())
-    case = Case(program, [[x]], outputs, expected=[[x * x + x]], recompute=recompute_instruction)
-    return verify(case, device)
+    run, oracle = Case.to_run(program, Calls.of([[x]]), ()), TorchOracle(station.cache)
+    return verify(run.to_check(References([[x * x + x]]), Criteria(), oracle), Plan.to_run(station))
 
 
-def _check_npu(device: Device) -> Verdict:
+def _check_npu(station: Station) -> Verdict:
     if not (installed("executorch") and installed("ethos-u-vela")):
         raise CannotRun("compiling for the NPU needs executorch and the extra [ethos-u]")
     from ..frontend.cases.known_model import npu_case
 
-    return verify(npu_case(device), device)
+    return verify(npu_case(station), Plan.to_check(station))
 
 
 def _outcome(subject: str, check: Callable[[], Verdict]) -> Outcome:

@@ -43,11 +43,13 @@ class Npu(Section):
         # Any other unknown mode may yet be defined by a test's vela_ini=.
         is_slip = difflib.get_close_matches(self.memory_mode, ARM_MODES, cutoff=_A_SLIP)
         if self.vela_ini or (is_slip and self.memory_mode not in ARM_MODES):
+            key = "vela_ini"
             try:
-                _ = self.mode
+                if not (self.vela_ini and read_memory_mode(self.vela_ini, self.memory_mode)):
+                    key = "memory_mode"
+                    _ = self.mode
             except ConfigError as error:
-                is_about_mode = str(error).startswith("unknown memory mode")
-                raise Invalid(str(error), "memory_mode" if is_about_mode else "vela_ini") from None
+                raise Invalid(str(error), key) from None
         return self
 
     @property

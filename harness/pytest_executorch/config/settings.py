@@ -4,10 +4,10 @@ pytest reads it on every run, so it imports nothing heavy.
 """
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 from ..errors import ConfigError, suggestion
 from .extensions import LAUNCHERS, extension_names
@@ -72,6 +72,25 @@ def one_of(what: str, value: str | None, known: tuple[str, ...]) -> str | None:
     if value is not None and value.lower() not in known:
         raise ConfigError(f"unknown {what} '{value}'. {suggestion(value.lower(), known)}")
     return value and value.lower()
+
+
+class SettingsKeywords(TypedDict, total=False):
+    """The fields of Settings, as a Harness takes them."""
+
+    launcher: str | None
+    runtime: str | None
+    flow: str | None
+    sdks: Sequence[str | Path] | str | Path
+    fvp: str | Path | None
+    boards: str | Path | None
+    board_tags: Sequence[str] | str
+    exact_image: bool
+    cache_dir: str | Path | None
+    timeout: float | None
+    seed: int
+    cross_check: bool
+    shortcuts: bool
+    gdb: bool
 
 
 @dataclass(frozen=True)

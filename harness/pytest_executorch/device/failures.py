@@ -3,12 +3,13 @@
 import signal
 
 from ..errors import FirmwareError
+from ..fault import Fault, Kind, Site
 from ..firmware.image import Image
 from ..firmware.toolchain import Toolchain
 from ..protocol.load import Load
-from ..protocol.messages import Area, Breach, Fault, Refusal, Request
+from ..protocol.messages import Area, Breach, CpuException, Refusal, Request
 from ..protocol.transcript import Transcript
-from ..pte.explain import describe_instruction, which_method
+from ..pte.explain import describe_instruction, site_of, which_method
 from ..pte.program import Program
 
 _SHOWN_LOG_LINES = 8
@@ -58,28 +59,37 @@ def firmware_error(
 ) -> FirmwareError:
     failure, program, method = transcript.failure, load.program, load.methods[transcript.method]
     if failure and failure.breach:
+        kind = Kind.STACK_OVERFLOW if failure.breach.area == Area.STACK else Kind.STRAY_WRITE
         lines = [_describe_breach(failure.breach, where, program)]
-        if isinstance(failure, Fault):
+        if isinstance(failure, CpuException):
             lines += _describe_fault(failure, where, image, toolchain)[1:]
     elif isinstance(failure, Refusal):
-        lines = [f"the runner refused on {where}: {failure.message}"]
-    elif isinstance(failure, Fault):
-        lines = _describe_fault(failure, where, image, toolchain)
+        kind, lines = Kind.REFUSED, [f"the runner refused on {where}: {failure.message}"]
+    elif isinstance(failure, CpuException):
+        kind, lines = Kind.CRASHED, _describe_fault(failure, where, image, toolchain)
     else:
         verb = "hung" if transcript.timed_out else "stopped"
-        lines = [f"the runner {verb} on {where}: it {transcript.silence}"]
+        kind, lines = Kind.SILENT, [f"the runner {verb} on {where}: it {transcript.silence}"]
 
     index = failure.instruction if failure else transcript.instruction
+    site, facts = Site(method.name), dict[str, object](image=str(image.elf))
+    facts["log"] = [*transcript.logs, *([failure.message] if isinstance(failure, Refusal) else [])]
     if index < len(method.instructions):
+        site = site_of(program, method, index)
         lines += ["In " + "\n".join(describe_instruction(program, method, index))]
     elif transcript.unanswered and not (failure and failure.breach and failure.breach.is_inside):
         request = Request(transcript.unanswered.type)
         activity = _ACTIVITIES.get(request, f"answering a {request.name} request")
+        facts["request"] = request.name
         has_begun = request not in (Request.HELLO, Request.RESERVE)
         lines.append(f"It was {activity}{which_method(program, method) if has_begun else ''}.")
     if transcript.logs:
         lines += ["Its log:", *(f"  {line}" for line in transcript.logs[-_SHOWN_LOG_LINES:])]
-    return FirmwareError("\n".join([*lines, f"Image: {image.elf}"]))
+    text = "\n".join([*lines, f"Image: {image.elf}"])
+    fault = Fault.of_text(
+        "firmware", kind, text, sites=(site,), cause=site.operator or "", facts=facts
+    )
+    return FirmwareError(fault)
 
 
 def _describe_breach(breach: Breach, where: str, program: Program) -> str:
@@ -96,7 +106,9 @@ def _describe_breach(breach: Breach, where: str, program: Program) -> str:
     return f"a stray write on {where} reached byte {abs(breach.offset)} {side} of {area}"
 
 
-def _describe_fault(fault: Fault, where: str, image: Image, toolchain: Toolchain) -> list[str]:
+def _describe_fault(
+    fault: CpuException, where: str, image: Image, toolchain: Toolchain
+) -> list[str]:
     if image.boot_vectors:
         causes = sorted({text for bit, text in _CFSR_CAUSES.items() if fault.cfsr >> bit & 1})
         if fault.cfsr & (_MMFAR_VALID | _BFAR_VALID):

@@ -1,8 +1,7 @@
 """Runs a program's methods over an open connection."""
 
 import struct
-from collections import Counter as Tally
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,6 +14,7 @@ from ..pte.method import Method, TensorSpec
 from ..pte.values import Samples
 from .failures import firmware_error
 from .launcher import Connection, Job, JobResult
+from .trace import Trace, Tracer
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,6 @@ class Cost:
     unit: str
     source: str
     by_instruction: dict[str, list[int]]  # By method.
-    by_operator: dict[str, int]  # Of all methods together.
 
 
 @dataclass(frozen=True)
@@ -39,12 +38,12 @@ class Execution:
 class Session:
     def __init__(self, connection: Connection, job: Job, where: str, toolchain: Toolchain) -> None:
         self.last_result: JobResult | None = None  # Even if the runner failed.
-        self.stopped_at: int | None = None  # The sample on which `run` failed.
         self.load = job.load
         self._connection = connection
         self._job = job
         self._where = where
         self._toolchain = toolchain
+        self._tracer: Tracer | None = None
 
     def run(self, samples: Samples, methods: Sequence[Method] = ()) -> Execution:
         """Runs the samples in order on one load, each with its method, or all with the first."""
@@ -74,16 +73,22 @@ class Session:
         replies, loaded = transcript.results, self.load.methods
         runs = [Run.parse(bytes(replies["run", number])) for number in range(len(samples))]
         cycles = sum(Usage.parse(bytes(replies["usage", one.name])).npu_cycles for one in loaded)
+        lengths = [run.steps for run in runs]
+        self._tracer = Tracer(self.send, self.load, samples, lengths)
         return Execution(
             outputs=[
                 [script.take_value(transcript, (number, at)) for at in range(len(method.outputs))]
                 for number, method in enumerate(methods)
             ],
-            lengths=[run.steps for run in runs],
+            lengths=lengths,
             usage=Usage.parse(bytes(replies["usage"]))._replace(npu_cycles=cycles),
             cost=_cost(transcript, loaded),
             unwritten=self._first_unwritten(samples, methods, runs),
         )
+
+    def traces(self, numbers: Sequence[int], watched: Collection[int] = ()) -> Iterator[Trace]:
+        assert self._tracer
+        return self._tracer.traces(numbers, watched)
 
     def send(self, requests: Script, samples: int) -> Transcript:
         """One job. Raises FirmwareError unless the runner answers all of it."""
@@ -99,11 +104,13 @@ class Session:
     def _send_samples(self, requests: Script, samples: int) -> Transcript:
         try:
             return self.send(requests, samples)
-        except FirmwareError:
+        except FirmwareError as error:
             transcript = self.last_result.transcript if self.last_result else None
             request = transcript.unanswered if transcript else None
             if transcript and request and request.type in (Request.SET_INPUT, Request.RUN):
-                self.stopped_at = sum(("run", n) in transcript.results for n in range(samples))
+                sample = sum(("run", n) in transcript.results for n in range(samples))
+                sites = (replace(error.fault.site, sample=sample),)
+                raise FirmwareError(replace(error.fault, sites=sites)) from None
             raise
 
     def _first_unwritten(
@@ -141,13 +148,11 @@ def _cost(transcript: Transcript, methods: Sequence[Method]) -> Cost | None:
         return None
     is_dwt = transcript.counter == Counter.DWT
     per_count = 1 if is_dwt else CALIBRATION_INSTRUCTIONS / hello.calibration
-    by_method, by_operator = {}, Tally[str]()
+    by_method = {}
     for method in methods:
         counts = struct.iter_unpack("<Q", transcript.results.get(("costs", method.name), b""))
         by_method[method.name] = [round(count * per_count) for (count,) in counts]
-        for instruction, cost in zip(method.instructions, by_method[method.name], strict=True):
-            by_operator[instruction.name] += cost
     unit, source = ("cycles", "DWT") if is_dwt else ("instructions", "QEMU")
     if is_dwt and transcript.is_application:
         source = "the firmware's counter"
-    return Cost(unit, source, by_method, dict(sorted(by_operator.items())))
+    return Cost(unit, source, by_method)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..protocol import script
-from ..protocol.transcript import Transcript
+from ..protocol.load import Load
+from ..protocol.transcript import Script, Transcript
 from ..pte.method import Method, TensorSpec
 from ..pte.values import HostValue, Sample, Samples
-from .session import Session
 
 _BYTES_A_JOB = 128 << 20
 
@@ -31,10 +31,14 @@ class Trace:
 
 @dataclass(frozen=True)
 class Tracer:
-    session: Session
-    method: Method
+    send: Callable[[Script, int], Transcript]
+    load: Load  # Its first method is the one that is traced.
     samples: Samples
     lengths: Sequence[int]  # How many instructions each sample takes.
+
+    @property
+    def method(self) -> Method:
+        return self.load.methods[0]
 
     def traces(self, numbers: Sequence[int], watched: Collection[int] = ()) -> Iterator[Trace]:
         """Earlier samples run as well. `watched` values are read after every instruction."""
@@ -91,10 +95,10 @@ class Tracer:
     ) -> Transcript:
         def requests() -> script.Messages:
             for number in range(max(numbers) + 1):
-                yield from script.begin(self.session.load, self.method, self.samples[number])
+                yield from script.begin(self.load, self.method, self.samples[number])
                 yield from go_through(number) if number in numbers else [script.run()]
 
-        return self.session.send(requests, max(numbers) + 1)
+        return self.send(requests, max(numbers) + 1)
 
 
 def _touched(method: Method, index: int) -> tuple[set[int], set[int]]:

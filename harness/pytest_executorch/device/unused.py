@@ -8,20 +8,21 @@ from ..errors import ConfigError
 from ..firmware.executorch.sdk import read_folder
 from ..firmware.select import sdk_of
 from .boards.launcher import BoardLauncher
-from .device import Device
 from .fvp import FvpLauncher
+from .station import Station
 
 
-def unused_settings(settings: Settings, devices: Sequence[Device]) -> Iterator[str]:
+def unused_settings(settings: Settings, stations: Sequence[Station]) -> Iterator[str]:
     """A sentence for each SDK, FVP, inventory and set of board tags that nothing runs on."""
+    devices = [one.device for one in stations if one.device]
     sdks = [sdk for one in devices if (sdk := sdk_of(one.runtime))]
     taken = {root.resolve() for sdk in sdks for root in (sdk.root, *sdk.lenders)}
     for folder in settings.sdks:
         if folder.expanduser().resolve() not in taken:
-            yield f"the SDK {folder} went unused: {_why_no_sdk(folder, settings, devices)}"
+            yield f"the SDK {folder} went unused: {_why_no_sdk(folder, settings, stations)}"
 
     launchers = [device.launcher for device in devices]
-    instead = ", ".join(f"{one.target.name} runs on {one.launcher.name}" for one in devices)
+    instead = ", ".join(f"{one.target.name} runs on {one.info.launcher}" for one in stations)
     if settings.fvp and not any(isinstance(one, FvpLauncher) for one in launchers):
         yield f"the FVP {settings.fvp} went unused: {instead}"
     if not any(isinstance(one, BoardLauncher) for one in launchers):
@@ -31,7 +32,7 @@ def unused_settings(settings: Settings, devices: Sequence[Device]) -> Iterator[s
             yield f"the board tags ({', '.join(settings.board_tags)}) went unused: {instead}"
 
 
-def _why_no_sdk(folder: Path, settings: Settings, devices: Sequence[Device]) -> str:
+def _why_no_sdk(folder: Path, settings: Settings, stations: Sequence[Station]) -> str:
     if settings.launcher == NO_LAUNCHER:
         return "only the stages on the host were asked for"
     if settings.runtime == "bundled":
@@ -40,5 +41,5 @@ def _why_no_sdk(folder: Path, settings: Settings, devices: Sequence[Device]) -> 
         processor = read_folder(folder).processor
     except ConfigError as error:  # Only a Cortex-M target would have opened it.
         return str(error)
-    targets = ", ".join(f"{one.target.name} ({one.target.cpu})" for one in devices)
+    targets = ", ".join(f"{one.target.name} ({one.target.cpu})" for one in stations)
     return f"it was built for {processor}, and was not chosen for {targets}"

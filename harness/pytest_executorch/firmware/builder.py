@@ -9,6 +9,7 @@ from pathlib import Path
 from ..cache import Cache, digest, file_digest
 from ..config.target import SETUPS, Target
 from ..errors import BuildError
+from ..fault import Kind
 from ..progress import announce
 from ..protocol.load import Load
 from ..pte.method import Method
@@ -170,7 +171,8 @@ class Builder:
         return sorted(set(read) - {*map(str, objects), *parts.link_flags})
 
     def _explain_overflow(self, error: BuildError, pte_bytes: int) -> BuildError:
-        overflow = re.search(r"region `region_(\w+)' overflowed by (\d+) bytes", str(error))
+        printed = "\n".join(error.fault.facts.get("printed", ()))
+        overflow = re.search(r"region `region_(\w+)' overflowed by (\d+) bytes", printed)
         if overflow is None:
             return error
         room = self.target.memory[overflow[1]].size
@@ -179,7 +181,8 @@ class Builder:
         )
         return BuildError(
             f"the runner{holding} does not fit {self.target.name}: it needs "
-            f"{room + int(overflow[2]):,} bytes of '{overflow[1]}', and {room:,} are available."
+            f"{room + int(overflow[2]):,} bytes of '{overflow[1]}', and {room:,} are available.",
+            Kind.DOES_NOT_FIT,
         )
 
 

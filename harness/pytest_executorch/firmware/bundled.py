@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..config.target import Target
 from ..errors import BuildError
+from ..fault import Kind
 from ..pte.method import Method, TensorSpec, ValueList
 from ..resources import RUNNERS
 from ..versions import installed
@@ -32,7 +33,9 @@ def kernel_sources(kernels: Sequence[str]) -> tuple[Source, ...]:
     """The files that hold these kernels, and the loops that they share."""
     if missing := [name for name in kernels if c_name(name) not in kernel_files()]:
         raise BuildError(
-            f"the bundled runtime has no kernel for {', '.join(missing)}. {_elsewhere(missing)}"
+            f"the bundled runtime has no kernel for {', '.join(missing)}. {_elsewhere(missing)}",
+            Kind.NO_KERNEL,
+            missing,
         )
     files = {kernel_files()[c_name(name)] for name in kernels}
     return tuple(Source(path) for path in sorted({*files, *FOLDER.glob("loops/*.c")}))

@@ -26,7 +26,9 @@ def explaining_the_file(program: Program) -> Iterator[None]:
     try:
         yield
     except BuildError as error:
-        raise BuildError("\n  ".join([str(error), *describe_storage(program)])) from None
+        raise BuildError(
+            error.fault.with_hints(*(f"  {line}" for line in describe_storage(program)))
+        ) from None
 
 
 def _rest_of_ram(target: Target, image: Image) -> Iterator[str]:

@@ -11,6 +11,7 @@ from .. import process
 from ..cache import Cache, digest, file_digest
 from ..config.target import Target
 from ..errors import BuildError
+from ..fault import Kind
 from ..files import require_room
 from ..resources import RUNNERS
 from . import dependencies
@@ -57,8 +58,15 @@ def run_compiler(
         if not causes or _DISK_FULL.search(finished.output):  # A full disk loses the message too.
             require_room(what, _ROOM_FOR_A_COMPILER, output or cwd)
         causes = causes or lines[-6:]
-        raise BuildError(f"{what} failed:\n" + "\n".join(f"  {line}" for line in causes[:6]))
+        raise tool_failure(f"{what} failed:", causes[:6])
     return finished.output
+
+
+def tool_failure(summary: str, printed: Sequence[str]) -> BuildError:
+    text = "\n  ".join([summary, *printed])
+    return BuildError(
+        text, Kind.TOOL_FAILED, cause="".join(printed[:1]), facts={"printed": printed}
+    )
 
 
 class ObjectStore:

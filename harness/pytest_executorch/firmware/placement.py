@@ -4,6 +4,7 @@ from itertools import product
 
 from ..config.target import Target
 from ..errors import BuildError
+from ..fault import Kind
 from ..protocol.load import Load
 from ..protocol.messages import Buffer, Placement, guarded
 from ..pte.ethos_u import npu_uses_planned_memory
@@ -68,5 +69,6 @@ def place(target: Target, image: Image, load: Load, work_bytes: int) -> Placemen
     raise BuildError(
         f"the program does not fit {target.name}: it needs {sum(sizes.values()):,} bytes of RAM "
         f"({needed}), and {sum(image.pools.values()):,} are available ({available}).{reach}"
-        + "".join(f"\n  {line}" for line in explain_misfit(target, image, load))
+        + "".join(f"\n  {line}" for line in explain_misfit(target, image, load)),
+        Kind.DOES_NOT_FIT,
     )

@@ -1,57 +1,109 @@
-"""The options of `compile` and `check`."""
+"""The options of `compile`, `evaluate` and `check`: as keywords for editors, and parsed."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
+from ..config.kernel_files import KernelFiles, kernel_paths
 from ..errors import ConfigError, suggestion
-from ..verify.criteria import DEFAULT_SQNR_DB, is_count
-from .graph.structure import InputsLike
+from ..pte.containers import Source
+from ..verify.compare import Tolerance
+from ..verify.criteria import Criteria, is_count
 
 if TYPE_CHECKING:
     from .compiler.flows import Flow
+    from .graph.structure import InputsLike
+
+_Pass = Callable[..., object]
+
+
+class CompileKeywords(TypedDict, total=False):
+    flow: "str | Flow | None"
+    calibration: object  # A list of inputs, a DataLoader or a Dataset.
+    explicit_layout: bool
+    dynamic_shapes: object
+    edge_config: object
+    backend_config: object
+    before_quantize: Sequence[_Pass] | _Pass
+    vela_ini: Path | str | None
+    int8_io: bool
+    method: str | None
+
+
+class EvaluateKeywords(CompileKeywords, total=False):
+    reference: object
+    data: Source | Iterable[Source] | None
+    kernels: KernelFiles
+    qtol: float | None
+    atol: float | None
+    rtol: float | None
+    min_sqnr_db: float | None
+    ops: Mapping[str, int] | None
+    float_ops: str | Collection[str]
+
+
+class CheckKeywords(EvaluateKeywords, total=False):
+    samples: "Iterable[InputsLike]"
+    perturb: int
+    expected: object
 
 
 @dataclass(frozen=True)
 class CompileOptions:
     flow: "str | Flow | None" = None
-    calibration: Iterable[InputsLike] | None = None
+    calibration: object = None
     explicit_layout: bool = False
     dynamic_shapes: Any = None
     edge_config: Any = None
     backend_config: Any = None
-    before_quantize: Sequence[Callable[..., Any]] | Callable[..., Any] = ()
+    before_quantize: Sequence[_Pass] | _Pass = ()
     vela_ini: Path | str | None = None
     int8_io: bool = False
     method: str | None = None
 
 
 @dataclass(frozen=True)
-class CheckOptions:
-    samples: Iterable[InputsLike] = ()
+class Options:
+    given: Mapping[str, object]  # The keywords themselves.
+    compiling: CompileOptions
+    criteria: Criteria
+    kernels: Sequence[Path]
+    samples: "Iterable[InputsLike]" = ()
     perturb: int = 0
-    min_sqnr_db: float | None = DEFAULT_SQNR_DB
-    ops: Mapping[str, int] | None = None
-    float_ops: str | Collection[str] = "report"
-    reference: Any = None
-    expected: Any = None
-    data: Any = None
-    kernels: Any = None
-    method: str | None = None
+    reference: object = None
+    expected: object = None
+    data: Source | Iterable[Source] | None = None
 
     def __post_init__(self) -> None:
         if not is_count(self.perturb):
             raise ConfigError(f"perturb must be a count, not {self.perturb!r}")
 
+    def refuse(self, names: Iterable[str], reason: str) -> None:
+        for name in names:
+            if self.given.get(name) is not None:
+                raise ConfigError(f"{name}= {reason}")
 
-def split_options(given: Mapping[str, Any], *kinds: Any) -> list[Any]:
-    """An object of each of these dataclasses, from the keywords that are its fields."""
-    known = {one.name for kind in kinds for one in fields(kind)}
+
+def parse_options(given: Mapping[str, Any], keywords: type = CheckKeywords) -> Options:
+    def part(kind: Any, /, **others: object) -> Any:
+        return kind(**{f.name: given[f.name] for f in fields(kind) if f.name in given} | others)
+
+    if "calls" in given:
+        raise ConfigError("calls= is for hil.run, since a check judges one method")
     for name in given:
-        if name not in known:
+        if name not in (known := keywords.__annotations__):
             raise ConfigError(f"unknown option '{name}'. {suggestion(name, known)}")
-    return [
-        kind(**{one.name: given[one.name] for one in fields(kind) if one.name in given})
-        for kind in kinds
-    ]
+    options: Options = part(
+        Options,
+        given=given,
+        compiling=part(CompileOptions),
+        criteria=part(Criteria, tolerance=part(Tolerance)),
+        kernels=kernel_paths(given.get("kernels")),
+    )
+    return options
+
+
+def repeatable(given: Mapping[str, object]) -> Any:
+    """The same keywords. A generator of samples could be read only once."""
+    return {name: list(one) if isinstance(one, Iterator) else one for name, one in given.items()}

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ..device.device import Overview
+from ..device.device import DeviceInfo
 from ..firmware.executorch.wheel import is_foreign
 from ..pte.method import is_primitive
 from ..verify.verdict import Verdict
@@ -12,7 +12,7 @@ KernelOwner = Literal["executorch", "bundled", "custom"]
 
 def kernel_owners(verdict: Verdict) -> dict[str, KernelOwner]:
     """By operator or delegate. ExecuTorch's counts if it ran on the target or on the host."""
-    finished = [run.where for run in (verdict.on_target, verdict.on_host) if run and run.execution]
+    finished = [run.where for run in verdict.runs if run.execution]
     if not finished or verdict.case is None:
         return {}
     return {
@@ -22,14 +22,14 @@ def kernel_owners(verdict: Verdict) -> dict[str, KernelOwner]:
     }
 
 
-def _owner(name: str, verdict: Verdict, finished: list[Overview]) -> KernelOwner:
+def _owner(name: str, verdict: Verdict, finished: list[DeviceInfo]) -> KernelOwner:
     # A user's own firmware may register an operator that no given file does.
-    if name in verdict.custom_kernels or ("::" in name and is_foreign(name)):
+    if name in verdict.custom.files or ("::" in name and is_foreign(name)):
         return "custom"
     return "executorch" if any(_is_executorchs(name, one) for one in finished) else "bundled"
 
 
-def _is_executorchs(name: str, where: Overview) -> bool:
+def _is_executorchs(name: str, where: DeviceInfo) -> bool:
     # The wheel has no cortex_m:: kernels, so on the host ExecuTorch's runtime borrows ours.
     is_borrowed = where.launcher == "native" and name.startswith("cortex_m::")
     return where.runtime == "executorch" and not is_borrowed

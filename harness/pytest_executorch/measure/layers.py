@@ -1,23 +1,17 @@
 """A verdict's figures, instruction by instruction."""
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from ..fault import Origin
 from ..pte.explain import origin_of
 from ..pte.lifetimes import lifetimes, live_bytes
 from ..pte.method import Method, TensorSpec
 from ..pte.storage import storage_of
-from ..verify.finding import Inspection
+from ..verify.lockstep import Inspection
 from ..verify.verdict import Verdict
 from .kernels import KernelOwner, kernel_owners
-
-# As frontend.provenance.location_of writes it, and as bundles have stored it.
-_ORIGIN = re.compile(
-    r"(?:module '(?P<path>.*)' \((?P<kind>[^()]*)\)|(?P<root>\w+)\.forward)?(?:, )?(?P<source>.*)",
-    re.DOTALL,
-)
 
 
 @dataclass(frozen=True)
@@ -73,28 +67,27 @@ def _layers(verdict: Verdict) -> Iterator[Layer]:
     if case is None:
         return
     cost = run.execution.cost if run and run.execution else None
-    owners = kernel_owners(replace(verdict, on_host=None))
+    owners = kernel_owners(replace(verdict, runs=[run] if run else []))
     weights = storage_of(case.program).weight_bytes
     errors = judged_on_device(verdict).errors
-    blamed = {finding.instruction for finding in verdict.findings}
+    sites = [one.site for one in verdict.faults if one.stage in ("lower", "device")]
+    blamed = {site.instruction for site in sites}
     # A fault in the lowered graph has no instruction, but it has the same origin as one.
-    suspects = {(one.origin, one.operator) for one in verdict.findings if one.instruction is None}
-    for method in case.methods:
-        is_judged = method.name == case.method_name
+    suspects = {(one.origin, one.operator) for one in sites if one.instruction is None}
+    for method in case.load.methods:
+        is_judged = method is case.method
         live = live_bytes(lifetimes(method), len(method.instructions))
         for at, instruction in enumerate(method.instructions):
-            origin = origin_of(case.program, method, at)
-            found = _ORIGIN.fullmatch(origin or "")
-            assert found
+            origin = origin_of(case.program, method, at) or Origin()
             error, is_in_steps = errors.get(at, (None, False)) if is_judged else (None, False)
-            is_suspect = origin is not None and (origin, instruction.operator) in suspects
+            is_suspect = (origin, instruction.operator) in suspects
             yield Layer(
                 index=at,
                 operator=instruction.name,
                 method=method.name,
-                module="" if found["root"] else found["path"],
-                module_type=found["root"] or found["kind"],
-                source=found["source"] or None,
+                module=origin.module,
+                module_type=origin.module_type,
+                source=origin.source,
                 result=_result(method, at),
                 kernel=owners.get(instruction.name),
                 cost=cost.by_instruction[method.name][at] if cost else None,

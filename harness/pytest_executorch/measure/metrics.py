@@ -1,9 +1,9 @@
 """The figures of one check or run."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from ..protocol.load import Load
 from ..pte.ethos_u import BACKEND
 from ..pte.method import is_primitive
 from ..pte.storage import storage_of
@@ -45,7 +45,7 @@ def measure(verdict: Verdict) -> Metrics:
     case, run = verdict.case, verdict.on_target
     if case is None:
         return Metrics()
-    planned_bytes = Load(case.program, case.methods).planned_bytes
+    planned_bytes = case.load.planned_bytes
     compared = [comparison for comparison in verdict.comparisons if not comparison.problem]
     used = max((comparison.tolerance_used for comparison in compared), default=None)
     metrics = Metrics(
@@ -73,12 +73,18 @@ def measure(verdict: Verdict) -> Metrics:
     )
     if execution.cost is None:
         return metrics
+    costs = Counter[str]()
+    for method in case.load.methods:
+        for one, cost in zip(
+            method.instructions, execution.cost.by_instruction[method.name], strict=True
+        ):
+            costs[one.name] += cost
     return replace(
         metrics,
-        cost=sum(execution.cost.by_operator.values()),
+        cost=costs.total(),
         cost_unit=execution.cost.unit,
         cost_source=execution.cost.source,
-        cost_by_operator=execution.cost.by_operator,
+        cost_by_operator=dict(sorted(costs.items())),
     )
 
 

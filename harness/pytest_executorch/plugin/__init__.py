@@ -1,10 +1,12 @@
 """The pytest plugin. Until a target is chosen it imports next to nothing and does nothing."""
 
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import pytest
 
+from ..errors import HarnessError
 from . import markers, options
 
 if TYPE_CHECKING:
@@ -24,7 +26,8 @@ def pytest_load_initial_conftests(
     if early_config.known_args_namespace.hil_upstream or early_config.getini("hil_upstream"):
         from .testers import before_conftests
 
-        before_conftests(early_config)
+        with _as_usage_error():
+            before_conftests(early_config)
     # Afterwards, so that other plugins and conftest files have had their turn.
     try:
         return (yield)
@@ -34,13 +37,12 @@ def pytest_load_initial_conftests(
 
 def pytest_configure(config: pytest.Config) -> None:
     markers.declare(config)
-    chosen = options.read(config)
-    if chosen and not config.getoption("help"):
-        from .known_failures import register_known_failures
-        from .targets import TargetsPlugin
+    with _as_usage_error():
+        chosen = options.read(config)
+        if chosen and not config.getoption("help"):
+            from .targets import TargetsPlugin
 
-        config.pluginmanager.register(TargetsPlugin(config, chosen), _PLUGIN_NAME)
-        register_known_failures(config, chosen)  # Last, so that it sees what markers have decided.
+            config.pluginmanager.register(TargetsPlugin(config, chosen), _PLUGIN_NAME)
     for flag in ("--hil-baseline", "--hil-known-failures"):
         if not chosen and config.getoption(flag):
             raise pytest.UsageError(f"{flag} would gate nothing: choose a target with --target")
@@ -57,3 +59,11 @@ def hil(request: pytest.FixtureRequest) -> "Iterator[Harness]":
         pytest.skip(reason)
     with plugin.harness_for(request) as harness:
         yield harness
+
+
+@contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except HarnessError as error:
+        raise pytest.UsageError(str(error)) from None

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import pytest
 
-from ..errors import FAILURE_STAGES, suggestion
+from ..errors import suggestion
+from ..fault import STAGES
 
 MISSPELT = pytest.StashKey[list[str]]()
 
@@ -114,8 +115,8 @@ def _applicable(
     from ..config.settings import RUNTIMES
     from ..versions import installed
 
-    if stage not in FAILURE_STAGES:
-        raise ValueError(f"unknown stage {stage!r}. Known: {', '.join(FAILURE_STAGES)}.")
+    if stage not in STAGES:
+        raise ValueError(f"unknown stage {stage!r}. Known: {', '.join(STAGES)}.")
     if runtime not in (None, *RUNTIMES):
         raise ValueError(f"unknown runtime {runtime!r}. Known: {', '.join(RUNTIMES)}.")
     if runtime not in (None, running):

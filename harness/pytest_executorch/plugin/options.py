@@ -9,7 +9,6 @@ from typing import Any
 import pytest
 
 from ..config.settings import Option, PytestSettings
-from ..errors import ConfigError
 
 _ALIAS = "--target"
 _ALIAS_DESTINATION = "hil_target_alias"
@@ -46,15 +45,12 @@ def read(config: pytest.Config) -> PytestSettings | None:
         names = [*(config.getoption("hil_target") or ()), *aliased]
         folder = config.invocation_params.dir
     names = [str(folder / name) if _is_file_name(name) else name for name in names]
-    try:
-        if given["upstream"][0]:
-            from .testers import with_targets_for_cores
+    if given["upstream"][0]:
+        from .testers import with_targets_for_cores
 
-            names = with_targets_for_cores(config, names)
-        given["targets"] = names, folder
-        return PytestSettings.from_text(given) if names else None
-    except ConfigError as error:
-        raise pytest.UsageError(str(error)) from None
+        names = with_targets_for_cores(config, names)
+    given["targets"] = names, folder
+    return PytestSettings.from_text(given) if names else None
 
 
 def _is_file_name(name: str) -> bool:

@@ -11,7 +11,7 @@ import pytest
 
 from ..config.settings import PytestSettings
 from ..device.boards import records
-from ..device.device import Overview
+from ..device.device import DeviceInfo
 from ..errors import ConfigError
 from ..files import ALREADY_CHECKED, require_replaceable
 from ..report.stored.baseline import FORMAT, Baseline
@@ -22,9 +22,8 @@ from ..report.terminal import render_summary
 from ..report.uncompared import why_uncompared
 from ..versions import versions
 from .collection import WORKER_OUTPUT, CollectionWatcher
-from .outcomes import Outcomes
-from .recording import EntryRecorder
-from .shrinking import Shrinker
+from .entries import Entries
+from .recording import Recorder
 
 _ONLY_LISTING = (
     *("collectonly", "setuponly", "setupplan", "markers", "cacheshow"),
@@ -51,17 +50,16 @@ def withdraw_last_report(config: pytest.Config, settings: PytestSettings) -> Non
 
 
 def register_reporting(
-    config: pytest.Config, settings: PytestSettings, overviews: list[Overview], unused: list[str]
-) -> None:
+    config: pytest.Config, settings: PytestSettings, infos: list[DeviceInfo], unused: list[str]
+) -> Recorder:
     baseline = _baseline(settings)
-    config.pluginmanager.register(EntryRecorder(settings, overviews, baseline))
-    if settings.shrink:
-        config.pluginmanager.register(Shrinker(settings, writes_reports(config)))
-    watcher = CollectionWatcher(baseline, {one.target for one in overviews}) if baseline else None
+    config.pluginmanager.register(recorder := Recorder(settings, infos, baseline))
+    watcher = CollectionWatcher(baseline, {one.target for one in infos}) if baseline else None
     if watcher:
         config.pluginmanager.register(watcher)
     if writes_reports(config):
         config.pluginmanager.register(Reporter(settings, watcher, unused))
+    return recorder
 
 
 def writes_reports(config: pytest.Config) -> bool:
@@ -81,10 +79,7 @@ def _baseline(settings: PytestSettings) -> Baseline | None:
         if settings.update_baseline:
             return Baseline(format=FORMAT)
         raise pytest.UsageError(f"there is no baseline {path}: make it with --hil-update-baseline")
-    try:
-        return load_baseline(path)
-    except ConfigError as error:
-        raise pytest.UsageError(str(error)) from None
+    return load_baseline(path)
 
 
 def require_writable(flag: str, folder: Path) -> None:
@@ -110,7 +105,7 @@ class Reporter:
         self._settings = settings
         self._watcher = watcher
         self._started = time.time()
-        self._outcomes = Outcomes()
+        self._entries = Entries()
         self._was_cut_short = False
         self._planned: set[str] = set()
         self._finished: set[str] = set()
@@ -133,7 +128,7 @@ class Reporter:
         self._was_cut_short = True  # Also by pytest.exit, which may choose any exit status.
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._outcomes.add(report)
+        self._entries.add(report)
         if report.when == "teardown":
             self._finished.add(report.nodeid)
 
@@ -154,7 +149,7 @@ class Reporter:
             boards_set_aside=self._set_aside(),
             unused=self._unused,
             skipped_at_collection=sorted(self._skipped_at_collection),
-            tests=self._outcomes.entries(),
+            tests=self._entries.entries(),
         )
         closing = []
         if self._watcher and settings.baseline:

@@ -11,22 +11,23 @@ from contextlib import contextmanager, nullcontext, suppress
 import pytest
 
 from .. import progress
-from ..api import Harness
+from ..api import Harness, Observer, Question
 from ..cache import Cache
 from ..config.settings import NO_LAUNCHER, PytestSettings
 from ..config.target import Target
 from ..config.target_files import load_target, shipped_targets
-from ..device.no_launcher import UNREACHED_STAGES
 from ..device.unused import unused_settings
-from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError, failure_stage
-from ..report.stored.schema import Recorded
+from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError
 from ..verify.verdict import Verdict
 from ..versions import installed
-from . import markers
-from .recording import ENTRY_ATTRIBUTE, RECORDED, TARGET, THRESHOLDS, VERDICTS
-from .reporting import register_reporting, withdraw_last_report
-from .strict import Strictness, was_refused
-from .testers import UpstreamPlugin
+from . import markers, strict
+from .entries import ENTRY_ATTRIBUTE
+from .judging import Judging
+from .known_failures import register_known_failures
+from .recording import EXPECTED, TARGET, THRESHOLDS
+from .reporting import register_reporting, withdraw_last_report, writes_reports
+from .shrinking import prepare_shrinking
+from .testers import TestersPlugin
 
 _FIXTURE = "hil"
 _MAY_BE_IN_USE_SECONDS = 600
@@ -39,36 +40,30 @@ class TargetsPlugin:
         self._modules_exempted = 0
         if settings.gdb and config.getoption("numprocesses", None):
             raise pytest.UsageError("--hil-gdb holds one test at a time: add -n0")
-        try:
-            withdraw_last_report(config, settings)
-            self._harnesses = {
-                name: Harness(target, **settings.harness_keywords)
-                for name, target in _load_targets(settings.targets).items()
-            }
-        except HarnessError as error:
-            raise pytest.UsageError(str(error)) from None
-        self._overviews = [harness.device.overview for harness in self._harnesses.values()]
-        for harness in self._harnesses.values():
-            config.add_cleanup(harness.close)
-        devices = [harness.device for harness in self._harnesses.values()]
-        self._unused = list(unused_settings(settings, devices))
-        self._strictness = Strictness(self._unused) if settings.strict else None
-        if self._strictness:
-            config.pluginmanager.register(self._strictness)
+        withdraw_last_report(config, settings)
+        self._harnesses = {
+            name: Harness(target, **settings.harness_keywords)
+            for name, target in _load_targets(settings.targets).items()
+        }
+        stations = [harness.station for harness in self._harnesses.values()]
+        for station in stations:
+            config.add_cleanup(station.close)
+        self._infos = [station.info for station in stations]
+        self._unused = list(unused_settings(settings, stations))
+        self._recorder = register_reporting(config, settings, self._infos, self._unused)
+        if settings.shrink:
+            prepare_shrinking(settings, writes_reports(config))
+        known = register_known_failures(config, settings)
+        config.pluginmanager.register(Judging(settings, self._recorder, known))
         if settings.upstream:
-            try:
-                upstream = UpstreamPlugin(config, settings, devices, self._strictness)
-            except HarnessError as error:
-                raise pytest.UsageError(str(error)) from None
-            config.pluginmanager.register(upstream)
+            config.pluginmanager.register(TestersPlugin(config, settings, stations, self._recorder))
         _show_progress(config)
-        register_reporting(config, settings, self._overviews, self._unused)
 
     def pytest_report_header(self) -> list[str]:
         settings = self._settings
-        strict = ", strict" if settings.strict else ""
-        lines = [f"hil: executorch {installed('executorch')}, seed {settings.seed}{strict}"]
-        for one in self._overviews:
+        mode = ", strict" if settings.strict else ""
+        lines = [f"hil: executorch {installed('executorch')}, seed {settings.seed}{mode}"]
+        for one in self._infos:
             lines += [
                 f"hil: target {one.target} ({one.cpu}), launcher {one.launcher}, "
                 f"runtime {one.runtime}",
@@ -96,13 +91,16 @@ class TargetsPlugin:
             item.stash[TARGET] = target
             item.stash[THRESHOLDS] = markers.own_thresholds(item)
             item.stash[markers.MISSPELT] = misspelt = markers.misspellings(item, known)
-            self._expected_failure(item)  # A malformed marker stops the run here.
-            if (reason := markers.exclusion(item, target)) and not (misspelt and self._strictness):
+            runtime = self._harnesses[target].station.info.runtime
+            item.stash[EXPECTED] = markers.expected_failure(item, target, runtime)
+            if (reason := markers.exclusion(item, target)) and not (
+                misspelt and self._settings.strict
+            ):
                 item.add_marker(pytest.mark.skip(reason=reason))
 
     @pytest.hookimpl(tryfirst=True)  # Before the test is skipped.
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        for message in () if self._strictness else item.stash.get(markers.MISSPELT, []):
+        for message in () if self._settings.strict else item.stash.get(markers.MISSPELT, []):
             item.warn(pytest.PytestWarning(message))
 
     @contextmanager
@@ -112,34 +110,26 @@ class TargetsPlugin:
         name = getattr(request, "param", None)
         if name is None:
             raise ConfigError("name `hil` as an argument, so that the test runs once a target")
-        gathered: list[Verdict] = []
-        recorded: dict[str, Recorded] = {}
-        item, strict = request.node, self._strictness
+        item, settings = request.node, self._settings
+        attempt = self._recorder.attempt(item)
+        assert attempt
 
-        def observe(verdict: Verdict) -> None:
-            gathered.append(verdict)
-            if strict:
-                strict.judge(item, verdict)
-            if isinstance(verdict.error, CannotRun):
-                raise pytest.skip.Exception(str(verdict.error), _use_item_location=True)
+        def on_verdict(verdict: Verdict) -> None:
+            attempt.add_verdict(verdict)
+            strict.skip_or_refuse(item, verdict, settings.strict)
 
-        def keep(metric: str, one: Recorded) -> None:
-            if metric in recorded:
-                raise ConfigError(f"'{metric}' is recorded twice: give each value its own name")
-            recorded[metric] = one
+        def on_failure(question: Question, error: BaseException) -> None:
+            attempt.questions.append((error, self._harnesses[name], question))
 
-        item.stash[VERDICTS], item.stash[RECORDED] = gathered, recorded
-        harness = self._harnesses[name].observed_by(observe, keep)
-        try:
-            with (
-                seeded(self._settings.seed),
-                strict.raising_weak_checks(item) if strict else nullcontext(),
-            ):
-                yield harness
-        finally:
-            gathered.clear()  # Items live as long as the run, and verdicts hold arrays.
-            recorded.clear()  # A rerun starts afresh.
-            self._exempt_imports_from_collection()
+        observer = Observer(on_verdict, attempt.add_metric, on_failure if settings.shrink else None)
+        with (
+            seeded(settings.seed),
+            strict.raising_weak_checks(item) if settings.strict else nullcontext(),
+        ):
+            yield self._harnesses[name].observed_by(observer)
+        self._exempt_imports_from_collection()
+        if attempt.is_passing:  # Again, since the teardown of a fixture may have made checks too.
+            self._recorder.gate(attempt.entry)
 
     def _exempt_imports_from_collection(self) -> None:
         """Walking torch's million objects costs seconds a run, most of it as pytest exits."""
@@ -151,30 +141,17 @@ class TargetsPlugin:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:
+        problems = [*item.stash.get(markers.MISSPELT, []), *self._unused]
+        if problems and self._settings.strict and TARGET in item.stash:
+            strict.refuse(item, "\n".join(problems))
         try:
             return (yield)
         except CannotRun as error:
-            raise pytest.skip.Exception(str(error), _use_item_location=True) from None
+            strict.skip(str(error))
         except (CheckFailed, HarnessError) as error:
             if not item.config.getoption("fulltrace"):
                 _drop_our_frames(error)
             raise
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
-        expected = self._expected_failure(item)
-        if expected is None or call.when != "call" or was_refused(report):
-            return report
-        reason = f"expected to fail at stage '{expected.stage}'"
-        reason += f": {expected.reason}" if expected.reason else ""
-        if report.passed:
-            report.outcome, report.longrepr = "failed", f"[XPASS(strict)] {reason}"
-        elif call.excinfo and failure_stage(call.excinfo.value) == expected.stage:
-            report.outcome, report.wasxfail = "skipped", reason
-        return report
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
@@ -185,18 +162,12 @@ class TargetsPlugin:
         return None
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._unused and self._settings.strict:  # Even if every test was skipped.
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
         if not hasattr(session.config, "workerinput"):
             with suppress(ConfigError):  # A cache that cannot be trimmed changes no verdict.
                 cache = Cache(self._settings.cache_dir)
                 cache.prune(self._settings.cache_limit, spare_seconds=_MAY_BE_IN_USE_SECONDS)
-
-    def _expected_failure(self, item: pytest.Item) -> markers.ExpectedFailure | None:
-        for one in self._overviews:
-            if one.target == item.stash.get(TARGET, None):
-                expected = markers.expected_failure(item, one.target, one.runtime)
-                is_unreached = expected and expected.stage in UNREACHED_STAGES
-                return None if is_unreached and one.launcher == NO_LAUNCHER else expected
-        return None
 
 
 def _load_targets(names: tuple[str, ...]) -> dict[str, Target]:

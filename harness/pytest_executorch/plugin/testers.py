@@ -2,21 +2,19 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack
-from typing import NoReturn
 
 import pytest
 
 from ..config.settings import PytestSettings
 from ..config.target import Target
 from ..config.target_files import load_target, shipped_targets
-from ..device.device import Device
-from ..errors import CannotRun, CheckFailed, CompileError, HarnessError, causes_of
+from ..device.station import Station
+from ..errors import CheckFailed, CompileError, HarnessError, causes_of
 from ..report.support import Support, worst
 from ..verify.verdict import Verdict
 from ..versions import executorch_series
-from .markers import MISSPELT
-from .recording import SUPPORT, TARGET, VERDICTS
-from .strict import Strictness, refuse
+from .recording import TARGET, Recorder
+from .strict import refuse, skip, skip_or_refuse
 
 _DEFAULT_CPU = "cortex-m55"
 _NO_FVP = "Did not find Corstone"
@@ -31,13 +29,10 @@ _SHARED_SKIP = "Test failed for reasons other than backend failure. Error: "
 
 def before_conftests(config: pytest.Config) -> None:
     """The shared suite lists its flows as its conftest.py is imported."""
-    try:
-        executorch_series()
-        from ..frontend.testers.patches import register_shared_flow
+    executorch_series()
+    from ..frontend.testers.patches import register_shared_flow
 
-        config.add_cleanup(register_shared_flow())
-    except HarnessError as error:
-        raise pytest.UsageError(str(error)) from None
+    config.add_cleanup(register_shared_flow())
 
 
 def with_targets_for_cores(config: pytest.Config, names: Sequence[str]) -> list[str]:
@@ -55,18 +50,18 @@ def with_targets_for_cores(config: pytest.Config, names: Sequence[str]) -> list[
     return [*names, *filter(None, added)]
 
 
-class UpstreamPlugin:
+class TestersPlugin:
     def __init__(
         self,
         config: pytest.Config,
         settings: PytestSettings,
-        devices: Sequence[Device],
-        strictness: Strictness | None,
+        stations: Sequence[Station],
+        recorder: Recorder,
     ) -> None:
         from ..frontend.testers.patches import testers_on
         from ..frontend.testers.runs import TesterRuns
 
-        self._seed, self._devices, self._strictness = settings.seed, devices, strictness
+        self._settings, self._stations, self._recorder = settings, stations, recorder
         self._item: pytest.Item | None = None
         self._runs = TesterRuns(self._choose, self._observe)
         patches = ExitStack()
@@ -90,11 +85,10 @@ class UpstreamPlugin:
 
         self._item = item
         try:
-            with seeded(self._seed):  # The shared suite would draw a seed of its own.
+            with seeded(self._settings.seed):  # The shared suite would draw a seed of its own.
                 return (yield)
         finally:
             self._item = None
-            item.stash.get(VERDICTS, []).clear()  # Items live as long as the run.
 
     # Innermost, so that the gate sees the last run's verdict.
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -105,9 +99,9 @@ class UpstreamPlugin:
             self._choose(*hardware)
         try:
             result = yield
-        except pytest.skip.Exception as skip:
-            if hardware and skip.msg == f"{_SHARED_SKIP}None":
-                _skip("the suite leaves out what ExecuTorch's portable kernels cannot run")
+        except pytest.skip.Exception as skipped:
+            if hardware and skipped.msg == f"{_SHARED_SKIP}None":
+                skip("the suite leaves out what ExecuTorch's portable kernels cannot run")
             raise
         except RuntimeError as error:
             if plainer := _plainer(item, error, hardware is not None):
@@ -115,36 +109,33 @@ class UpstreamPlugin:
             raise
         finally:
             self._runs.finish()
-        if hardware and not item.stash[VERDICTS]:
-            _skip("nothing was delegated, so the suite ran nothing")
+        if hardware and (attempt := self._recorder.attempt(item)) and not attempt.entry.checks:
+            skip("nothing was delegated, so the suite ran nothing")
         return result
 
-    def _choose(self, cpu: str | None, npu: str | None) -> Device:
+    def _choose(self, cpu: str | None, npu: str | None) -> Station:
         item = self._item
         assert item, "a tester ran outside a test"
-        suited = (device for device in self._devices if _suits(device.target, cpu, npu))
-        device = next(suited, None)
-        item.stash.setdefault(VERDICTS, [])
-        item.stash.setdefault(MISSPELT, [])
-        if device is None:
+        suited = (one for one in self._stations if _suits(one.target, cpu, npu))
+        station = next(suited, None)
+        if station is None:
             remedy = f"--cortex-m-target={cpu}, or a --target" if cpu else "a --target"
             reason = f"not run, since no chosen target has {cpu or npu}: give {remedy} that has it"
-            if self._strictness:
+            if self._settings.strict:
                 refuse(item, reason)
-            _skip(reason)
-        item.stash.setdefault(TARGET, device.target.name)
-        return device
+            skip(reason)
+        item.stash.setdefault(TARGET, station.target.name)
+        return station
 
     def _observe(self, verdict: Verdict, support: dict[str, Support]) -> None:
         item = self._item
         assert item
-        item.stash[VERDICTS].append(verdict)
-        earlier = item.stash.get(SUPPORT, {}) if verdict.passed else {}
-        item.stash[SUPPORT] = worst([earlier, support])
-        if self._strictness:
-            self._strictness.judge(item, verdict)
-        if isinstance(verdict.error, CannotRun):
-            _skip(str(verdict.error))
+        attempt = self._recorder.attempt(item)
+        assert attempt
+        attempt.add_verdict(verdict)
+        earlier = attempt.entry.operator_support if verdict.passed else {}
+        attempt.entry.operator_support = worst([earlier, support])
+        skip_or_refuse(item, verdict, self._settings.strict)
 
 
 def _plainer(item: pytest.Item, error: RuntimeError, is_shared: bool) -> BaseException | None:
@@ -166,7 +157,3 @@ def _plainer(item: pytest.Item, error: RuntimeError, is_shared: bool) -> BaseExc
 
 def _suits(target: Target, cpu: str | None, npu: str | None) -> bool:
     return target.cpu == cpu if cpu else bool(target.npu and target.npu.accelerator == npu)
-
-
-def _skip(reason: str) -> NoReturn:
-    raise pytest.skip.Exception(reason, _use_item_location=True) from None

@@ -170,7 +170,7 @@ class Refusal(NamedTuple):
         return cls(*_failure_head(payload), payload[16:].decode(errors="replace"))
 
 
-class Fault(NamedTuple):
+class CpuException(NamedTuple):
     instruction: int
     breach: Breach | None
     exception: int
@@ -184,7 +184,7 @@ class Fault(NamedTuple):
     bfar: int
 
     @classmethod
-    def parse(cls, payload: bytes) -> "Fault":
+    def parse(cls, payload: bytes) -> "CpuException":
         return cls(*_failure_head(payload), *_unpack("<9I", payload[16:]))
 
 

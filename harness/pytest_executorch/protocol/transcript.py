@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 from ..errors import BenchError
 from .frames import Frame
-from .messages import NO_INSTRUCTION, Counter, Fault, Hello, Refusal, Reply, Request, word, words
+from .messages import (
+    NO_INSTRUCTION,
+    Counter,
+    CpuException,
+    Hello,
+    Refusal,
+    Reply,
+    Request,
+    word,
+    words,
+)
 
 _MAX_LOG_LINES = 1000
 
@@ -45,7 +55,7 @@ class Transcript:
         self.logs: list[str] = []
         self.instruction = NO_INSTRUCTION  # The last one announced for the unanswered request.
         self.method = 0  # The number of the one that was last loaded or rewound, or is being.
-        self.failure: Refusal | Fault | None = None
+        self.failure: Refusal | CpuException | None = None
         # Set by a transport whose runner fell silent: "did not finish within 60 s".
         self.silence: str | None = None
         self.timed_out = False  # Whether a deadline ended that silence, rather than an early exit.
@@ -82,7 +92,7 @@ class Transcript:
             case Reply.ERROR:
                 self.failure = Refusal.parse(frame.payload)
             case Reply.FAULT:
-                self.failure = Fault.parse(frame.payload)
+                self.failure = CpuException.parse(frame.payload)
             case Reply.NO_SESSION:
                 raise BenchError("the runner restarted, or lost a request, in the middle of a job")
             case _:

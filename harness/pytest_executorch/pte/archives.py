@@ -3,7 +3,7 @@
 import io
 import math
 import zipfile
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -32,12 +32,13 @@ def read_npy(data: bytes) -> Array:
     """Raises ValueError, unless it is an array of numbers or text that is all there."""
     stream, npy = io.BytesIO(data), np.lib.format
     is_short = npy.read_magic(stream) == (1, 0)
+    read_header: Any = npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0
     try:
-        shape, _, dtype = (npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0)(
-            stream
-        )
+        shape, _, dtype = read_header(stream)
     except Exception as error:  # NumPy parses a header as Python, and raises nearly anything.
         raise ValueError(str(error).partition("\n")[0]) from None
+    if dtype.hasobject:
+        raise ValueError("Object arrays cannot be loaded, since they are pickles")
     if dtype.kind not in "biufcU":
         raise ValueError(f"its elements are {dtype}")
     claimed = math.prod(max(abs(size), 1) for size in shape) * max(dtype.itemsize, 1)

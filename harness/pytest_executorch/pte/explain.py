@@ -1,7 +1,8 @@
 """An instruction in words: its operator, its arguments and where it came from."""
 
-import re
+from dataclasses import replace
 
+from ..fault import Fault, Origin, Site
 from .method import Method, TensorSpec, ValueList
 from .program import Program
 
@@ -11,9 +12,14 @@ KEPT_FOR_INT8 = ("aten::linear", "aten::hardsigmoid", "aten::hardswish", "aten::
 _SHOWN_ORIGINS = 3
 
 
-def origin_of(program: Program, method: Method, index: int) -> str | None:
+def origin_of(program: Program, method: Method, index: int) -> Origin | None:
     """The user's module and source line, for a program that was compiled here."""
     return program.origins.get(index) if method.name == "forward" else None
+
+
+def site_of(program: Program, method: Method, index: int, sample: int | None = None) -> Site:
+    operator = method.instructions[index].name
+    return Site(method.name, index, operator, origin_of(program, method, index), sample)
 
 
 def which_method(program: Program, method: Method) -> str:
@@ -21,23 +27,22 @@ def which_method(program: Program, method: Method) -> str:
     return f" (method '{method.name}')" if len(program.methods) > 1 else ""
 
 
-def build_error_context(message: str, program: Program, method: Method) -> list[str]:
-    """Lines that lead from a build error to the model. The builder knows only operators' names."""
-    if " does not fit " in message.partition("\n")[0]:  # That one names the model's layers itself.
-        return []
-    words = {word.rstrip(".:") for word in re.findall(r"[\w:.]+", message)}
-    named, lines = [name for name in method.operators if name in words], []
+def traced_to_model(fault: Fault, program: Program, method: Method) -> Fault:
+    """Leads from a fault of the build to the model. The builder knows only operators' names."""
+    blamed = {site.operator for site in fault.sites if fault.stage == "build"}
+    named, sites = [name for name in method.operators if name in blamed], list[Site]()
     for name in named:
         calls = (index for index, one in enumerate(method.instructions) if one.name == name)
         origins = dict.fromkeys(filter(None, (origin_of(program, method, at) for at in calls)))
-        lines += [f"  {name} is from {origin}" for origin in list(origins)[:_SHOWN_ORIGINS]]
+        sites += [Site(operator=name, origin=one) for one in list(origins)[:_SHOWN_ORIGINS]]
+    lines = [f"  {site.operator} is from {site.origin}" for site in sites]
     is_cortex_m = program.compiled is not None and program.compiled.flow == "cortex-m"
     if is_cortex_m and named and all(name.partition(".")[0] in KEPT_FOR_INT8 for name in named):
         lines.append(
             "The cortex-m flow kept it whole for an int8 kernel, and then could not use one here. "
             'flow="portable" decomposes it, and runs the model in float.'
         )
-    return lines
+    return replace(fault, sites=(*sites, *fault.sites)).with_hints(*lines)
 
 
 def describe_value(method: Method, index: int) -> str:

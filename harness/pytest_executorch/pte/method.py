@@ -166,7 +166,7 @@ class Method:
         return sum(aligned(spec.nbytes) for spec in self.unplanned)
 
     @property
-    def calls(self) -> dict[str, int]:
+    def operator_counts(self) -> dict[str, int]:
         """How often each operator and delegate is called, sorted by name."""
         names = (one.name for one in self.instructions if one.kind in ("kernel", "delegate"))
         return dict(sorted(Counter(names).items()))

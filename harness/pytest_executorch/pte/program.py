@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ConfigError
+from ..fault import Origin
 from .containers import Source, StoredTest, unwrap
 from .ethos_u import VelaEstimates
 from .method import Method, TensorSpec, is_primitive
@@ -38,7 +39,9 @@ class Program:
     methods: dict[str, Method] = field(repr=False)
     compiled: Compiled | None = field(default=None, repr=False)  # None for a ready-made file.
     cpu: str | None = None  # What it was compiled for, if that is known.
-    origins: dict[int, str] = field(default_factory=dict, repr=False)  # Module and line.
+    origins: dict[int, Origin] = field(
+        default_factory=dict, repr=False
+    )  # By instruction of forward.
     tests: tuple[StoredTest, ...] = field(default=(), repr=False)  # Those of a .bpte.
     data: tuple[DataFile, ...] = field(default=(), repr=False)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from ..errors import CannotRun, WeakCheckWarning, failure_stage
+from ..errors import CannotRun, WeakCheckWarning
 from ..measure.kernels import kernel_owners
 from ..measure.layers import judged_on_device, layers_of
 from ..measure.metrics import measure
@@ -16,16 +16,8 @@ from .stored.schema import Check, Entry, FloatOperator, Mismatch
 
 
 def add_check(entry: Entry, verdict: Verdict) -> None:
-    """Appends the check, and brings the entry's own fields up to date."""
-    check, run = _describe(verdict), verdict.on_target
-    entry.checks.append(check)
-    entry.checked |= check.kind == "check" and bool(run and run.execution)
-    entry.metrics = next((c for c in entry.checks if c.kind == "check"), entry.checks[0]).metrics
-    if verdict.case:
-        entry.operators = sorted({*entry.operators, *verdict.case.program.operators})
-    entry.board = check.board or entry.board
-    if check.flashed is not None:
-        entry.flashed = check.flashed or bool(entry.flashed)
+    entry.checks.append(_describe(verdict))
+    run = verdict.on_target
     if run and run.job and run.job.description:
         entry.launcher_description = run.job.description
 
@@ -33,7 +25,7 @@ def add_check(entry: Entry, verdict: Verdict) -> None:
 def _drift(verdict: Verdict) -> str | None:
     if verdict.drift is None or verdict.has_wrong_outputs:
         return None
-    is_partial = verdict.case and verdict.case.most_judged
+    is_partial = verdict.case and verdict.case.criteria.most_judged
     limit = " Operators were judged only on each chunk's furthest samples." if is_partial else ""
     return describe_drift(verdict.drift) + limit
 
@@ -42,7 +34,7 @@ def _shapes(case: Case) -> str:
     """Baselines hold this digest, so its recipe must stay. Retraining does not change it."""
     # Cost is the first sample's, which may be smaller than a dynamic program's bounds.
     parts: list[object] = [list(getattr(value, "shape", ())) for value in case.samples[0]]
-    for method in case.methods:
+    for method in case.load.methods:
         for instruction in method.instructions:
             values = (method.values[index] for index in method.flatten(instruction.args))
             tensors = [(v.dtype, v.shape, v.dim_order) for v in values if isinstance(v, TensorSpec)]
@@ -54,18 +46,20 @@ def _describe(verdict: Verdict) -> Check:
     case, error = verdict.case, exception_for(verdict)
     job = verdict.on_target.job if verdict.on_target else None
     failed = [one for one in verdict.comparisons if verdict.has_wrong_outputs and not one.passed]
-    if case and case.most_judged:  # Most of the others only drift.
+    if case and case.criteria.most_judged:  # Most of the others only drift.
         failed.sort(key=lambda one: (not one.problem, -one.tolerance_used))
     is_wrong = not isinstance(error, WeakCheckWarning | CannotRun | None) and not verdict.score
     return Check(
         kind="run" if case and not case.is_check else "check",
         name=verdict.name,
         outcome="skipped" if isinstance(error, CannotRun) else "failed" if error else "passed",
-        stage=failure_stage(error),
+        stage=verdict.fault and verdict.fault.stage,
         flow=case.program.compiled.flow if case and case.program.compiled else None,
-        cross_check=verdict.on_host and ("failed" if is_wrong else "passed"),
+        cross_check=verdict.cross_check and ("failed" if is_wrong else "passed"),
         drift=_drift(verdict),
         warnings=list(verdict.warnings),
+        operators=case.program.operators if case else [],
+        ran_to_end=bool(verdict.on_target and verdict.on_target.execution),
         calls=case.operator_calls if case else {},
         shapes=_shapes(case) if case and case.samples else None,
         kernels=kernel_owners(verdict),
@@ -83,7 +77,7 @@ def _describe(verdict: Verdict) -> Check:
         mismatches=[
             Mismatch(
                 output=comparison.output.name,
-                sample=case.number(comparison.sample) if case else comparison.sample,
+                sample=case.calls.number(comparison.sample) if case else comparison.sample,
                 shape=list(comparison.shape),
                 off=comparison.off,
                 problem=comparison.problem,

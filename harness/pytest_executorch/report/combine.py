@@ -8,11 +8,11 @@ from pydantic import ValidationError
 
 from ..config.settings import NO_LAUNCHER
 from ..errors import ConfigError
+from ..text import counted
 from .gate import judge
 from .stored.baseline import FORMAT, Baseline
-from .stored.schema import GATE_STAGE, BaselineUse, Bench, Entry, Report, in_order
+from .stored.schema import GATE_STAGE, BaselineUse, Bench, Entry, Report, first_problem, in_order
 from .summary import HOST_ONLY, failure_place, verdict
-from .text import counted
 from .thresholds import Thresholds
 from .uncompared import why_uncompared
 
@@ -36,8 +36,7 @@ def compare_reports(old: Report, new: Report, name: str, thresholds: Thresholds)
 
 def damaged(error: ValidationError) -> ConfigError:
     """For a figure that a report can hold, and a baseline cannot."""
-    problem = error.errors()[0]
-    return ConfigError(f"a report is damaged at {problem['loc'][0]}: {problem['msg']}")
+    return ConfigError(f"a report is damaged {first_problem(error)}")
 
 
 def is_measured(entry: Entry) -> bool:

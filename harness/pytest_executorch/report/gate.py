@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ..pte.ethos_u import BACKEND
+from ..text import check_label, counted, first
 from .layer_changes import changed_layers, outline
 from .stored.baseline import Baseline, Figures, Record
 from .stored.schema import Change, Check, Entry, Gate, GateStatus
-from .text import check_label, counted, first
 from .thresholds import (
     COMPILER_METRICS,
     FIRMWARE_METRICS,

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from markupsafe import Markup, escape
 
 from ..measure.layers import Layer
+from ..text import figure, printable
 from .profile import Profile, error_text, module_name
-from .text import figure, printable
 
 
 def layer_rows(profile: Profile) -> Markup:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from ..text import printable, printable_lines, shorten
 from . import scores, summary
 from .stored.schema import GATE_STAGE, Report
 from .support import LEVELS, support_rows
-from .text import printable, printable_lines, shorten
 
 # GitHub refuses a comment of more than 65,536 characters. Each of the 15 sections has its own
 # share of that, so that a long one cannot crowd out the rest.

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import jinja2
 
+from ..text import figure, printable_lines
 from . import drawings, scores, summary
 from .layer_rows import layer_rows
 from .profile import Profile
 from .stored.schema import GATE_STAGE, Bench, Check, Entry, Report
 from .support import LEVELS, support_rows
-from .text import figure, printable_lines
 
 _OPENED = 3  # The browser lays out only those tests that are open.
 

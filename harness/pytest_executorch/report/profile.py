@@ -9,7 +9,7 @@ from ..measure.metrics import Metrics
 from ..pte.footprint import describe_alive, unread_advice
 from ..pte.lifetimes import Lifetime
 from ..tables import table_lines
-from .text import figure, printable
+from ..text import figure, printable
 
 _KERNELS = {
     "bundled": "this harness's bundled kernels",

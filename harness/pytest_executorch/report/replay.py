@@ -1,51 +1,63 @@
 """Takes a failure bundle to a verdict, for the library and the command alike."""
 
 from dataclasses import replace
-from typing import cast
 
-from ..device.device import Device
-from ..errors import CannotRun, CheckFailed, CompileError, ConfigError, Stage
-from ..verify.plan import _run, verify
-from ..verify.stages.custom_kernels import find_custom_kernels
+from ..device.station import Station
+from ..errors import CannotRun, ConfigError
+from ..verify.plan import Plan, verify
 from ..verify.verdict import Verdict
 from .stored.bundle import Bundle
 
 
-def replay(bundle: Bundle, device: Device) -> Verdict:
-    """A failure that cannot be repeated without the model is not cleared either."""
-    verdict = Verdict(device.overview, bundle.case)
-    if bundle.stage in ("compile", "quantize", "audit"):
-        return replace(verdict, error=_standing_failure(bundle))
-    require_kernels(bundle, device)
-    verdict = verify(bundle.case, device)
-    if verdict.passed and bundle.runtime == "executorch" and device.overview.runtime == "bundled":
-        if device.cross_checker is None:
-            return replace(verdict, error=_standing_failure(bundle))
-        verdict = _run(bundle.case, verdict, device.cross_checker)
-    if bundle.stage == "lower" and isinstance(verdict.error, CannotRun):
-        return replace(verdict, error=_standing_failure(bundle))
-    return verdict
+def replay(bundle: Bundle, station: Station) -> Verdict:
+    """A failure that cannot be repeated here is not cleared either."""
+    recorded = bundle.manifest
+    stage = recorded.faults[0].stage if recorded.faults else None
+    needs_model = f"The stage '{stage}' needs the model, and was not repeated: it still stands."
+    if stage in ("compile", "quantize", "audit"):
+        return _standing(bundle, Verdict(station.info, bundle.case), needs_model)
+    require_kernels(bundle, station)
+    # The bundled kernels cannot clear a fault of ExecuTorch's.
+    is_foreign = bool(stage) and (recorded.runtime, station.info.runtime) == (
+        "executorch",
+        "bundled",
+    )
+    plan = (
+        replace(Plan.to_check(station), stages=["device"]) if is_foreign else Plan.to_run(station)
+    )
+    verdict = verify(bundle.case, plan)
+    if stage == "lower" and isinstance(verdict.error, CannotRun):
+        return _standing(bundle, verdict, needs_model)
+    if (
+        is_foreign
+        and verdict.passed
+        and not (recorded.launcher == "native" and verdict.cross_check)
+    ):
+        where = "--target=host" if recorded.launcher == "native" else "--executorch-sdk"
+        hint = (
+            f"ExecuTorch's kernels showed it, and did not run here: it still stands. Give {where}."
+        )
+        return _standing(bundle, verdict, hint)
+    # With no model to ask, a wrong lowering shows only on the device.
+    is_lowering = stage == "lower" and verdict.has_wrong_outputs
+    return verdict.failing(replace(verdict.faults[0], stage="lower")) if is_lowering else verdict
 
 
-def require_kernels(bundle: Bundle, device: Device) -> None:
+def require_kernels(bundle: Bundle, station: Station) -> None:
     """A pass on the kernel that the user's own had replaced would say nothing."""
-    if not bundle.kernel_files:
+    case, recorded, device = bundle.case, bundle.manifest, station.device
+    if not (recorded.kernel_files and device):
         return
-    case = bundle.case
-    given = find_custom_kernels(case, Verdict(device.overview), device.with_kernels(case.kernels))
-    missing = [name for name in bundle.custom_operators if name not in given.custom_kernels]
+    given = device.custom_kernels(case.program, case.kernels).files
+    missing = [name for name in recorded.custom_operators if name not in given]
     if missing or not (case.kernels or device.target.kernels):
         which = f" for {', '.join(missing)}" if missing else ""
         raise ConfigError(
             f"the failure was with your kernels{which}, and a bundle holds no code. Give them "
-            f"with --kernels or kernels=. They were {', '.join(bundle.kernel_files)}."
+            f"with --kernels or kernels=. They were {', '.join(recorded.kernel_files)}."
         )
 
 
-def _standing_failure(bundle: Bundle) -> Exception:
-    stage = bundle.stage
-    recorded = bundle.message.removeprefix(f"stage '{stage}': ")
-    message = (
-        f"{recorded}\nThe stage '{stage}' needs the model, and was not repeated: it still stands."
-    )
-    return CompileError(message) if stage == "compile" else CheckFailed(cast(Stage, stage), message)
+def _standing(bundle: Bundle, verdict: Verdict, reason: str) -> Verdict:
+    *others, last = bundle.manifest.faults
+    return replace(verdict, faults=[*others, last.with_hints(reason)], error=None)

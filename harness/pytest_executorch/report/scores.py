@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from ..text import counted, figure
 from ..verify.accuracy.score import FORMS, TOP_METRICS, Score, describe_changed, show_score
 from .stored.schema import Report
 from .summary import Row, rows
-from .text import counted, figure
 
 SCORE_HEADINGS = ("Metric", "Samples", "Float", "Quantized", "Device", "Changed")
 CHANGED_TITLE = "Answers that the device changed"

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ..config.settings import NO_LAUNCHER
+from ..text import check_label, counted, figure, first
 from .stored.schema import Bench, Change, Check, Entry, FloatOperator, Gate, GateStatus, Report
-from .text import check_label, counted, figure, first
 
 UNFINISHED = "The run did not finish, so tests may be missing."
 HOST_ONLY = "passed host stages only"

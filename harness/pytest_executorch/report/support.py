@@ -1,12 +1,10 @@
 """How far the operators of a run's models are supported."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
-from ..errors import BuildError, FirmwareError
-from ..protocol.messages import Refusal
+from ..fault import Kind
 from ..rules.audit import find_float_ops, is_compute
 from ..verify.verdict import Verdict
 
@@ -18,7 +16,7 @@ _INCIDENTAL = {f"aten::{name}" for name in ("clone", "contiguous", "reshape", "t
 
 def support_of(verdict: Verdict, sources: Mapping[int, str]) -> dict[str, Support]:
     """`sources` are the model's operators, by instruction. A failure says nothing of bystanders."""
-    case, error = verdict.case, verdict.error
+    case, fault = verdict.case, verdict.fault
     assert case
     instructions = case.method.instructions
     computing = {
@@ -26,21 +24,17 @@ def support_of(verdict: Verdict, sources: Mapping[int, str]) -> dict[str, Suppor
         for index, source in sources.items()
         if index < len(instructions) and is_compute(instructions[index])
     }
-    if isinstance(error, BuildError):
-        named = {word.rstrip(".") for word in re.findall(r"[\w:.]+", str(error).partition("\n")[0])}
+    if fault and fault.stage == "build":
+        named = {site.operator for site in fault.sites}
         return {s: "no kernel" for at, s in computing.items() if instructions[at].name in named}
-    if verdict.findings or isinstance(error, FirmwareError):
-        job = verdict.on_target.job if verdict.on_target else None
-        failure = job.transcript.failure if job else None
-        blamed = {one.instruction for one in (*verdict.findings, failure) if one}
-        suspects = {computing[index] for index in computing if index in blamed}
+    if fault:
+        suspects = {computing[index] for index in computing if index == fault.site.instruction}
         if not suspects and len(only := set(computing.values()) - _INCIDENTAL) == 1:
             suspects = only
-        is_refused = isinstance(failure, Refusal) and not failure.breach
-        return dict.fromkeys(suspects, "no kernel" if is_refused else "wrong")
-    if error or not case.is_check:
+        return dict.fromkeys(suspects, "no kernel" if fault.kind is Kind.REFUSED else "wrong")
+    if verdict.error or not case.is_check:
         return {}
-    in_float = {one.instruction for one in find_float_ops(case.program, case.method)}
+    in_float = {one.site.instruction for one in find_float_ops(case.program, case.method)}
     return worst(
         {source: "float only" if index in in_float else "int8"}
         for index, source in computing.items()

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from ..tables import table_lines
+from ..text import first, printable, shorten
 from . import scores, summary
 from .stored.schema import GATE_STAGE, Entry, Gate, Report
 from .support import support_headline
-from .text import first, printable, shorten
 
 _LISTED = 5
 _NAME_WIDTH = 48

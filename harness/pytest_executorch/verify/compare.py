@@ -11,6 +11,7 @@ import ml_dtypes
 import numpy as np
 
 from ..errors import ConfigError
+from ..protocol.messages import POISON
 from ..pte.outputs import Output
 from ..pte.values import Array, HostValue, Sample, Samples, is_float, type_of
 
@@ -183,6 +184,19 @@ def is_same(one: HostValue, other: HostValue) -> bool:
     if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
         return one.shape == other.shape and one.tobytes() == other.tobytes()
     return repr(one) == repr(other)
+
+
+def unwritten_elements(value: HostValue) -> int:
+    """Those that hold the pattern that memory is filled with. In narrow types it is ordinary."""
+    if not isinstance(value, np.ndarray) or (value.itemsize < 4 and value.dtype != bool):
+        return 0
+    elements = np.frombuffer(value.tobytes(), np.uint8).reshape(-1, value.itemsize)
+    return int((elements == POISON).all(axis=1).sum())
+
+
+def column(samples: Samples, position: int, numbers: Sequence[int] | None = None) -> Sample:
+    """One output's values in these samples, or in all."""
+    return [samples[number][position] for number in numbers or range(len(samples))]
 
 
 def are_same(ones: Samples, others: Samples) -> bool:

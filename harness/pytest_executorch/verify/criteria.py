@@ -24,6 +24,7 @@ class Criteria:
     min_sqnr_db: float | None = DEFAULT_SQNR_DB
     ops: Mapping[str, int] | None = None
     float_ops: str | Collection[str] = "report"
+    most_judged: int | None = None  # Of the samples that drift, the furthest off. None judges all.
 
     def __post_init__(self) -> None:
         floor = self.min_sqnr_db

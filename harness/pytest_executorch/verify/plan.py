@@ -1,119 +1,115 @@
-"""The one path from a case to a verdict. The first of its four stages that fails ends it."""
+"""The one path from a case to a verdict. A plan says which stages run, and on which devices."""
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self, get_args
 
-from ..device.device import Device
-from ..device.trace import Tracer
+from ..config.target import Target
+from ..device.device import Device, DeviceInfo
+from ..device.station import Station
 from ..errors import BuildError, CannotRun, FirmwareError, HarnessError
-from ..protocol.load import Load
-from ..pte.explain import build_error_context
+from ..fault import Fault
+from ..pte.explain import traced_to_model
 from ..pte.inputs import check_inputs
-from ..pte.releases import has_inline_constants
-from ..rules.audit import audit, find_float_ops
+from ..rules.audit import audit
 from ..rules.compatibility import require_compatible
 from .case import Case
-from .compare import compare_samples
-from .finding import Finding
-from .stages.custom_kernels import find_custom_kernels, naming_files, not_on_target, obstacle_of
-from .stages.mismatch import judge_device, judge_lowered
-from .stages.quantization import judge_by_sqnr_alone, judge_quantization
-from .stages.unwritten import judge_unwritten, with_unwritten_marked
-from .stages.weak_data import weak_data
-from .verdict import DeviceRun, Verdict
+from .stages.custom_kernels import naming_files
+from .stages.mismatch import judge_lowered
+from .stages.quantization import judge_passes, judge_quantization
+from .stages.running import judge_on_devices
+from .verdict import Verdict
+
+# A fault of the user's passes counts as one of the stage 'quantize'.
+PlannedStage = Literal["passes", "quantize", "audit", "lower", "device"]
 
 
-def verify(case: Case, device: Device) -> Verdict:
-    """It raises no HarnessError: the verdict holds it."""
-    verdict = Verdict(device.overview, case)
+@dataclass(frozen=True)
+class Plan:
+    target: Target
+    where: DeviceInfo
+    devices: Sequence[Device]  # The target's own, and then any that repeat the run.
+    stages: Sequence[PlannedStage] = get_args(PlannedStage)
+
+    @classmethod
+    def to_check(cls, station: Station) -> Self:
+        devices = [one for one in (station.device, station.cross_checker) if one]
+        return cls(station.target, station.info, devices)
+
+    @classmethod
+    def to_run(cls, station: Station) -> Self:
+        """On the target alone. The outputs are still compared, if the case has references."""
+        devices = [station.device] if station.device else []
+        return cls(station.target, station.info, devices, ("device",))
+
+    def without(self, *stages: PlannedStage) -> Self:
+        return replace(self, stages=[one for one in self.stages if one not in stages])
+
+    def narrowed_to(self, fault: Fault) -> Self:
+        """It builds, flashes and runs nothing but what it takes to show this fault again."""
+        if fault.stage in ("compile", "quantize", "audit"):
+            return self.without("lower", "device")
+        if fault.facts.get("lowered_outputs_are_off"):
+            return replace(self, devices=()).without("device")
+        devices = [one for one in self.devices if one.info.target == fault.device] or self.devices
+        return replace(self, devices=devices[:1], where=devices[0].info) if devices else self
+
+    def obstacle(self, case: Case) -> str | None:
+        """Why the target cannot run it, if it cannot."""
+        return self.devices[0].obstacle(case.load) if self.devices else "the launcher is 'none'"
+
+
+def verify(case: Case, plan: Plan) -> Verdict:
+    """The first stage that fails ends it. It raises no HarnessError: the verdict holds it."""
+    verdict = Verdict(plan.where, case)
     try:
-        if case.is_quantized:
-            verdict = replace(verdict, float_ops=find_float_ops(case.program, case.method))
         for method, sample in zip(case.sample_methods, case.samples, strict=True):
             check_inputs(case.program, method, sample)
-        verdict = judge_quantization(case, replace(verdict, warnings=weak_data(case)))
-        if verdict.passed and case.is_audited:
-            problems = audit(case.program, case.method, case.ops, case.allowed_float_ops)
-            verdict = replace(verdict, findings=[Finding("audit", cause) for cause in problems])
-        if verdict.passed:
-            verdict = find_custom_kernels(case, verdict, device.with_kernels(case.kernels))
-            if obstacle := device.obstacle(Load(case.program, case.methods)):
-                verdict = _not_run(case, verdict, obstacle, device)
-            elif obstacle := obstacle_of(verdict, device):
-                host = device.cross_checker if case.is_check else None
-                on_host = _run(case, verdict, host) if host else None
-                verdict = not_on_target(case, verdict, on_host, obstacle)
-            else:
-                verdict = _run(case, verdict, device)
-        if verdict.passed and case.is_audited and device.cross_checker:
-            verdict = _cross_check(case, verdict, device.cross_checker)
+        for stage in plan.stages:
+            if verdict.passed:
+                verdict = replace(verdict, stages=(*verdict.stages, stage))
+                verdict = _STAGES[stage](case, verdict, plan)
+    except (BuildError, FirmwareError) as error:
+        verdict = verdict.failing(error.fault)
     except HarnessError as error:
         return replace(verdict, error=error)
-    return naming_files(case, verdict)
+    faults = (traced_to_model(one, case.program, case.method) for one in verdict.faults)
+    return verdict.failing(*(naming_files(one, verdict.custom) for one in faults))
 
 
-def _cross_check(case: Case, verdict: Verdict, host: Device) -> Verdict:
-    if not has_inline_constants(case.program.pte):
-        return _run(case, verdict, host)
-    warning = (
-        "the program has the layout of a release before ExecuTorch 0.4, which today's runtime "
-        "refuses, so it was not repeated on ExecuTorch's kernels. Export it again."
+def _audit(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
+    asked = case.criteria
+    return verdict.failing(
+        *audit(case.program, case.method, asked.ops or {}, asked.allowed_float_ops)
     )
-    return replace(verdict, warnings=[*verdict.warnings, warning])
 
 
-def _run(case: Case, verdict: Verdict, device: Device) -> Verdict:
-    run, session = DeviceRun(device.overview), None
-    device = device.with_kernels(verdict.kernel_files)
-    try:
-        with device.open(case.program, *case.methods) as session:
-            execution = session.run(case.samples, case.sample_methods)
-            outputs = [
-                case.real(case.returned(values, method), method)
-                for method, values in zip(case.sample_methods, execution.outputs, strict=True)
-            ]
-            run = DeviceRun(run.where, session.last_result, execution, outputs)
-            if case.expected is not None:
-                found = compare_samples(case.outputs, case.expected, outputs, case.tolerance)
-                run = replace(run, comparisons=with_unwritten_marked(found, outputs))
-            if not all(comparison.passed for comparison in run.comparisons):
-                tracer = Tracer(session, case.method, case.samples, execution.lengths)
-                hint = _passed_only_on_target(verdict) if verdict.on_target else None
-                verdict = judge_device(case, verdict, run, tracer, hint)
-            if case.expected is None and case.float_outputs:
-                verdict = judge_by_sqnr_alone(case, verdict, run)
-            verdict = judge_unwritten(case, verdict, run)
-    except HarnessError as error:
-        run = replace(run, job=session.last_result if session else None)
-        if isinstance(error, BuildError):
-            context = build_error_context(str(error), case.program, case.method)
-            error.args = ("\n".join([str(error), *context]),)
-        if session and session.stopped_at is not None and (len(case.samples) > 1 or case.numbers):
-            which = f"{'call' if case.calls else 'sample'} {case.number(session.stopped_at)}"
-            error.args = (f"{error}\nThat was on {which}.",)
-        if verdict.on_target and isinstance(error, FirmwareError):
-            error.args = (f"{error}\n{_passed_only_on_target(verdict)}",)
-        verdict = replace(verdict, error=error)
-    return replace(verdict, on_host=run) if verdict.on_target else replace(verdict, on_target=run)
+def _lower(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
+    """Where a device runs the program, the lowering is judged only if its outputs are off."""
+    return judge_lowered(case, verdict) if case.is_of_model and plan.obstacle(case) else verdict
 
 
-def _not_run(case: Case, verdict: Verdict, obstacle: str, device: Device) -> Verdict:
-    require_compatible(case.program, case.method, device.target)
-    if case.subject != "model":
-        is_for_npu = case.program.backends == ["EthosUBackend"]
-        raise (CannotRun if is_for_npu or device.runs_nothing else BuildError)(
-            f"not run, since {obstacle}"
-        )
-    verdict = judge_lowered(case, verdict)
-    if verdict.findings or (device.runs_nothing and verdict.lowered):
+def _device(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
+    if not (obstacle := plan.obstacle(case)):
+        return judge_on_devices(case, verdict, plan.devices)
+    require_compatible(case.program, case.method, plan.target)
+    if not case.is_of_model:
+        is_skipped = case.program.backends == ["EthosUBackend"] or not plan.devices
+        raise (CannotRun if is_skipped else BuildError)(f"not run, since {obstacle}")
+    unlowered = verdict.lowered if isinstance(verdict.lowered, str) else None
+    if not (plan.devices or unlowered):
         return verdict
-    stages = ["quantize"] * (case.is_quantized and case.min_sqnr_db is not None) + ["audit"]
-    *others, last = stages if verdict.hops else [*stages, "lower"]
+    judged = {"quantize": case.min_sqnr_db is not None, "audit": True, "lower": not unlowered}
+    *others, last = [stage for stage in verdict.stages if judged.get(stage)]
     checked = f"{', '.join(others)} and {last} stages passed" if others else f"{last} stage passed"
-    if verdict.hops:
-        checked += f" (the lowered graph {verdict.hops[0].error})"
-    error = CannotRun(f"not run on a device, since {obstacle}. On the host, the {checked}.")
-    return replace(verdict, error=error)
+    checked += f" (the lowered graph {unlowered})" if unlowered else ""
+    raise CannotRun(f"not run on a device, since {obstacle}. On the host, the {checked}.")
 
 
-def _passed_only_on_target(verdict: Verdict) -> str:
-    return f"It passed on {verdict.where}, but not on ExecuTorch's kernels."
+_STAGES: dict[PlannedStage, Callable[[Case, Verdict, Plan], Verdict]] = {
+    "passes": lambda case, verdict, _: judge_passes(case, verdict),
+    "quantize": lambda case, verdict, _: judge_quantization(case, verdict),
+    "audit": _audit,
+    "lower": _lower,
+    "device": _device,
+}

@@ -1,9 +1,10 @@
 """Makes a case of a ready program. It needs no torch, and checks more where there is."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -17,27 +18,17 @@ from ..pte.edges import (
     unknown_scale,
 )
 from ..pte.inputs import check_inputs
-from ..pte.method import Method, TensorSpec
+from ..pte.method import TensorSpec
 from ..pte.outputs import Output
 from ..pte.program import Program
 from ..pte.samples import SpooledSamples
 from ..pte.values import HostValue, Sample, Samples, is_float, numpy_dtype
-from .case import Case, Graphs, Recompute
+from .case import Calls, Case, ReferenceKind, References
+from .compare import Tolerance
 from .criteria import Criteria
-
-OWN_OPERATORS = "program's own operators, run in Python"
+from .oracle import GraphOracle, Oracle
 
 _OFF_GRID = 1e-3  # Of a step.
-
-
-class PythonOperators(Protocol):
-    """Whatever takes torch."""
-
-    @property
-    def recompute(self) -> Recompute: ...
-
-    def outputs(self, program: Program, method: Method, samples: Samples) -> Samples | str:
-        """All of the method's outputs for each sample, or why there are none."""
 
 
 @dataclass(frozen=True)
@@ -45,12 +36,12 @@ class Reference:
     outputs: Samples
     model: Literal["float", "quantized"] | None = None  # None for values of unknown origin.
     edges: Edges = field(default_factory=Edges)  # For a program that does not store its scales.
-    graphs: Callable[[Case], Graphs] | None = None  # Of a quantized model.
+    oracle: Callable[[Case], GraphOracle] | None = None  # Of a quantized model.
     perturbed: int = 0  # The last samples, which are unlike the data that it was calibrated on.
 
 
 def stored_cases(
-    program: Program, name: str | None, criteria: Criteria, python: PythonOperators
+    program: Program, name: str | None, criteria: Criteria, kernels: Sequence[Path], oracle: Oracle
 ) -> Iterator[Case]:
     """For the tests that a .bpte holds: of one method, or of all."""
     tests = [test for test in program.tests if name in (None, test.method)]
@@ -68,7 +59,7 @@ def stored_cases(
             )
         samples, expected = zip(*((test.inputs, test.expected) for test in group), strict=True)
         reference = None if is_bare else Reference(expected)
-        yield ready_case(program, method, samples, reference, criteria, python)
+        yield ready_case(program, method, samples, reference, criteria, kernels, oracle)
 
 
 def ready_case(
@@ -77,66 +68,65 @@ def ready_case(
     samples: Iterable[Sample],
     reference: Reference | None,
     criteria: Criteria,
-    python: PythonOperators,
+    kernels: Sequence[Path],
+    oracle: Oracle,
 ) -> Case:
     method = program.method(name)
     if not method.outputs:
         raise ConfigError(f"method '{name}' returns nothing, so there is nothing to compare")
     edges = read_edges(program, method).completed_by(reference.edges if reference else Edges())
     is_quantized = has_quantized_operators(method)
-    case = Case(
-        program,
-        SpooledSamples(
-            check_inputs(program, method, program_inputs(method, edges, one)) for one in samples
-        ),
-        stepped_outputs(program, method, edges),
-        name,
-        subject="program",
-        reference="quantized" if is_quantized else "float",
-        tolerance=criteria.tolerance,
-        calibration=(),
-        ops=criteria.ops or {},
-        allowed_float_ops=criteria.allowed_float_ops,
-        recompute=python.recompute,
+    inputs = SpooledSamples(
+        check_inputs(program, method, program_inputs(method, edges, one)) for one in samples
     )
-    given = _as_real(case, edges, reference.outputs) if reference else ()
-    is_far = reference is not None and is_quantized and _is_float(case, reference, given)
+    run = Case.to_run(
+        program, Calls.of(inputs, name), kernels, stepped_outputs(program, method, edges)
+    )
+    given, tolerance = (
+        _as_real(run, edges, reference.outputs) if reference else (),
+        criteria.tolerance,
+    )
+    is_far = reference is not None and is_quantized and _is_float(run, reference, given, tolerance)
     criteria.require_float_reference(is_far)
     if reference and not is_far:
-        return _against(case, reference, given)
-
-    own = python.outputs(program, method, case.samples)
-    case = replace(case, float_outputs=given, min_sqnr_db=criteria.min_sqnr_db if given else None)
+        return _against(run, reference, given, criteria, oracle)
+    own = oracle.own_outputs(program, method, inputs)
     if not isinstance(own, str):
-        expected = [case.real(case.returned(outputs)) for outputs in own]
         natural = given[: len(given) - reference.perturbed] if reference else ()
-        return replace(case, expected=expected, float_outputs=natural, reference_name=OWN_OPERATORS)
-    if case.min_sqnr_db is None:
+        kind: ReferenceKind = "quantized" if is_quantized else "float"
+        return run.to_check(
+            References([*map(run.real, own)], kind, "own", natural), criteria, oracle
+        )
+    if not given or criteria.min_sqnr_db is None:
         remedy = "Leave min_sqnr_db on" if given else "Give expected outputs, or a reference model"
         raise ConfigError(f"there is nothing to compare with, since {own}. {remedy}.")
-    if criteria.tolerance.qtol is not None:
+    if tolerance.qtol is not None:
         raise ConfigError(f"qtol needs a quantized reference, and there is none, since {own}")
-    return replace(case, reference_name="float reference")
+    return run.to_check(References(floats=given), criteria, oracle)
 
 
-def _against(case: Case, reference: Reference, given: Samples) -> Case:
+def _against(
+    run: Case, reference: Reference, given: Samples, criteria: Criteria, oracle: Oracle
+) -> Case:
+    if reference.oracle:
+        return run.to_check(
+            References(given, "quantized", "model"), criteria, reference.oracle(run)
+        )
     if reference.model:
-        kind = reference.model if reference.graphs else "float"
-        case = replace(case, expected=given, reference=kind, reference_name=f"{kind} model")
-        return replace(case, graphs=reference.graphs and reference.graphs(case))
-    outputs, tolerance = case.outputs, case.tolerance
+        return run.to_check(References(given, "float", "model"), criteria, oracle)
+    outputs, tolerance = run.outputs, criteria.tolerance
     if tolerance.qtol is None and (tolerance.atol is not None or tolerance.rtol is not None):
         # The test's own limit holds for every output, in place of its steps.
         outputs = [replace(one, step=None) if one.zero_point is None else one for one in outputs]
-    kind_of_values = "expected" if case.is_quantized else "float"
-    return replace(case, outputs=outputs, expected=given, reference=kind_of_values)
+    kind: ReferenceKind = "expected" if has_quantized_operators(run.method) else "float"
+    return run.to_check(References(given, kind, "given"), criteria, oracle, outputs)
 
 
-def _is_float(case: Case, reference: Reference, given: Samples) -> bool:
+def _is_float(case: Case, reference: Reference, given: Samples, tolerance: Tolerance) -> bool:
     """Whether it lies off the program's grids, so that only its SQNR can be judged."""
     if reference.model:
         return reference.model == "float"
-    if any(limit is not None for limit in vars(case.tolerance).values()):
+    if any(limit is not None for limit in vars(tolerance).values()):
         return False
     floats = [
         (output, value)
@@ -173,7 +163,7 @@ def _as_real(case: Case, edges: Edges, expected: Samples) -> Samples:
     for sample in expected:
         if len(sample) != len(case.outputs):
             raise ConfigError(
-                f"method '{case.method_name}' returns {len(case.outputs)} values, "
+                f"method '{case.method.name}' returns {len(case.outputs)} values, "
                 f"but the reference has {len(sample)}"
             )
     return [

@@ -1,80 +1,104 @@
 """What became of a case: what ran where, and what was found."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
-from ..device.device import Overview
+from ..device.device import CustomKernels, DeviceInfo
 from ..device.launcher import JobResult
 from ..device.session import Execution
+from ..errors import fault_of
+from ..fault import Fault
 from ..pte.values import Samples
-from ..rules.audit import FloatOp
+from ..rules.audit import FloatOp, find_float_ops
 from .accuracy.score import Score
 from .case import Case
 from .compare import Comparison
-from .finding import Finding, Inspection
-from .stages.drift import Drift
+from .lockstep import Inspection
 
 
 @dataclass(frozen=True)
 class DeviceRun:
-    where: Overview
-    job: JobResult | None = None  # None if nothing was launched.
+    where: DeviceInfo
+    job: JobResult | None = None  # None if no firmware was launched.
     execution: Execution | None = None  # None if the runner did not finish.
     outputs: Samples | None = None  # Those that the model returns.
     comparisons: Sequence[Comparison] = ()
 
 
 @dataclass(frozen=True)
-class Hop:
-    """The error that is added between two forms of the model."""
+class Drift:
+    """Outputs that are more than a step off, and yet right."""
 
-    source: str
-    destination: str
-    error: Sequence[Comparison] | str  # Or why it is not known.
-    where: Overview | None = None
+    steps: float | None  # None if no output with a step is off.
+    lowering: Inspection
+    device: Inspection | None  # None if no device ran the program.
+    sqnr_db: tuple[float, float] | None  # Against the float model: its own, and the reference's.
 
 
 @dataclass(frozen=True)
 class Verdict:
-    where: Overview
+    where: DeviceInfo  # The target's.
     case: Case | None = None  # None if the model did not get that far.
-    float_ops: Sequence[FloatOp] = ()
-    sqnr_db: float | None = None  # The lowest of the outputs', quantized against float.
-    lowered: Sequence[Comparison] = ()  # With the reference, if no device could run the program.
-    on_target: DeviceRun | None = None
-    on_host: DeviceRun | None = None  # The cross-check on ExecuTorch's kernels.
+    stages: Sequence[str] = ()  # Those that were begun.
+    runs: Sequence[DeviceRun] = ()
     warnings: Sequence[str] = ()
-    findings: Sequence[Finding] = ()  # The first is the failure, and the rest explain it.
-    drift: Drift | None = None  # Outputs beyond one step that were found to be right.
-    hops: Sequence[Hop] = ()
+    faults: Sequence[Fault] = ()  # Of the first stage that failed.
+    error: BaseException | None = None  # Why it could not be judged, or what the caller raised.
+    sqnr_db: float | None = None  # The lowest of the outputs', quantized against float.
+    # With the reference, if no device could run the program. Or why the lowered graph cannot run.
+    lowered: Sequence[Comparison] | str = ()
+    drift: Drift | None = None
     inspection: Inspection | None = None  # Of the instructions on a device whose outputs failed.
-    error: BaseException | None = None  # Why the case could not be judged.
     score: Score | None = None  # Of a data set whose outputs were all found to be right.
+    custom: CustomKernels = field(default_factory=CustomKernels)
     name: str | None = None  # What the test calls it.
-    # The file that registers each of the program's operators that has a kernel of the user's.
-    custom_kernels: Mapping[str, Path] = field(default_factory=dict)
-    kernel_files: Sequence[Path] = ()  # All that is linked for them.
+
+    def failing(self, *faults: Fault) -> Self:
+        return replace(self, faults=faults)
+
+    def warning(self, *messages: str) -> Self:
+        return replace(self, warnings=[*self.warnings, *messages])
 
     @property
     def passed(self) -> bool:
-        return not self.findings and self.error is None
+        return not self.faults and self.error is None
+
+    @property
+    def fault(self) -> Fault | None:
+        return self.faults[0] if self.faults else fault_of(self.error)
+
+    @property
+    def has_wrong_outputs(self) -> bool:
+        return any(one.stage in ("quantize", "audit", "lower", "device") for one in self.faults)
+
+    @cached_property
+    def float_ops(self) -> list[FloatOp]:
+        case = self.case
+        return find_float_ops(case.program, case.method) if case and case.is_quantized else []
 
     @property
     def kernels_to_repeat(self) -> Sequence[Path]:
         """With those that were given and failed to build."""
-        return self.kernel_files or (self.case.kernels if self.case else ())
+        return self.custom.linked or (self.case.kernels if self.case else ())
 
     @property
-    def has_wrong_outputs(self) -> bool:
-        return bool(self.findings) and self.score is None
+    def on_target(self) -> DeviceRun | None:
+        return next((run for run in self.runs if run.where == self.where), None)
+
+    @property
+    def cross_check(self) -> DeviceRun | None:
+        return next((run for run in self.runs if run.where != self.where), None)
 
     @property
     def deciding_run(self) -> DeviceRun | None:
-        """The target's, unless only the cross-check failed."""
-        return self.on_target if self.passed or self.score else self.on_host or self.on_target
+        """The target's, unless only a later device failed."""
+        return self.on_target if self.passed or self.score or not self.runs else self.runs[-1]
 
     @property
     def comparisons(self) -> Sequence[Comparison]:
         runs = (run for run in (self.deciding_run, self.on_target) if run and run.comparisons)
-        return next((run.comparisons for run in runs), self.lowered)
+        lowered = () if isinstance(self.lowered, str) else self.lowered
+        return next((run.comparisons for run in runs), lowered)

@@ -155,7 +155,7 @@ def test_virtual_boards_end_with_their_command(ending, command):
     [
         (["--target=pico2"], "", "pico2 is not one. These are: corstone-300"),
         ([f"--target={NUCLEO}", "--count=0"], "", "--count must be from 1 to 64"),
-        ([f"--target={NUCLEO}"], "boards: []", "not a file of this kind"),
+        ([f"--target={NUCLEO}"], "boards: []", "will not be overwritten"),
     ],
 )
 def test_virtual_boards_refuses(options, existing, message, tmp_path):
@@ -169,7 +169,7 @@ def test_virtual_boards_refuses(options, existing, message, tmp_path):
 
 def test_choosing_boards_and_summing_up_need_no_torch():
     check = (
-        "import sys, pytest_executorch.device.device; assert 'serial' not in sys.modules;"
+        "import sys, pytest_executorch.device.station; assert 'serial' not in sys.modules;"
         "import pytest_executorch.device.boards.launcher; assert 'torch' not in sys.modules"
     )
     finished = process.run([sys.executable, "-c", check], timeout=PATIENCE)

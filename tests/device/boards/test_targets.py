@@ -10,7 +10,7 @@ from pytest_executorch import ConfigError, Harness, process
 from pytest_executorch.cache import Cache
 from pytest_executorch.config.settings import Settings
 from pytest_executorch.config.target_files import load_target, shipped_targets
-from pytest_executorch.device.device import select_launcher
+from pytest_executorch.device.firmware_device import select_launcher
 from pytest_executorch.firmware.builder import Builder
 from pytest_executorch.firmware.bundled import BundledRuntime
 from pytest_executorch.firmware.image import blocks

@@ -83,7 +83,7 @@ def test_the_host_refuses_arm_thin_and_truncated_libraries(host, clip_program, t
 
 
 def test_an_sdks_parts_hold_the_files_only_if_they_are_called(corstone, pristine_sdk, tmp_path):
-    cache, source = corstone.device.cache, written(tmp_path / "a.cpp", naming("aten::relu.out"))
+    cache, source = corstone.station.cache, written(tmp_path / "a.cpp", naming("aten::relu.out"))
     plain = SdkRuntime(read_sdk(pristine_sdk.root), cache)
     without_helium = library(tmp_path, "-mcpu=cortex-m55+nomve -mfloat-abi=hard")
     runtime = with_kernels(plain, [source, without_helium], cache)

@@ -78,7 +78,7 @@ def test_an_override_replaces_the_built_in_kernel_and_follows_its_header(
 def test_a_library_is_linked_whole_and_again_when_it_changes(
     hil, clip_program, wrong_kernel, tmp_path
 ):
-    device, library = hil.device.with_kernels([KERNEL]), tmp_path / "libmine.a"
+    device, library = hil.station.device.with_kernels([KERNEL]), tmp_path / "libmine.a"
     store = ObjectStore(hil.target, device.builder.toolchain, device.cache)
 
     def archive(source):

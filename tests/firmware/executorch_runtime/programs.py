@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from pytest_executorch.frontend.graph.tensors import to_sample, to_torch
+from pytest_executorch.protocol.load import Load
 from pytest_executorch.pte.program import Program
 
 SDKS = [Path(path) for path in os.environ.get("HIL_EXECUTORCH_SDK", "").split(os.pathsep) if path]
@@ -32,7 +33,7 @@ def export(model, inputs, dynamic_shapes=None, edge_config=None, **backend_optio
 
 
 def execute(device, program, *samples, method=None):
-    with device.open(program, method or program.method()) as session:
+    with device.open(Load(program, (method or program.method(),)), ()) as session:
         return session.run([to_sample(sample) for sample in samples])
 
 

@@ -167,7 +167,7 @@ def test_an_sdk_spans_the_folders_that_upstreams_steps_leave(sdk, build_cache):
     u55, u85 = runner_tree(sdk, "u55", "ethos-u55-128"), runner_tree(sdk, "u85", "ethos-u85-256")
     options = {"launcher": "qemu", "sdks": [u85, u55, sdk.root], "cache_dir": build_cache.root}
     # The 310's U55 has 256 MACs, and the 320's U85 has 128.
-    devices = [Harness(name, **options).device for name in ("corstone-310", "corstone-320")]
+    devices = [Harness(name, **options).station for name in ("corstone-310", "corstone-320")]
     for device, tree in zip(devices, (u55, u85), strict=True):
         linked = device.runtime.parts(device.target, [], [BACKEND]).link_flags
         assert str(tree / "target/libethosu_core_driver.a") in linked

@@ -9,8 +9,7 @@ from torch.testing import assert_close
 
 from pytest_executorch.config.settings import Settings
 from pytest_executorch.config.target_files import load_target
-from pytest_executorch.device.device import Device
-from pytest_executorch.device.trace import Tracer
+from pytest_executorch.device.firmware_device import FirmwareDevice
 from pytest_executorch.errors import FirmwareError
 from pytest_executorch.firmware.placement import place
 from pytest_executorch.frontend.graph.tensors import to_torch
@@ -24,13 +23,13 @@ from tests.support import write_target
 from .programs import SDKS, execute, export, needs_sdk, outputs
 
 X = torch.arange(12.0).reshape(3, 4) - 5
+SETTINGS = Settings(runtime="executorch", sdks=tuple(SDKS))
 WIDE = torch.arange(500.0).flip(0)
 
 
 @pytest.fixture(scope="module", params=["host", pytest.param("corstone-300", marks=needs_sdk)])
 def device(request, build_cache):
-    settings = Settings(runtime="executorch", sdks=tuple(SDKS), cache_dir=build_cache.root)
-    return Device(load_target(request.param), settings)
+    return FirmwareDevice(load_target(request.param), SETTINGS, build_cache)
 
 
 @cache
@@ -120,9 +119,9 @@ def test_stepping_follows_a_branch_and_reads_intermediate_values(device):
     program = export(model, (X,))
     method = program.method()
     for x, branch in ((X, X + X), (-X, X * X)):
-        [steps] = execute(device, program, (x,)).lengths
-        with device.open(program, method) as session:
-            (traced,) = Tracer(session, method, [[x.numpy()]], [steps]).traces([0])
+        with device.open(Load(program, (method,)), ()) as session:
+            [steps] = session.run([[x.numpy()]]).lengths
+            (traced,) = session.traces([0])
         trace = traced.instructions
         written = [to_torch(value) for step in trace for value in step.after.values()]
         assert len(trace) == steps < len(method.instructions)
@@ -147,7 +146,7 @@ def test_a_second_load_forgets_the_first_method(device):
 
     image = device.builder.image(program, method, *device.launcher.links)
     placement = place(device.target, image, load, work_bytes)
-    with device.open(program, method) as session:
+    with device.open(load, ()) as session:
         transcript = session.send(requests, samples=2)
     loaded, ran = (
         Usage.parse(bytes(transcript.results[key])) for key in ("after the load", "after the run")
@@ -221,7 +220,7 @@ def test_a_kernel_that_outruns_its_memory_is_named(device, area, name, tmp_path)
         }}
     """)
     keys = {"extends": device.target.name, "sources": "short.c", "ldflags": "-Wl,--wrap=hil_guard"}
-    short = Device(load_target(write_target(tmp_path, **keys)), device.settings)
+    short = FirmwareDevice(load_target(write_target(tmp_path, **keys)), SETTINGS, device.cache)
     plan = MemoryPlanningPass(alloc_graph_output=False)
     program = export(lambda x: x.topk(3)[0], (WIDE,), memory_planning_pass=plan)
     with pytest.raises(FirmwareError, match=f"past the end of {name}.*\nIn instruction 0 .*topk"):

@@ -74,7 +74,7 @@ def test_an_exported_model_agrees_with_torch_over_several_runs(driver, corstone,
     driver.load(program.buffer)
     eager, samples = model(), [(x,), (-x[:2] if dynamic else -x,), (x * 2,)]
     # The runner also poisons results, which must disturb no view, loop or state.
-    execution = execute(corstone.device, Program.load(program.buffer), *samples)
+    execution = execute(corstone.station.device, Program.load(program.buffer), *samples)
     assert execution.unwritten is None
     for sample, in_runner in zip(samples, execution.outputs, strict=True):
         expected = tree_leaves(eager(*sample))

@@ -11,9 +11,12 @@ from models.building import Formula, channels_last
 from models.buried import BURIED
 from models.known_faults import CASES
 from pytest_executorch import CompileError
+from pytest_executorch.fault import Fault, Kind, Site
 from pytest_executorch.frontend.compiler import executorch_calls
 from pytest_executorch.frontend.compiler.compilation import Compiler
+from pytest_executorch.frontend.graph.phases import phase
 from pytest_executorch.frontend.graph.structure import as_inputs
+from pytest_executorch.frontend.options import parse_options
 from pytest_executorch.frontend.pieces import shapes, values
 from pytest_executorch.frontend.pieces.cutting import bypass, cut, without_rounding
 from pytest_executorch.frontend.pieces.literals import Unwritable, literal, tensor_source
@@ -22,17 +25,17 @@ from pytest_executorch.frontend.pieces.values import Value
 from pytest_executorch.frontend.shrinking.capture import capture
 from pytest_executorch.frontend.shrinking.guesses import guesses
 from pytest_executorch.frontend.shrinking.search import fewest
-from pytest_executorch.frontend.shrinking.symptom import Symptom, symptom_of
-from pytest_executorch.verify.verdict import Verdict
 from tests.support import randn
 
-ANY = Symptom("device", "", (), "")
+ANY = Fault("device", Kind.WRONG_RESULT, "")
 
 
 @pytest.fixture
 def piece_of(corstone):
-    compiler = Compiler(corstone.target, corstone.device.settings, corstone.device.cache)
-    return lambda model, inputs, **given: capture(compiler, model, as_inputs(inputs), given, ANY)
+    compiler = Compiler(corstone.target, corstone.station.settings, corstone.station.cache)
+    return lambda model, inputs, **given: capture(
+        compiler, model, as_inputs(inputs), parse_options(given), ANY
+    )
 
 
 def outputs(piece):
@@ -202,20 +205,27 @@ def test_only_what_is_needed_is_left(needed):
 def test_the_first_guess_is_what_is_blamed_and_a_later_one_what_is_rare(piece_of):
     whole = piece_of(*BURIED["tanh_conv1d"][0]())
     last = whole.operators[-1]
-    first, *others = guesses(whole, replace(ANY, message=f"next to {last.origin}"))
+    first, *others = guesses(whole, replace(ANY, sites=(Site(origin=last.origin),)))
     assert first == {last.name}
     assert any(len(guess) == 3 and guess >= set(names(whole, "tanh")) for guess in others[:4])
 
 
-def test_compile_errors_are_the_same_only_for_the_same_cause(corstone):
-    def symptom(cause, step="'lower', in the pass A", place="a.py:1"):
-        text = f"compilation failed at step {step}\n  cause: {cause}\n  raised at {place}\n  from x"
-        return symptom_of(Verdict(corstone.device.overview, error=CompileError(text)), {})
+def test_compile_errors_are_the_same_only_for_the_same_cause():
+    def here(error):
+        raise error
 
-    cause = "KeyError: node add_12 of aten.add.Tensor has shape [1, 8]"
-    first = symptom(cause)
-    assert first.is_shown_by(symptom("KeyError: node add_1 of aten.add.Tensor has shape [2]"))
-    assert not first.is_shown_by(symptom(cause.replace("aten.add", "aten.mul")))
-    assert not first.is_shown_by(symptom(cause.replace("KeyError", "TypeError")))
-    assert not first.is_shown_by(symptom(cause, step="'lower', in the pass B"))
-    assert not first.is_shown_by(symptom(cause, place="a.py:2"))
+    def elsewhere(error):
+        raise error
+
+    def key(error, in_pass="A", fail=here):
+        with pytest.raises(CompileError) as caught, phase("lower", in_pass=in_pass):
+            fail(error)
+        return caught.value.fault.key
+
+    cause = "node add_12 of aten.add.Tensor has shape [1, 8]"
+    first = key(KeyError(cause))
+    assert first.is_shown_by(key(KeyError("node add_1 of aten.add.Tensor has shape [2]")))
+    assert not first.is_shown_by(key(KeyError(cause.replace("aten.add", "aten.mul"))))
+    assert not first.is_shown_by(key(TypeError(cause)))
+    assert not first.is_shown_by(key(KeyError(cause), in_pass="B"))
+    assert not first.is_shown_by(key(KeyError(cause), fail=elsewhere))

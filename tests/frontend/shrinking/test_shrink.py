@@ -13,6 +13,7 @@ from models.building import Formula
 from models.buried import BURIED
 from models.known_faults import CASES
 from pytest_executorch import CheckFailed, ConfigError, Harness, PortableFlow
+from pytest_executorch.api import Observer
 from pytest_executorch.errors import causes_of
 from pytest_executorch.versions import executorch_series
 from tests.fakes.kernels import RELU, sabotaged
@@ -48,7 +49,9 @@ def run(tmp_path, capsys):
 def test_a_buried_cat(corstone, run, caplog):
     caplog.set_level(logging.INFO, "pytest_executorch.progress")
     verdicts = []
-    small = corstone.observed_by(verdicts.append).shrink(*BURIED["nhwc_cat"][0](), budget=600)
+    small = corstone.observed_by(Observer(verdicts.append)).shrink(
+        *BURIED["nhwc_cat"][0](), budget=600
+    )
     assert (small.stage, small.operators) == ("device", ["aten::cat"])
     assert (small.is_finished, small.has_captured_values, verdicts) == (True, False, [])
     assert small.trials < 8

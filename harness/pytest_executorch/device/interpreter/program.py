@@ -1,18 +1,18 @@
-"""Runs a method of a .pte in Python, on ExecuTorch's Python operators."""
+"""Runs a method of a .pte in Python, on whatever kernels it is given."""
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...frontend.allowed_operators import require_allowed_in_program
-from ...frontend.graph.phases import summarize
-from ...frontend.oracle.recompute import recompute
 from ...pte.method import Instruction, Method, TensorSpec, ValueList, is_primitive
 from ...pte.values import Array, HostValue, Sample, pack, unpack
+
+# An instruction's results, from the values that it reads.
+Kernels = Callable[[Method, Instruction, Mapping[int, HostValue]], list[Array]]
 
 _SCALAR_OPERATORS: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv", "truediv")},
@@ -37,15 +37,10 @@ class NotInterpretable(Exception):
 class ProgramInterpreter:
     """Tensors lie where the memory plan puts them, which is all that ties a view to its source."""
 
-    def __init__(self, method: Method) -> None:
+    def __init__(self, method: Method, kernels: Kernels) -> None:
         if method.delegates:
             raise NotInterpretable(f"Python cannot run the delegate {method.delegates[0].backend}")
-        for name in (name for name in method.calls if not is_primitive(name)):
-            try:
-                require_allowed_in_program(name)
-            except LookupError as error:
-                raise NotInterpretable(f"Python does not run {name}: {error}") from None
-        self._method = method
+        self._method, self._kernels = method, kernels
         self._values: list[Any] = list(method.values)
         self._memory: dict[int, memoryview] = {}
         arena = memoryview(bytearray(method.planned_bytes))
@@ -76,8 +71,7 @@ class ProgramInterpreter:
             try:
                 destination = self._execute(instructions[number])
             except Exception as error:
-                name, cause = instructions[number].name, summarize(error).splitlines()[0]
-                raise NotInterpretable(f"Python cannot run {name} ({cause:.120})") from error
+                raise NotInterpretable(f"Python cannot run {instructions[number].name}") from error
             following = number + 1 if destination is None else destination
             yield number
         raise NotInterpretable(f"the method does not end within {_MOST_STEPS:,} instructions")
@@ -123,7 +117,7 @@ class ProgramInterpreter:
             for index in method.operands(instruction)
             if index in self._memory or index in method.computed_values
         }
-        results = recompute(method, instruction, current)
+        results = self._kernels(method, instruction, current)
         written = instruction.args[:1] if instruction.in_place else ()
         for index, result in zip(method.results(instruction), results, strict=False):
             for destination in (index, *written):

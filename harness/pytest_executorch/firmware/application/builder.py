@@ -21,6 +21,7 @@ from ...pte.program import Program
 from ..builder import Builder
 from ..executorch.wheel import is_foreign
 from ..image import Image, Link
+from ..objects import tool_failure
 from ..runtime import Runtime
 from ..toolchain import Toolchain
 from .elf import Application, read_application
@@ -97,10 +98,10 @@ class ApplicationBuilder(Builder):
         ending = "failed" if finished.status else f"did not finish within {_BUILD_SECONDS} s"
         finished = replace(finished, output=Text.from_ansi(finished.output).plain)
         causes = [line for line in finished.output.splitlines() if _SIGNS_OF_A_CAUSE.search(line)]
-        shown = "\n".join(f"  {line}" for line in causes[:_SHOWN_LINES])
         is_cut_short = not causes or causes[0].endswith(":")  # CMake says why on later lines.
-        printed = finished.last_lines(_SHOWN_LINES) if is_cut_short else shown
-        raise BuildError(f"the firmware's build ({' '.join(command)}) {ending}:\n{printed}")
+        last = finished.output.strip().splitlines()[-_SHOWN_LINES:]
+        summary = f"the firmware's build ({' '.join(command)}) {ending}:"
+        raise tool_failure(summary, last if is_cut_short else causes[:_SHOWN_LINES])
 
     def _require_suitable(
         self, application: Application, kernels: Sequence[str], backends: Sequence[str]
@@ -117,11 +118,13 @@ class ApplicationBuilder(Builder):
         if self._firmware.build:
             raise BuildError(
                 f"{elf} is stale: after the build it {fault}. Does the build compile the agent in "
-                f"{agent_folder(self._firmware)}, and write that ELF?"
+                f"{agent_folder(self._firmware)}, and write that ELF?",
+                operators=missing,
             )
         raise BuildError(
             f"the firmware {elf} {fault}. Write its agent again with `et-hil agent` and rebuild "
-            "it, or give the target a firmware.build command."
+            "it, or give the target a firmware.build command.",
+            operators=missing,
         )
 
     def _has_other_kernels(self, application: Application, kernels: Sequence[str]) -> bool:

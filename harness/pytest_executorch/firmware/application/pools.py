@@ -33,4 +33,4 @@ def place_in_application(target: Target, image: Image, load: Load, work_bytes: i
         place(target, image, load, work_bytes)
     except BuildError as error:
         advice = "Those are the pools that your firmware gives hil_agent_init(): enlarge one."
-        raise BuildError(f"{error}\n{advice}") from None
+        raise BuildError(error.fault.with_hints(advice)) from None

@@ -43,9 +43,10 @@ def prepare(paths: Sequence[Path], target: Target, include: Path, cache: Cache) 
         with announce(f"compiling your kernels for {target.name}"):
             objects = ObjectStore(target, find_toolchain(target), cache).objects(sources)
     except BuildError as error:
-        is_missing = "No such file or directory" in str(error)
-        hint = "\nList the header's folder among the kernels." if is_missing else ""
-        raise BuildError(f"for {target.name}, {error}{hint}") from None
+        fault = replace(error.fault, summary=f"for {target.name}, {error.fault.summary}")
+        if any("No such file or directory" in line for line in fault.facts.get("printed", ())):
+            fault = fault.with_hints("List the header's folder among the kernels.")
+        raise BuildError(fault) from None
     compiled = [
         KernelFile(source.path, source, read_contents(code, source.path, cache))
         for source, code in zip(sources, objects, strict=True)

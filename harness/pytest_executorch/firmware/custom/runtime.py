@@ -1,13 +1,14 @@
 """A runtime with a user's kernels, which come before its own."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...cache import Cache
 from ...config.target import Target
 from ...errors import BuildError
+from ...fault import Kind
 from ...pte.method import Method, is_primitive
 from ..executorch import firmware
 from ..executorch.sdk import CORE, KERNEL_LIBRARIES, Sdk
@@ -16,9 +17,14 @@ from ..executorch.wheel import installed_wheel, is_foreign
 from ..runtime import Parts, Runtime, Source
 from .files import KernelFile, prepare
 
-NEEDS_AN_SDK = "needs ExecuTorch's libraries (--executorch-sdk) to link"
-
 _SHOWN_NAMES = 8
+
+
+def needs_an_sdk(target: str, operators: Iterable[str]) -> str:
+    return (
+        f"{target} needs ExecuTorch's libraries (--executorch-sdk) to link your kernel for "
+        f"{', '.join(operators)}"
+    )
 
 
 def with_kernels(runtime: Runtime, paths: Sequence[Path], cache: Cache) -> Runtime:
@@ -58,7 +64,7 @@ class CustomRuntime:
         files = self.files(target)
         custom = registered(files, kernels)
         if custom and self.name == "bundled":
-            raise BuildError(f"{target.name} {NEEDS_AN_SDK} your kernel for {', '.join(custom)}.")
+            raise BuildError(f"{needs_an_sdk(target.name, custom)}.", Kind.NO_KERNEL, custom)
         parts = self.base.parts(target, [name for name in kernels if name not in custom], backends)
         if not custom:
             return parts
@@ -111,7 +117,9 @@ def registered(files: Sequence[KernelFile], operators: Sequence[str]) -> dict[st
         hint = f" The program needs the name {missing[0]}, not {near[0]}." if near else ""
         hint = "" if near and near[0] in operators else hint
         raise BuildError(
-            f"no given kernel registers {', '.join(missing)}. {describe_files(files)}{hint}"
+            f"no given kernel registers {', '.join(missing)}. {describe_files(files)}{hint}",
+            Kind.NO_KERNEL,
+            missing,
         )
     installed_wheel().kernel_sets(others)
     return {name: found[name].path for name in operators if name in found}

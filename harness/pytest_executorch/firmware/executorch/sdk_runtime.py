@@ -9,6 +9,7 @@ from elftools.elf.sections import SymbolTableSection
 from ...cache import Cache, digest
 from ...config.target import Target
 from ...errors import BuildError
+from ...fault import Kind
 from ...progress import announce
 from ...pte.method import is_primitive
 from ..objects import ObjectStore
@@ -132,10 +133,12 @@ class SdkRuntime:
         )
 
     def _refuse(self, operators: Iterable[str], detail: str = "") -> None:
-        if missing := ", ".join(operators):
+        if missing := list(operators):
             raise BuildError(
-                f"the SDK {self.sdk.root} has no kernel for {missing}{detail}: build it from the "
-                f"sources of ExecuTorch {self._wheel.version}, with all of its kernels."
+                f"the SDK {self.sdk.root} has no kernel for {', '.join(missing)}{detail}: build it "
+                f"from the sources of ExecuTorch {self._wheel.version}, with all of its kernels.",
+                Kind.NO_KERNEL,
+                missing,
             )
 
 

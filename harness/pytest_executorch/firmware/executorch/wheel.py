@@ -10,6 +10,7 @@ from typing import Literal
 
 from ...cache import digest
 from ...errors import BuildError, ConfigError
+from ...fault import Kind
 from ...pte.method import is_primitive
 
 KernelSet = Literal["portable", "quantized", "cortex_m"]
@@ -75,7 +76,9 @@ class Wheel:
                 remedy = "give the C++ that registers yours as kernels=[...], or with --kernels"
             raise BuildError(
                 f"ExecuTorch {self.version} has no portable, quantized or Cortex-M kernel for "
-                f"{', '.join(unknown)}, so no Cortex-M build could run this program: {remedy}."
+                f"{', '.join(unknown)}, so no Cortex-M build could run this program: {remedy}.",
+                Kind.NO_KERNEL,
+                unknown,
             )
         return {name: self.operators[name] for name in operators}
 

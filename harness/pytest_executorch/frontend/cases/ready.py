@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
+from ...cache import Cache
 from ...errors import ConfigError
 from ...pte.edges import program_inputs, read_edges, real_inputs
 from ...pte.inputs import check_inputs
@@ -15,34 +17,28 @@ from ...pte.program import Program
 from ...pte.samples import SpooledSamples
 from ...pte.values import Sample, Samples
 from ...verify.case import Case
-from ...verify.criteria import Criteria
-from ...verify.ready import PythonOperators, Reference, ready_case
+from ...verify.ready import Reference, ready_case
 from ..graph.structure import Inputs, flatten, input_structure, output_structure
 from ..graph.tensors import to_sample
 from ..inputs.randomness import perturbations
 from ..model.references import ReferenceModel, edges_of
-from ..options import CheckOptions
-from ..oracle.program_oracle import ReadyGraphs
+from ..options import Options
+from ..oracle.program_oracle import ProgramOracle
+from ..oracle.torch_oracle import TorchOracle
 
 
 class ReadyCases:
     """One program and its reference, for one set of inputs after another."""
 
     def __init__(
-        self,
-        program: Program,
-        example: Inputs,
-        options: CheckOptions,
-        criteria: Criteria,
-        python: PythonOperators,
-        seed: int,
+        self, program: Program, example: Inputs, options: Options, cache: Cache, seed: int
     ) -> None:
         if options.expected is not None and options.reference is not None:
             raise ConfigError("give either reference= or expected=, not both")
         if options.expected is not None and options.perturb:
             raise ConfigError("perturb makes new inputs, for which expected= has no outputs")
-        self._program, self._method = program, program.method(options.method or "forward")
-        self._options, self._criteria, self._python, self._seed = options, criteria, python, seed
+        self._program, self._method = program, program.method(options.compiling.method or "forward")
+        self._options, self._cache, self._seed = options, cache, seed
         self._structure = input_structure(program, self._method)
         self._model = None
         if options.reference is not None:
@@ -54,9 +50,8 @@ class ReadyCases:
     def __call__(self, calls: Iterable[Inputs]) -> Case:
         samples = SpooledSamples(self._samples(calls))
         reference = self._expected(len(samples)) or self._from_model(samples)
-        return ready_case(
-            self._program, self._method.name, samples, reference, self._criteria, self._python
-        )
+        judging = self._options.criteria, self._options.kernels, TorchOracle(self._cache)
+        return ready_case(self._program, self._method.name, samples, reference, *judging)
 
     def _samples(self, calls: Iterable[Inputs]) -> Iterable[Sample]:
         first = None
@@ -84,14 +79,12 @@ class ReadyCases:
         )
         if graph is None:
             return reference
-        return replace(
-            reference,
-            model="quantized",
-            graphs=lambda case: ReadyGraphs(case, self._python, model, graph, inputs),
-        )
+        tolerance = self._options.criteria.tolerance
+        oracle = partial(ProgramOracle, self._cache, model, graph, inputs, tolerance)
+        return replace(reference, model="quantized", oracle=oracle)
 
     def _expected(self, count: int) -> Reference | None:
-        given = self._options.expected
+        given: Any = self._options.expected
         if given is None:
             return None
         if count > 1 and not (isinstance(given, list | tuple) and len(given) == count):

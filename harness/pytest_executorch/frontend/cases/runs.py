@@ -1,4 +1,4 @@
-"""Makes a case that only runs a program, from torch's inputs."""
+"""Makes the calls of a plain run, from torch's inputs."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -10,7 +10,7 @@ from ...pte.inputs import check_inputs
 from ...pte.program import Program
 from ...pte.samples import SpooledSamples
 from ...pte.values import Sample
-from ...verify.case import Case
+from ...verify.case import Calls
 from ..graph.structure import Inputs, InputsLike, as_inputs, each_inputs, flatten, input_structure
 from ..graph.tensors import to_sample
 
@@ -19,24 +19,23 @@ Call = tuple[str, InputsLike]
 _CALLS = 'calls must be a list of pairs, such as [("reset", ()), ("step", (x,))]'
 
 
-def case_of_run(
+def calls_of_run(
     program: Program,
     name: str,
     inputs: InputsLike,
     samples: Iterable[InputsLike],
     calls: Iterable[Call] | None = None,
-) -> Case:
+) -> Calls:
     given = chain([as_inputs(inputs)], each_inputs(samples, "samples"))
     if calls is None:
-        spooled = SpooledSamples(map(_converter(program, name), given))
-        return Case(program, spooled, program.outputs(program.method(name)), name)
+        return Calls.of(SpooledSamples(map(_converter(program, name), given)), name)
     first, *others = given
     if first.args or first.kwargs or others or name != "forward":
         raise ConfigError("calls= says all that is run: leave out inputs, samples and method")
-    return _case_of_calls(program, calls)
+    return _listed_calls(program, calls)
 
 
-def _case_of_calls(program: Program, calls: Iterable[Call]) -> Case:
+def _listed_calls(program: Program, calls: Iterable[Call]) -> Calls:
     names: list[str] = []
     converter = cache(lambda name: _converter(program, name))
 
@@ -55,8 +54,7 @@ def _case_of_calls(program: Program, calls: Iterable[Call]) -> Case:
     spooled = SpooledSamples(samples())
     if not names:
         raise ConfigError(_CALLS)
-    outputs = program.outputs(program.method(names[0]))
-    return Case(program, spooled, outputs, names[0], calls=names)
+    return Calls(spooled, names, noun="call")
 
 
 def _converter(program: Program, name: str) -> Callable[[Inputs], Sample]:

@@ -3,8 +3,8 @@
 import copy
 import io
 import json
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import islice
@@ -17,6 +17,7 @@ from torch.export import ExportedProgram
 from ...cache import Cache, digest, file_digest
 from ...config.settings import Settings
 from ...config.target import Target
+from ...device.station import Station
 from ...errors import CannotRun, CompileError, ConfigError
 from ...progress import announce
 from ...pte.ethos_u import VelaEstimates
@@ -37,6 +38,7 @@ from . import vela
 from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow, resolve_flow
 from .installation import installation_fingerprint
 from .screening import refuse_oversized, refuse_random
+from .shortcuts import shortcuts
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,12 @@ class Compiler:
         return Compilation(self, model, as_inputs(inputs), flow, options, for_check)
 
 
+@contextmanager
+def compiling(station: Station) -> Iterator[Compiler]:
+    with shortcuts(station.settings.shortcuts), station.cache.in_use():
+        yield Compiler(station.target, station.settings, station.cache)
+
+
 class Compilation:
     """One model, compiled. Whatever the cache lacks is computed when it is first needed."""
 
@@ -69,7 +77,7 @@ class Compilation:
     ) -> None:
         if options.vela_ini is not None and not Path(options.vela_ini).is_file():
             raise ConfigError(f"vela_ini: there is no file {options.vela_ini}")
-        self._compiler = compiler
+        self._compiler, self.cache = compiler, compiler.cache
         self._target = compiler.target
         self._options = options
         self.flow = flow
@@ -104,7 +112,7 @@ class Compilation:
         names = dataflow.deciding_nodes(graph.graph, position)
 
         def operands(name: str, source: Callable[[], Any]) -> Samples:
-            watched = lambda: dataflow.FloatOperands(source(), names)  # noqa: E731
+            watched = lambda: dataflow.float_operands(source(), names)  # noqa: E731
             return self.outputs_of(f"{name} scores of output {position}", watched, samples)
 
         floats = operands("float", lambda: graph)
@@ -217,7 +225,7 @@ class Compilation:
             raise ConfigError(
                 f"int8_io needs a quantized model, and the {self.flow.name} flow has none"
             )
-        make_edges_int8(edge, provenance.source_locations(self.model.exported.graph))
+        make_edges_int8(edge, provenance.origins_by_root(self.model.exported.graph))
 
     def _read_program(self, pte: bytes, known: dict[str, Any]) -> Program:
         model = self.model
@@ -239,7 +247,7 @@ class Compilation:
             vela_ini=Path(ini).absolute() if (ini := self._options.vela_ini) else None,
         )
         # Source lines come from this export, not from the cache, since the code may have moved.
-        locations = provenance.source_locations(model.exported.graph)
+        locations = provenance.origins_by_root(model.exported.graph)
         origins = {at: locations[root] for at, root in roots.items() if root in locations}
         return Program(pte, read_methods(pte), compiled, self._target.cpu, origins)
 
@@ -257,7 +265,7 @@ class Compilation:
     def stored(
         self, kind: str, detail: str, write: Callable[[Path], None]
     ) -> AbstractContextManager[Path]:
-        return self._compiler.cache.entry(kind, self.key and digest(self.key, detail), write)
+        return self.cache.entry(kind, self.key and digest(self.key, detail), write)
 
     def _key(self) -> str | None:
         options = self._options
@@ -272,7 +280,7 @@ class Compilation:
                 options.vela_ini and file_digest(Path(options.vela_ini)),
                 None if type(self.flow) is PortableFlow else self._target.cpu,
                 vela.setup_key(self._target) if isinstance(self.flow, EthosUFlow) else None,
-                (installation_fingerprint(self._compiler.cache), self._compiler.settings.shortcuts),
+                (installation_fingerprint(self.cache), self._compiler.settings.shortcuts),
             )
         except Unknowable:
             return None

@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-import torch
 from torch.fx import Node
 
 from ...errors import CompileError
+from ...fault import Kind, Origin
+from ..graph.dataflow import is_float, operator_of
 from ..graph.provenance import root_name
-from ..oracle.by_name import operator_of
 from . import executorch_calls
 
 
-def make_edges_int8(edge: Any, origins: Mapping[str, str]) -> None:
+def make_edges_int8(edge: Any, origins: Mapping[str, Origin]) -> None:
     """Inputs and outputs that are not float stay as they are. `origins` are by root name."""
     exported = edge.exported_program()
     graph, signature = exported.graph, exported.graph_signature
@@ -22,13 +22,14 @@ def make_edges_int8(edge: Any, origins: Mapping[str, str]) -> None:
         return CompileError(
             f"int8_io: {edge_name} cannot be int8, since it {relation} {operator_of(node)}"
             f"{origin}, which is in float or has another scale. Check without int8_io to see the "
-            "float operators and their reasons."
+            "float operators and their reasons.",
+            Kind.FLOAT_EDGE,
         )
 
     placeholders = {node.name: node for node in graph.find_nodes(op="placeholder")}
     inputs = {}
     for position, name in enumerate(signature.user_inputs):
-        if _is_float(node := placeholders.get(name)) and node and node.users:
+        if is_float(node := placeholders.get(name)) and node and node.users:
             first, *others = node.users
             for user in node.users:
                 if "::quantize_per_tensor" not in operator_of(user) or user.args != first.args:
@@ -41,13 +42,8 @@ def make_edges_int8(edge: Any, origins: Mapping[str, str]) -> None:
     outputs = {}
     returned = zip(graph.output_node().args[0], signature.output_specs, strict=True)
     for position, (node, spec) in enumerate(returned):
-        if spec.kind.name == "USER_OUTPUT" and _is_float(node):
+        if spec.kind.name == "USER_OUTPUT" and is_float(node):
             if "::dequantize_per_tensor" not in operator_of(node):
                 raise refuse("an output", node, "comes from")
             outputs[position] = node
     executorch_calls.quantize_edges(edge, inputs, outputs)
-
-
-def _is_float(node: object) -> bool:
-    value = node.meta.get("val") if isinstance(node, Node) else None
-    return isinstance(value, torch.Tensor) and value.is_floating_point()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from torch.export import ExportedProgram
 
-from ...device.device import Device
+from ...device.station import Station
 from ...errors import ConfigError
 from ...pte.program import Program
 from ...pte.values import Sample
@@ -12,18 +12,16 @@ from ..graph.structure import Inputs
 from ..graph.tensors import to_sample
 from ..model.loading import private_copy
 from ..options import CompileOptions
-from .compilation import Compiler
-from .shortcuts import shortcuts
+from .compilation import compiling
 
 
-def compile_saved(path: Path, device: Device) -> tuple[Program, Sample]:
+def compile_saved(path: Path, station: Station) -> tuple[Program, Sample]:
     """The program, and the example inputs that were saved with the model."""
     exported = private_copy(path)
     assert isinstance(exported, ExportedProgram)
     if exported.example_inputs is None:
         raise ConfigError(f"{path} was saved without example inputs, so it cannot be compiled")
     args, kwargs = exported.example_inputs
-    compiler = Compiler(device.target, device.settings, device.cache)
-    with shortcuts(device.settings.shortcuts):
+    with compiling(station) as compiler:
         compilation = compiler.compile(exported, Inputs(*args, **kwargs), CompileOptions())
     return compilation.program, to_sample(compilation.model.example)

@@ -15,7 +15,7 @@ from ...errors import BuildError, ConfigError
 from ...pte.values import Sample, Samples
 from ..graph.dataflow import live_nodes, operator_name, varying_nodes, weighted_layers
 from ..graph.fingerprint import fingerprint
-from ..graph.provenance import location_of
+from ..graph.provenance import node_origin
 from ..graph.tensors import to_sample
 from ..inputs.randomness import seeded
 from ..model.exported import ExportedModel
@@ -31,7 +31,7 @@ _SEEDS = 4
 def refuse_random(model: ExportedModel) -> None:
     draws = [node for node in _all_nodes(model.exported) if _draws(node)]
     if draws and _varies(model):
-        name, origin = operator_name(draws[0]), location_of(draws[0])
+        name, origin = operator_name(draws[0]), node_origin(draws[0])
         hint = "Give it the random numbers as an input."
         if "dropout" in name or "attention" in name:
             hint = "Let dropout follow self.training, and export in eval mode."
@@ -68,7 +68,7 @@ def refuse_oversized(
         is_float = type(flow) is PortableFlow
         layers = [(node, weight) for node, weight in weighted_layers(graph) if node in varying]
         for node, _ in layers:
-            origin = location_of(node) or node.name
+            origin = node_origin(node) or node.name
             needs.append((f"the result of {origin}", _bytes([node], is_float), pool))
         weights = {weight for _, weight in layers if weight.op == "placeholder"} - varying
         region = max(region.size for region in target.memory.values())

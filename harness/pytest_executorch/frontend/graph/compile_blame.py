@@ -3,6 +3,7 @@
 import re
 import traceback
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from types import FrameType
 
@@ -11,9 +12,10 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 
 from ...errors import causes_of
+from ...fault import Fault, Origin, Site
 from ...firmware.executorch.wheel import is_foreign
 from .dataflow import reachable, read_by, varying_nodes, weighted_layers
-from .provenance import is_own_file, location_of, root_name, source_locations
+from .provenance import is_own_file, node_origin, origins_by_root, root_name
 
 _FOLD = (
     "The weight is computed in the graph, and the int8 kernels need a constant. Fold it first: "
@@ -23,31 +25,42 @@ _CONTIGUOUS = (
     "explicit_layout=True takes contiguous inputs: "
     "pass x.clone(memory_format=torch.contiguous_format), or leave the option out."
 )
+_DEFINE = "Define the operator's out variant beside it. It needs no Python body:"
 _BRANCHES = 'The int8 passes do not follow control flow: use flow="portable".'
 
 
-def describe_culprit(
-    error: BaseException, model: object, exported: ExportedProgram | None, step: str
-) -> list[str]:
-    """Lines for the error's message."""
-    if exported and (definitions := list(_missing_out_variants(error, exported))):
-        return definitions
+def blame_model(
+    fault: Fault, error: BaseException, model: object, exported: ExportedProgram | None
+) -> Fault:
+    """The fault, with the user's module and line if they can be told."""
+
+    def at(fault: Fault, origin: Origin | None, relation: str = "from") -> Fault:
+        sites = (*fault.sites, Site(origin=origin))
+        return replace(fault, sites=sites).with_hints(f"  {relation} {origin}" if origin else None)
+
+    if exported and (undefined := list(_missing_out_variants(error, exported))):
+        for node, definition in undefined:
+            fault = at(fault, node_origin(node)).with_hints(_DEFINE, definition)
+        return fault
     frames = [
         frame for link in causes_of(error) for frame in traceback.walk_tb(link.__traceback__)
     ][::-1]
-    locations = source_locations(exported.graph) if exported else {}
+    locations = origins_by_root(exported.graph) if exported else {}
     nodes = list(_nodes(frames))
     # A node that a pass has inserted has no origin, but what it feeds has.
     neighbours = [other for node in nodes for other in (*node.users, *node.all_input_nodes)]
     for node in (*nodes, *neighbours):
         if origin := _origin(node, locations):
-            hints = _hints(error, exported, root_name(node)) if exported and step == "lower" else ()
-            return [f"  {'from' if node in nodes else 'next to'} {origin}", *hints]
-    origin = _running_module(frames, model)
-    return [f"  from {origin}"] if origin else []
+            fault = at(fault, origin, "from" if node in nodes else "next to")
+            if exported and fault.facts["step"] == "lower":
+                return fault.with_hints(*_hints(error, exported, root_name(node)))
+            return fault
+    return at(fault, _running_module(frames, model))
 
 
-def _missing_out_variants(error: BaseException, exported: ExportedProgram) -> Iterator[str]:
+def _missing_out_variants(
+    error: BaseException, exported: ExportedProgram
+) -> Iterator[tuple[Node, str]]:
     """A .pte calls the form that writes to given tensors, which custom_op does not define."""
     _, _, listed = str(causes_of(error)[-1]).partition("Missing out variants:")
     calls = {
@@ -63,16 +76,13 @@ def _missing_out_variants(error: BaseException, exported: ExportedProgram) -> It
         arguments = ", ".join(filter(None, [given, "" if "*" in given else "*", *outs]))
         returns = f"({', '.join(kinds)})" if kinds[1:] else kinds[0]
         name = f"{schema.name}.{f'{schema.overload_name}_out'.lstrip('_')}"
-        yield f"  from {location_of(node)}"
-        yield "Define the operator's out variant beside it. It needs no Python body:"
-        yield f'  torch.library.define("{name}", "({arguments}) -> {returns}")'
+        yield node, f'  torch.library.define("{name}", "({arguments}) -> {returns}")'
 
 
-def _origin(node: Node, locations: dict[str, str]) -> str:
-    own, first = location_of(node), locations.get(root_name(node), "")
+def _origin(node: Node, locations: dict[str, Origin]) -> Origin | None:
+    own, first = node_origin(node), locations.get(root_name(node))
     # A branch's nodes may share their names with the main graph's, but not their lines.
-    line = re.search(r"[^ ]+:\d+$", own)
-    return first if first and (line is None or first.endswith(line[0])) else own
+    return first if first and (own is None or own.source in (None, first.source)) else own
 
 
 def _nodes(frames: list[tuple[FrameType, int]]) -> Iterator[Node]:
@@ -91,23 +101,23 @@ def _nodes(frames: list[tuple[FrameType, int]]) -> Iterator[Node]:
             yield from (n for n in candidates if isinstance(n, Node) and n.op == "call_function")
 
 
-def _running_module(frames: list[tuple[FrameType, int]], model: object) -> str:
+def _running_module(frames: list[tuple[FrameType, int]], model: object) -> Origin | None:
     """For an error in the model's own Python code, where there is no node yet."""
     if not isinstance(model, torch.nn.Module):
-        return ""
+        return None
     paths = {id(module): path for path, module in model.named_modules()}
     owners = [(frame.f_locals.get("self"), at) for at, (frame, _) in enumerate(frames)]
     inside = [(owner, at) for owner, at in owners if id(owner) in paths]
     if not inside:
-        return ""
+        return None
     module, outermost = inside[0][0], inside[-1][1]
     kind, path = type(module).__name__, paths[id(module)]
     lines = [
-        f"{Path(frame.f_code.co_filename).name}:{line}"
+        (Path(frame.f_code.co_filename).name, line)
         for frame, line in frames[: outermost + 1]
         if is_own_file(frame.f_code.co_filename)
     ]
-    return ", ".join([f"module '{path}' ({kind})" if path else f"{kind}.forward", *lines[:1]])
+    return Origin(path, kind, *lines[0] if lines else ())
 
 
 def _hints(error: BaseException, exported: ExportedProgram, root: str) -> Iterator[str]:

@@ -5,18 +5,29 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.fx import Graph, GraphModule, Interpreter, Node
+from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
 from .tensors import copied
+from .walk import walk
 
 _WEIGHTED = ("linear", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d")
 
 
+def operator_of(node: Node) -> str:
+    """As in "aten::conv2d"."""
+    schema = getattr(node.target, "_schema", None)
+    return str(schema.name if schema else node.target)
+
+
 def operator_name(node: Node) -> str:
     """As in "conv2d". Empty for anything but an operator."""
-    schema = getattr(node.target, "_schema", None)
-    return str(schema.name).partition("::")[2] if schema else ""
+    return operator_of(node).partition("::")[2] if hasattr(node.target, "_schema") else ""
+
+
+def is_float(node: object) -> bool:
+    value = node.meta.get("val") if isinstance(node, Node) else None
+    return isinstance(value, torch.Tensor) and value.is_floating_point()
 
 
 def read_by(node: Node) -> list[Node]:
@@ -86,36 +97,25 @@ def frozen_state(before: dict[str, set[str]], quantized: Graph) -> list[str]:
 def deciding_nodes(graph: Graph, position: int) -> list[str]:
     """The nodes that turn floats into an integer or bool output, such as an argmax."""
     output = tree_leaves(graph.output_node().args)[position]
-    discrete = reachable([output], lambda node: (n for n in read_by(node) if not _is_float(n)))
-    return [n.name for n in graph.nodes if n in discrete and any(map(_is_float, read_by(n)))]
+    discrete = reachable([output], lambda node: (n for n in read_by(node) if not is_float(n)))
+    return [n.name for n in graph.nodes if n in discrete and any(map(is_float, read_by(n)))]
 
 
-class FloatOperands(torch.nn.Module):
+def float_operands(graph: GraphModule, names: list[str]) -> torch.nn.Module:
     """Runs a graph, and returns the float tensors that the named nodes were given."""
+    operands: list[torch.Tensor] = []
 
-    def __init__(self, graph: GraphModule, names: list[str]) -> None:
-        super().__init__()
-        self.graph = graph
-        self._names = names
+    def keep(node: Node, args: Any) -> Any:
+        given = tree_leaves(args) if node.name in names else ()
+        operands.extend(
+            copied(one) for one in given if torch.is_tensor(one) and one.is_floating_point()
+        )
+        if node.op != "output":
+            return args
+        found, operands[:] = operands[:], []
+        return (found,)
 
-    def forward(self, *args: Any, **kwargs: Any) -> list[torch.Tensor]:
-        names, operands = self._names, list[torch.Tensor]()
-
-        class Watching(Interpreter):
-            def run_node(self, node: Node) -> Any:
-                if node.name in names:
-                    given = tree_leaves(self.fetch_args_kwargs_from_env(node))
-                    tensors = (one for one in given if isinstance(one, torch.Tensor))
-                    operands.extend(copied(one) for one in tensors if one.is_floating_point())
-                return super().run_node(node)
-
-        Watching(self.graph).run(*tree_leaves((args, kwargs)), enable_io_processing=False)
-        return operands
-
-
-def _is_float(node: Node) -> bool:
-    value = node.meta.get("val")
-    return isinstance(value, torch.Tensor) and value.is_floating_point()
+    return walk(graph, before=keep)
 
 
 def _writes(node: Node) -> bool:

@@ -14,7 +14,9 @@ from pathlib import Path
 import torch
 
 from ...errors import CompileError, HarnessError, causes_of
+from ...fault import Fault, Kind, Site
 
+_OPERATOR = re.compile(r"\b(aten|cortex_m|dim_order_ops|quantized_decomposed)(?:::|\.)(\w+)")
 _NAMED_PASS = re.compile(r"running the '(\w+)' pass")
 # ExecuTorch prints an operator with its whole schema, which buries the rest of the sentence.
 _SCHEMA = re.compile(r"<\w+Overload: ([\w.]+)>: schema = .*? -> (?:\(.*?\)(?!\))|\S+)")
@@ -61,17 +63,17 @@ def native_output_dropped() -> Iterator[None]:
 
 @contextmanager
 def phase(
-    name: str, culprit: Callable[[BaseException], list[str]] = lambda error: [], in_pass: str = ""
+    name: str, blame: Callable[[Fault, BaseException], Fault] | None = None, in_pass: str = ""
 ) -> Iterator[None]:
-    """`culprit` gives the lines that lead from an error to the user's model."""
+    """`blame` leads from an error's fault to the user's model."""
     with quiet() as printed:
         try:
             yield
         except HarnessError:
             raise
         except (Exception, SystemExit) as error:  # Vela exits on a bad argument.
-            lines = _explain(name, error, printed.getvalue(), in_pass)
-            raise CompileError("\n".join([*lines, *culprit(error)])) from error
+            fault = _explain(name, error, printed.getvalue(), in_pass)
+            raise CompileError(blame(fault, error) if blame else fault) from error
 
 
 def summarize(error: BaseException) -> str:
@@ -86,17 +88,27 @@ def _shorten(line: str) -> str:
     return line if len(line) <= _SHOWN_COLUMNS else f"{line[:half]} ... {line[-half:]}"
 
 
-def _explain(name: str, error: BaseException, printed: str, known_pass: str) -> list[str]:
+def _explain(name: str, error: BaseException, printed: str, known_pass: str) -> Fault:
     root = causes_of(error)[-1]
     failing_pass = known_pass or _failing_pass(error)
     in_pass = f", in the pass {failing_pass}" if failing_pass else ""
-    lines = [f"compilation failed at step '{name}'{in_pass}", f"  cause: {summarize(root)}"]
+    cause = summarize(root)
+    lines = [f"  cause: {cause}"]
+    facts = {"step": name, "pass": failing_pass, "error_type": type(root).__name__}
     for frame in traceback.extract_tb(root.__traceback__)[-1:]:
-        lines.append(f"  raised at {'/'.join(Path(frame.filename).parts[-3:])}:{frame.lineno}")
+        place = f"{'/'.join(Path(frame.filename).parts[-3:])}:{frame.lineno}"
+        lines.append(f"  raised at {place}")
+        facts["raised_at"] = None if place.startswith("<") else place  # Generated code is renamed.
         if frame.line and not frame.line.startswith("raise "):
             lines.append(f"    {frame.line}")
     complaints = [line for line in printed.splitlines() if "error" in line.lower()]
-    return [*lines, *(f"  printed: {line}" for line in complaints[-_SHOWN_LINES:])]
+    return Fault(
+        *("compile", Kind.RAISED, f"compilation failed at step '{name}'{in_pass}"),
+        (*lines, *(f"  printed: {line}" for line in complaints[-_SHOWN_LINES:])),
+        sites=tuple(Site(operator="::".join(parts)) for parts in _OPERATOR.findall(cause)),
+        cause=cause.partition("\n")[0],
+        facts=facts,
+    )
 
 
 def _failing_pass(error: BaseException) -> str | None:

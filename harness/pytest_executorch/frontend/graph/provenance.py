@@ -8,6 +8,7 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
+from ...fault import Origin
 from ...pte.grid import Grid
 
 _OPERATOR = re.compile(r"(\w+)\.(\w+)\.\w+$")
@@ -40,25 +41,19 @@ def _history(node: Node) -> list[Any]:
     return history
 
 
-def source_locations(graph: Graph) -> dict[str, str]:
-    """By root name."""
-    return {
-        root_name(node): location
-        for node in graph.nodes
-        if node.op == "call_function" and (location := location_of(node))
-    }
+def origins_by_root(graph: Graph) -> dict[str, Origin]:
+    calls = (node for node in graph.nodes if node.op == "call_function")
+    return {root_name(node): origin for node in calls if (origin := node_origin(node))}
 
 
-def location_of(node: Node) -> str:
-    """As in "module 'block.conv' (Conv2d), model.py:12". Empty if the node does not say."""
-    parts = []
+def node_origin(node: Node) -> Origin | None:
+    path = kind = None
     if modules := node.meta.get("nn_module_stack"):
         path, kind = list(modules.values())[-1]
         kind = getattr(kind, "__name__", str(kind)).rpartition(".")[2]
-        parts.append(f"module '{path}' ({kind})" if path else f"{kind}.forward")
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-    own = [f"{Path(file).name}:{line}" for file, line in frames if is_own_file(file)]
-    return ", ".join([*parts, *own[-1:]])
+    own = [(Path(file).name, int(line)) for file, line in frames if is_own_file(file)]
+    return Origin(path, kind, *own[-1] if own else ()) if kind or own else None
 
 
 def is_own_file(file: str) -> bool:

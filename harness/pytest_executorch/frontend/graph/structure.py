@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -108,12 +109,13 @@ def names_a_module(serialized: str) -> bool:
     return not {"default_factory_module", "__enum__"}.isdisjoint(texts_of(serialized))
 
 
-def texts_of(value: Any) -> list[str]:
-    """Those of a serialized spec, decoded. A node's context is JSON within JSON."""
-    if isinstance(value, str):
-        try:
-            return texts_of(json.loads(value))
-        except ValueError:
-            return [value]
-    parts = [*value, *value.values()] if isinstance(value, dict) else value
-    return [text for part in parts for text in texts_of(part)] if isinstance(parts, list) else []
+def texts_of(serialized: str) -> list[str]:
+    """Those of a spec, decoded as torch would: a node's context is JSON within JSON."""
+
+    def decoded(node: dict[str, Any]) -> list[Any]:
+        with suppress(KeyError, TypeError, ValueError):
+            node["context"] = json.loads(node["context"], object_pairs_hook=list)
+        return list(node.items())
+
+    leaves = pytree.tree_leaves(json.loads(serialized, object_hook=decoded))
+    return [leaf for leaf in leaves if isinstance(leaf, str)]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ...errors import ConfigError
-from ...pte.values import HostValue, numpy_dtype
+from ...pte.values import Array, HostValue, numpy_dtype
 
 TorchValue = torch.Tensor | int | float | bool | str | None
 
@@ -42,3 +42,10 @@ def to_torch(value: HostValue) -> TorchValue:
 def copied(value: Any) -> Any:
     """Keeps a tensor's strides, which decide the program's dim order."""
     return value.detach().clone() if isinstance(value, torch.Tensor) else value
+
+
+def like(value: torch.Tensor, content: Array) -> torch.Tensor:
+    """The content, laid out as the value is."""
+    replacement = to_torch(np.array(content))
+    assert isinstance(replacement, torch.Tensor)
+    return torch.empty_like(value).copy_(replacement)

@@ -6,7 +6,7 @@ import torch
 from torch.export import ExportedProgram
 
 from ...errors import ConfigError
-from ..graph.provenance import location_of
+from ..graph.provenance import node_origin
 
 _TRAINING_ARGUMENT = 5
 
@@ -20,7 +20,7 @@ def refuse_training(graph: torch.fx.Graph) -> None:
     for node in graph.find_nodes(op="call_function", target=torch.ops.aten.batch_norm.default):
         if node.args[_TRAINING_ARGUMENT]:
             raise ConfigError(
-                f"the converted model has a batch norm ({location_of(node) or node.name}) in "
+                f"the converted model has a batch norm ({node_origin(node) or node.name}) in "
                 "training mode. Call move_exported_model_to_eval on it. CortexMQuantizer folds no "
                 "batch norm during QAT, so for int8 throughout, fold them before prepare_qat_pt2e."
             )

@@ -10,8 +10,9 @@ from torch.export import Dim, ExportedProgram
 from torch.utils import _pytree as pytree
 
 from ...errors import ConfigError
+from ...fault import Fault
 from ...pte.values import Sample, Samples
-from ..graph.compile_blame import describe_culprit
+from ..graph.compile_blame import blame_model
 from ..graph.phases import phase
 from ..graph.provenance import is_converted
 from ..graph.structure import Inputs, flatten, unflatten
@@ -22,7 +23,7 @@ from .loading import Model as Model
 from .loading import private_copy, use_as_forward
 from .passes import Rewrite, apply_pass, pass_name
 
-_LARGEST_BOUND = 1 << 31
+LARGEST_BOUND = 1 << 31
 
 
 class ExportedModel:
@@ -69,10 +70,10 @@ class ExportedModel:
     def phase(self, name: str, in_pass: str = "") -> AbstractContextManager[None]:
         """A phase whose errors name the module and line."""
 
-        def culprit(error: BaseException) -> list[str]:
-            return describe_culprit(error, self._original, getattr(self, "exported", None), name)
+        def blame(fault: Fault, error: BaseException) -> Fault:
+            return blame_model(fault, error, self._original, getattr(self, "exported", None))
 
-        return phase(name, culprit, in_pass)
+        return phase(name, blame, in_pass)
 
     def flat(self, inputs: Inputs, what: str) -> list[TorchValue]:
         """Flat, and laid out in memory as the graph was traced."""
@@ -175,7 +176,7 @@ class ExportedModel:
         bounds = self.exported.range_constraints.get(expression)
         if not expression.is_Symbol or bounds is None:
             return Dim.AUTO
-        upper = int(bounds.upper) if bounds.upper < _LARGEST_BOUND else None
+        upper = int(bounds.upper) if bounds.upper < LARGEST_BOUND else None
         name = str(expression)
         return symbols.setdefault(name, Dim(name, min=int(bounds.lower), max=upper))
 

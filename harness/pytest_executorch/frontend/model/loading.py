@@ -56,7 +56,7 @@ def _load(path: Path) -> ExportedProgram:
         )
     import torch.ao.quantization.fx._decomposed  # A converted model's operators.
 
-    from ..pt2 import as_data
+    from .pt2 import as_data
 
     with phase(f"load {path}"):
         return torch.export.load(as_data(path))

@@ -1,84 +1,54 @@
-"""Runs a lowered graph so that each operator gets another run's values, and judges each alone."""
+"""Pairs each operator of a lowered graph with another run's value, so that it is judged alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
-from torch.fx import GraphModule, Interpreter, Node
+from torch.fx import Node
 
+from ...fault import Site
 from ...pte.values import Array
-from ...verify.compare import Comparison
-from ...verify.lockstep import OperatorJudge
+from ...verify.lockstep import Lockstep
+from ..graph.dataflow import operator_of
 from ..graph.provenance import root_name
-from ..graph.tensors import to_numpy, to_torch
-
-# What a node's result should be. Any one of several will do, and with none it is not compared.
-Counterparts = Callable[[Node], Sequence[Array]]
-
-
-def operator_of(node: Node) -> str:
-    schema = getattr(node.target, "_schema", None)
-    return str(schema.name if schema else node.target)
-
-
-class Disagreement(Exception):
-    def __init__(self, node: Node, comparison: Comparison) -> None:
-        self.node, self.comparison = node, comparison
+from ..graph.tensors import like, to_numpy
+from .counterparts import Pairs
 
 
 @dataclass
-class Coverage:
-    judged: set[Node] = field(default_factory=set)
-    unjudged: set[str] = field(default_factory=set)
+class ByName:
+    """A hook for one walk. Each result is replaced by its counterpart, of which any one will do.
 
-
-class GuidedRun(Interpreter):
-    """A result that agrees with its counterpart is replaced by it, so that no error is passed on.
-
-    A node that has no counterpart is judged together with the next one that has.
+    A node that has none is judged together with the next one that has.
     """
 
-    def __init__(
-        self,
-        graph: GraphModule,
-        counterparts: Counterparts,
-        judge: OperatorJudge,
-        coverage: Coverage,
-    ) -> None:
-        super().__init__(graph)
-        self.extra_traceback = False
-        self._counterparts = counterparts
-        self._judge = judge
-        self._coverage = coverage
-        # By node: the model's operators whose own rounding its value still carries.
-        self._rounded_by: dict[Node, set[str]] = {}
-        # By node: an earlier result that had the right values in another order.
-        self._suspects: dict[Node, Disagreement] = {}
+    lockstep: Lockstep
+    counterparts: Pairs
+    site_of: Callable[[Node], Site]
+    # By node: the model's operators whose own rounding its value still carries.
+    _rounded_by: dict[Node, set[str]] = field(default_factory=dict)
+    # By node: an earlier result that had the right values in another order.
+    _suspects: dict[Node, tuple[Node, Array, Array]] = field(default_factory=dict)
 
-    def run_node(self, node: Node) -> Any:
-        value, sources = super().run_node(node), node.all_input_nodes
+    def __call__(self, node: Node, value: Any) -> Any:
+        lockstep, sources = self.lockstep, node.all_input_nodes
         rounded_by = set[str]().union(*(self._rounded_by.get(one, ()) for one in sources))
         suspect = next((self._suspects[one] for one in sources if one in self._suspects), None)
-        if isinstance(value, torch.Tensor) and node.op == "call_function":
+        if isinstance(value, torch.Tensor) and node.op == "call_function" and not lockstep.fault:
             actual = np.asarray(to_numpy(value))
             if (wanted := self._closest(node, actual)) is not None:
-                comparison = self._judge.compare(wanted, actual, may_round=True)
-                if comparison.passed and (bias := self._judge.bias(node, wanted, actual)):
-                    raise Disagreement(node, bias)
-                if comparison.passed:
-                    self._coverage.judged.add(node)
-                    return like(value, wanted)
+                if lockstep.compare(wanted, actual).passed:
+                    return like(value, self._show(node, wanted, actual))
                 if rounded_by - {root_name(node)}:  # It may only have amplified that rounding.
-                    self._coverage.unjudged.add(operator_of(node))
+                    lockstep.unjudged.add(operator_of(node))
                     return like(value, wanted)
-                suspect = suspect or Disagreement(node, comparison)
-                if _computes_codes(node) or _is_output(node):
-                    raise suspect
-                wanted, actual = np.sort(wanted, axis=None), np.sort(actual, axis=None)
-                if not self._judge.compare(wanted, actual, True).passed:
-                    raise suspect
+                suspect = suspect or (node, wanted, actual.copy())
+                is_reordered = lockstep.compare(np.sort(wanted, None), np.sort(actual, None)).passed
+                if _computes_codes(node) or _is_output(node) or not is_reordered:
+                    self._show(*suspect)
+                    return like(value, wanted)
             if _computes_codes(node):
                 rounded_by.add(root_name(node))
         self._rounded_by[node] = rounded_by
@@ -86,10 +56,13 @@ class GuidedRun(Interpreter):
             self._suspects[node] = suspect
         return value
 
+    def _show(self, node: Node, wanted: Array, actual: Array) -> Array:
+        return self.lockstep.show(node, self.site_of(node), wanted, actual)
+
     def _closest(self, node: Node, actual: Array) -> Array | None:
         candidates = [
             laid_out
-            for wanted in self._counterparts(node)
+            for wanted in self.counterparts.get(node, ())
             if wanted.dtype == actual.dtype
             for laid_out in _layouts(wanted, actual.shape)
         ]
@@ -97,7 +70,7 @@ class GuidedRun(Interpreter):
             return candidates[0] if candidates else None
         return min(
             candidates,
-            key=lambda one: (self._judge.compare(one, actual, True).off, (one != actual).sum()),
+            key=lambda one: (self.lockstep.compare(one, actual).off, (one != actual).sum()),
         )
 
 
@@ -114,9 +87,3 @@ def _computes_codes(node: Node) -> bool:
 
 def _is_output(node: Node) -> bool:
     return any(user.op == "output" for user in node.users)
-
-
-def like(value: torch.Tensor, content: Array) -> torch.Tensor:
-    replacement = to_torch(np.array(content))
-    assert isinstance(replacement, torch.Tensor)
-    return torch.empty_like(value).copy_(replacement)

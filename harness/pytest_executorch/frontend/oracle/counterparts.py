@@ -6,28 +6,26 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.fx import GraphModule, Interpreter, Node
+from torch.fx import GraphModule, Node
 
 from ...device.trace import Trace
 from ...pte.method import Method
 from ...pte.values import Array, HostValue
+from ..graph.dataflow import operator_of
 from ..graph.provenance import is_quantize, root_name
 from ..graph.tensors import copied, to_numpy
-from .by_name import operator_of
+from ..graph.walk import Hook
 
 Pairs = dict[Node, list[Array]]
 
 
-class Recorder(Interpreter):
-    def __init__(self, graph: GraphModule) -> None:
-        super().__init__(graph)
-        self.values: dict[Node, Array] = {}
-
-    def run_node(self, node: Node) -> Any:
-        value = super().run_node(node)
+def recording(values: dict[Node, Array]) -> Hook:
+    def record(node: Node, value: Any) -> Any:
         if node.op == "call_function" and isinstance(value, torch.Tensor):
-            self.values[node] = np.asarray(to_numpy(copied(value)))
+            values[node] = np.asarray(to_numpy(copied(value)))
         return value
+
+    return record
 
 
 def pair_with_model(lowered: GraphModule, values: dict[Node, Array]) -> Pairs:

@@ -1,47 +1,66 @@
-"""Answers the verdict's questions about the graphs behind a compiled program."""
+"""Answers the verdict's questions about the graphs behind a program that was compiled here."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch.fx import GraphModule, Interpreter
+from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
 from ...cache import digest
 from ...device.trace import Trace
-from ...errors import CompileError, causes_of
+from ...errors import CheckFailed, CompileError, causes_of
+from ...fault import Fault, Site
+from ...pte.explain import site_of
 from ...pte.outputs import Output
 from ...pte.values import Samples
-from ...verify import lockstep
 from ...verify.compare import Tolerance
-from ...verify.finding import Finding, Inspection
+from ...verify.lockstep import Inspection, Lockstep
+from ...verify.oracle import GraphOracle
 from ..compiler.compilation import Compilation
+from ..graph.dataflow import operator_of
 from ..graph.fingerprint import samples_key
 from ..graph.phases import phase, summarize
-from ..graph.provenance import root_name, source_locations
+from ..graph.provenance import origins_by_root, root_name
 from ..graph.tensors import to_sample
+from ..graph.walk import Hook, walk
 from ..model.exported import preserved_state
-from .by_name import Coverage, Disagreement, GuidedRun, operator_of
-from .counterparts import Pairs, Recorder, pair_outputs, pair_with_device, pair_with_model
-from .dithering import DITHERED_RUNS, Dithered
+from .by_name import ByName
+from .counterparts import pair_outputs, pair_with_device, pair_with_model, recording
+from .dithering import DITHERED_RUNS, dithered
 from .integer_kernels import exact_convolutions
+from .rewrites import faulty_pass
+from .torch_oracle import TorchOracle
 
 
-class _Faulty(Exception):
-    """Keeps a fault out of the cache, which holds only that none was found."""
+class ModelOracle(TorchOracle, GraphOracle):
+    is_compiled_here = True
 
+    def __init__(
+        self,
+        compilation: Compilation,
+        samples: Samples,
+        floats: Samples,
+        tolerance: Tolerance,
+        float_outputs: Callable[[Samples], Samples],
+    ) -> None:
+        """`floats` are those of the first samples. There are none if there is no float model."""
+        super().__init__(compilation.cache)
+        self.compilation, self.samples = compilation, samples
+        self.frozen_state = compilation.frozen_state
+        self._floats, self._tolerance, self._float_outputs = floats, tolerance, float_outputs
 
-@dataclass(frozen=True)
-class ModelGraphs:
-    compilation: Compilation
-    samples: Samples
-    tolerance: Tolerance
-    float_outputs: Callable[[Samples], Samples]  # There are none if there is no float model.
+    def faulty_pass(self) -> Fault | None:
+        return faulty_pass(self.compilation.model, self.samples, self._floats, self._tolerance)
+
+    def scores(self, position: int) -> tuple[Samples, Samples] | None:
+        if self.compilation.model.is_converted:
+            return None
+        return self.compilation.scores(self.samples, len(self._floats), position)
 
     def lowered_outputs(self) -> Samples | str:
         try:
@@ -56,34 +75,34 @@ class ModelGraphs:
     def inspect_lowering(self, numbers: Sequence[int]) -> Inspection:
         def write(folder: Path) -> None:
             if (found := self._inspect_lowering(numbers)).fault:
-                raise _Faulty(found)
+                raise CheckFailed(found.fault)  # Kept out of the cache: its source line may move.
             (folder / "inspection.json").write_text(json.dumps([found.judged, found.unjudged]))
 
-        detail = digest(self.tolerance, samples_key(self.samples[number] for number in numbers))
+        detail = digest(self._tolerance, samples_key(self.samples[number] for number in numbers))
         try:
             with self.compilation.stored("inspections", detail, write) as folder:
                 judged, unjudged = json.loads((folder / "inspection.json").read_bytes())
-        except _Faulty as faulty:
-            inspection: Inspection = faulty.args[0]
-            return inspection
+        except CheckFailed as failure:
+            return Inspection(failure.fault)
         return Inspection(None, judged, tuple(unjudged))
 
     @contextmanager
-    def following(self) -> Iterator[Callable[[Trace], Finding | None]]:
+    def following(self) -> Iterator[Callable[[Trace], Fault | None]]:
         lowered, method = self.compilation.lowered, self.compilation.program.method()
-        judge, outputs = self._judge(), self.compilation.program.outputs(method)
+        lockstep = self._lockstep(
+            "Every kernel is right, but the .pte parts from the lowered graph at"
+        )
+        outputs = self.compilation.program.outputs(method)
 
-        def follow(trace: Trace) -> Finding | None:
+        def follow(trace: Trace) -> Fault | None:
             assert isinstance(lowered, GraphModule)
             pairs, instructions = pair_with_device(lowered, method, trace)
             returned = trace.outputs[len(trace.outputs) - len(outputs) :]
             pairs |= pair_outputs(lowered, list(map(Output.real, outputs, returned)))
             with phase("lowered reference"):
-                found = self._guide(lowered, trace.sample, pairs, judge, Coverage())
-            if found is None:
-                return None
-            cause = "Every kernel is right, but the .pte parts from the lowered graph at"
-            return self._finding("device", cause, found, instructions.get(found.node))
+                sites = self._sites(trace.sample, instructions)
+                self._walk(lowered, trace.sample, ByName(lockstep, pairs, sites))
+            return lockstep.fault
 
         with preserved_state(lowered):
             yield follow
@@ -93,9 +112,9 @@ class ModelGraphs:
 
         def model(seed: int) -> Callable[..., Any]:
             assert compilation.quantized
-            return Dithered(compilation.quantized, seed)
+            return dithered(compilation.quantized, seed)
 
-        return self.float_outputs(chosen), [
+        return self._float_outputs(chosen), [
             compilation.outputs_of(f"dithered reference {seed}", partial(model, seed), chosen)
             for seed in range(DITHERED_RUNS)
         ]
@@ -105,42 +124,36 @@ class ModelGraphs:
         if not isinstance(lowered, GraphModule):
             return Inspection(unjudged=("the inside of a delegate",))
         reference = self.compilation.quantized or self.compilation.model.graph()
-        judge, coverage = self._judge(), Coverage()
+        lockstep = self._lockstep("First value to part from the reference")
         with phase("lowered reference"), preserved_state(reference), preserved_state(lowered):
             for number in numbers:
-                recorder = Recorder(reference)
-                outputs = to_sample(tree_leaves(self._run(recorder, number)))
-                pairs = pair_with_model(lowered, recorder.values) | pair_outputs(lowered, outputs)
-                if found := self._guide(lowered, number, pairs, judge, coverage):
-                    cause = "First value to part from the reference"
-                    fault = self._finding("lower", cause, found, None)
-                    return Inspection(replace(fault, sample=number))
-        return Inspection(None, len(coverage.judged), tuple(sorted(coverage.unjudged)))
+                values: dict[Node, Any] = {}
+                outputs = to_sample(tree_leaves(self._walk(reference, number, recording(values))))
+                pairs = pair_with_model(lowered, values) | pair_outputs(lowered, outputs)
+                self._walk(lowered, number, ByName(lockstep, pairs, self._sites(number, {})))
+                if lockstep.fault:
+                    break
+        return lockstep.inspection
 
-    def _guide(
-        self,
-        lowered: GraphModule,
-        number: int,
-        pairs: Pairs,
-        judge: lockstep.OperatorJudge,
-        coverage: Coverage,
-    ) -> Disagreement | None:
-        try:
-            self._run(GuidedRun(lowered, lambda node: pairs.get(node, ()), judge, coverage), number)
-        except Disagreement as found:
-            return found
-        return None
-
-    def _run(self, interpreter: Interpreter, number: int) -> Any:
+    def _walk(self, graph: GraphModule, number: int, after: Hook) -> Any:
         inputs = self.compilation.model.inputs_of(self.samples[number])
         with torch.no_grad(), exact_convolutions():
-            flat = tree_leaves((inputs.args, inputs.kwargs))
-            return interpreter.run(*flat, enable_io_processing=False)
+            return walk(graph, after=after)(*inputs.args, **inputs.kwargs)
 
-    def _judge(self) -> lockstep.OperatorJudge:
-        compiled = self.compilation.program.compiled
-        return lockstep.OperatorJudge(self.tolerance, bool(compiled and compiled.is_quantized))
+    def _lockstep(self, lead: str) -> Lockstep:
+        program = self.compilation.program
+        is_quantized = bool(program.compiled and program.compiled.is_quantized)
+        return Lockstep(program, lead, self._tolerance, is_quantized)
 
-    def _finding(self, stage: Any, cause: str, found: Disagreement, index: int | None) -> Finding:
-        origin = source_locations(self.compilation.model.exported.graph).get(root_name(found.node))
-        return Finding(stage, cause, index, operator_of(found.node), origin, found.comparison)
+    def _sites(self, sample: int, instructions: Mapping[Node, int]) -> Callable[[Node], Site]:
+        program = self.compilation.program
+        origins = origins_by_root(self.compilation.model.exported.graph)
+
+        def site(node: Node) -> Site:
+            if node in instructions:
+                return site_of(program, program.method(), instructions[node], sample)
+            return Site(
+                operator=operator_of(node), origin=origins.get(root_name(node)), sample=sample
+            )
+
+        return site

@@ -5,31 +5,32 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...cache import Cache, digest
-from ...pte.method import Method, TensorSpec
+from ...device.interpreter.program import NotInterpretable, ProgramInterpreter
+from ...pte.method import Method, TensorSpec, is_primitive
 from ...pte.program import Program
 from ...pte.samples import load_samples, save_samples
 from ...pte.values import Samples
 from ..compiler.installation import installation_fingerprint
+from ..graph.allowed_operators import require_allowed_in_program
 from ..graph.fingerprint import Unknowable, samples_key
+from ..graph.phases import summarize
 
 # Their code is covered by the fingerprint of the installation.
 _KNOWN = ("aten::", "cortex_m::", "dim_order_ops::", "executorch_prim::", "quantized_decomposed::")
 
 
-class _NoOutputs(Exception):
-    pass
-
-
 def own_outputs(program: Program, method: Method, samples: Samples, cache: Cache) -> Samples | str:
     def write(folder: Path) -> None:
-        from ...device.interpreter.program import NotInterpretable, ProgramInterpreter
+        from .recompute import recompute
 
-        try:
-            interpreter = ProgramInterpreter(method)
-            with (folder / "outputs.npz").open("wb") as stream:
-                save_samples(map(interpreter.run, samples), stream)
-        except NotInterpretable as error:
-            raise _NoOutputs(error) from None
+        interpreter = ProgramInterpreter(method, recompute)
+        for name in (name for name in method.operators if not is_primitive(name)):
+            try:
+                require_allowed_in_program(name)
+            except LookupError as error:
+                raise NotInterpretable(f"Python does not run {name}: {error}") from None
+        with (folder / "outputs.npz").open("wb") as stream:
+            save_samples(map(interpreter.run, samples), stream)
 
     key = None
     with suppress(Unknowable):
@@ -42,5 +43,6 @@ def own_outputs(program: Program, method: Method, samples: Samples, cache: Cache
     try:
         with cache.entry("references", key, write) as folder:
             return load_samples(io.BytesIO((folder / "outputs.npz").read_bytes()))
-    except _NoOutputs as reason:
-        return str(reason)
+    except NotInterpretable as error:
+        cause = error.__cause__
+        return f"{error} ({summarize(cause).splitlines()[0]:.120})" if cause else str(error)

@@ -4,139 +4,132 @@ No names tie the two together, so each tensor that the model quantizes is looked
 program's results. One that is within a code takes its place, and so no rounding is passed on.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch.fx import GraphModule, Interpreter, Node
+from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
-from ...device.trace import Trace
-from ...pte.explain import origin_of
+from ...cache import Cache
+from ...device.interpreter.program import ProgramInterpreter
+from ...fault import Kind, Site
+from ...pte.explain import site_of
 from ...pte.grid import CODE_TYPES
 from ...pte.values import Array, Sample, Samples
 from ...verify.case import Case
-from ...verify.compare import Comparison, compare
-from ...verify.finding import Finding, Inspection
-from ...verify.lockstep import OperatorJudge
-from ...verify.ready import PythonOperators
+from ...verify.compare import Tolerance, compare
+from ...verify.lockstep import Inspection, Lockstep
+from ...verify.oracle import GraphOracle
 from ..graph.phases import phase
 from ..graph.provenance import is_quantize
-from ..graph.tensors import to_numpy, to_sample
+from ..graph.tensors import like, to_numpy, to_sample
+from ..graph.walk import walk
 from ..model.exported import preserved_state
 from ..model.references import ReferenceModel
-from .by_name import like
-from .dithering import DITHERED_RUNS, Dithered
+from .dithering import DITHERED_RUNS, dithered
+from .torch_oracle import TorchOracle
 
-_PARTS = "The program parts from the reference at"
+_SAME = "Was the program made from this very model, with the same calibration?"
 
 
-@dataclass(frozen=True)
-class ReadyGraphs:
-    case: Case
-    python: PythonOperators
-    reference: ReferenceModel
-    graph: GraphModule
-    inputs: Samples  # As the reference takes them.
+class ProgramOracle(TorchOracle, GraphOracle):
+    def __init__(
+        self,
+        cache: Cache,
+        reference: ReferenceModel,
+        graph: GraphModule,
+        inputs: Samples,
+        tolerance: Tolerance,
+        run: Case,
+    ) -> None:
+        """`inputs` are the run's, as the reference takes them."""
+        super().__init__(cache)
+        self._reference, self._graph, self._inputs = reference, graph, inputs
+        self._tolerance, self._run = tolerance, run
 
     def lowered_outputs(self) -> Samples | str:
-        case = self.case
-        outputs = self.python.outputs(case.program, case.method, case.samples)
+        run = self._run
+        outputs = self.own_outputs(run.program, run.method, run.samples)
         if isinstance(outputs, str):
             return f"cannot run on the host: {outputs}"
-        return [case.real(case.returned(values)) for values in outputs]
+        return list(map(run.real, outputs))
 
     def inspect_lowering(self, numbers: Sequence[int]) -> Inspection:
-        from ...device.interpreter.program import ProgramInterpreter
-
-        case, method = self.case, self.case.method
-        program, judge = ProgramInterpreter(method), OperatorJudge(case.tolerance, True)
-        judged, unjudged = set[int](), set[str]()
-        with phase("lowered reference"), preserved_state(self.graph), torch.no_grad():
+        run, lead = self._run, "The program parts from the reference at"
+        program = ProgramInterpreter(run.method, self.recompute)
+        lockstep = Lockstep(run.program, lead, self._tolerance, True)
+        with phase("lowered reference"), preserved_state(self._graph), torch.no_grad():
             for number in numbers:
-                results = [
-                    (index, value)
-                    for index in program.steps(case.samples[number])
-                    for value in map(program.read, method.results(method.instructions[index]))
-                    if isinstance(value, np.ndarray) and value.dtype.name in CODE_TYPES
-                ]
-                run = _MatchingRun(self.graph, results, judge)
-                inputs = self.reference.inputs_of(self.inputs[number])
-                flat = tree_leaves((inputs.args, inputs.kwargs))
-                wanted = to_sample(tree_leaves(run.run(*flat, enable_io_processing=False)))
-                unmatched = [
-                    index
-                    for index, _ in results
-                    if index not in run.matched
-                    and "::quantized_" in method.instructions[index].name
-                ]
-                if run.biased:
-                    return Inspection(replace(self._finding(*run.biased), sample=number))
-                if not self._agree(wanted, case.real(case.returned(program.outputs())), judge):
-                    cause = "The program's quantized layers all agree with the reference."
-                    fault = self._finding(unmatched[0]) if unmatched else Finding("lower", cause)
-                    return Inspection(replace(fault, sample=number))
-                judged |= run.matched
-                unjudged |= {method.instructions[index].name for index in unmatched}
-        return Inspection(None, len(judged), tuple(sorted(unjudged)))
-
-    def following(self) -> AbstractContextManager[Callable[[Trace], Finding | None]]:
-        """Here the lowered graph is the .pte itself, so they cannot part."""
-        return nullcontext(lambda trace: None)
+                self._inspect(program, lockstep, number)
+                if fault := lockstep.fault:
+                    return Inspection(fault.with_hints(_SAME if fault.site.operator else None))
+        return lockstep.inspection
 
     def dithered(self, numbers: Sequence[int]) -> tuple[Samples, list[Samples]]:
-        chosen = [self.inputs[number] for number in numbers]
-        models = (Dithered(self.graph, seed) for seed in range(DITHERED_RUNS))
-        return (), [self.reference.outputs_of(model, chosen) for model in models]
+        chosen = [self._inputs[number] for number in numbers]
+        models = (dithered(self._graph, seed) for seed in range(DITHERED_RUNS))
+        return (), [self._reference.outputs_of(model, chosen) for model in models]
 
     def texts(self) -> dict[str, str]:
-        return {"quantized": self.graph.print_readable(print_output=False, include_stride=True)}
+        return {"quantized": self._graph.print_readable(print_output=False, include_stride=True)}
 
-    def _agree(self, wanted: Sample, actual: Sample, judge: OperatorJudge) -> bool:
+    def _inspect(self, program: ProgramInterpreter, lockstep: Lockstep, number: int) -> None:
+        run, method, matched = self._run, self._run.method, set[int]()
+        site = partial(site_of, run.program, method, sample=number)
+        results = [
+            (index, value)
+            for index in program.steps(run.samples[number])
+            for value in map(program.read, method.results(method.instructions[index]))
+            if isinstance(value, np.ndarray) and value.dtype.name in CODE_TYPES
+        ]
+
+        def pair(node: Node, value: Any) -> Any:
+            wanted = np.asarray(to_numpy(value)) if is_quantize(node) else None
+            if wanted is None or not (near := list(_within_a_code(wanted, results))):
+                return value
+            least, index, codes = min(near, key=lambda one: (one[0], one[1] in matched))
+            matched.update(other for differing, other, _ in near if differing == least)
+            lockstep.show(node, site(index), wanted, codes)
+            return like(value, codes)
+
+        inputs = self._reference.inputs_of(self._inputs[number])
+        wanted = to_sample(
+            tree_leaves(walk(self._graph, after=pair)(*inputs.args, **inputs.kwargs))
+        )
+        layers = (
+            index for index, _ in results if "::quantized_" in method.instructions[index].name
+        )
+        unmatched = [index for index in layers if index not in matched]
+        lockstep.judged |= matched
+        lockstep.unjudged |= {method.instructions[index].name for index in unmatched}
+        if self._agree(wanted, run.real(program.outputs()), lockstep):
+            return
+        if unmatched:
+            lockstep.blame(Kind.WRONG_RESULT, site(unmatched[0]))
+        else:
+            lead = "The program's quantized layers all agree with the reference."
+            lockstep.blame(Kind.NO_CULPRIT, Site(sample=number), lead=lead)
+
+    def _agree(self, wanted: Sample, actual: Sample, lockstep: Lockstep) -> bool:
         return all(
-            judge.compare(one, other, False).passed
+            lockstep.compare(one, other, False).passed
             if isinstance(one, np.ndarray) and isinstance(other, np.ndarray) and not output.step
-            else compare(output, 0, one, other, self.case.tolerance).passed
-            for output, one, other in zip(self.case.outputs, wanted, actual, strict=True)
+            else compare(output, 0, one, other, self._tolerance).passed
+            for output, one, other in zip(self._run.outputs, wanted, actual, strict=True)
         )
 
-    def _finding(self, index: int, comparison: Comparison | None = None) -> Finding:
-        origin = origin_of(self.case.program, self.case.method, index)
-        hint = "Was the program made from this very model, with the same calibration?"
-        return Finding("lower", _PARTS, index, None, origin, comparison, hint)
 
-
-class _MatchingRun(Interpreter):
-    def __init__(
-        self, graph: GraphModule, results: list[tuple[int, Array]], judge: OperatorJudge
-    ) -> None:
-        super().__init__(graph)
-        self.matched: set[int] = set()
-        self.biased: tuple[int, Comparison] | None = None
-        self._results = results
-        self._judge = judge
-
-    def run_node(self, node: Node) -> Any:
-        value = super().run_node(node)
-        if not is_quantize(node):
-            return value
-        wanted = np.asarray(to_numpy(value))
-        near = [
-            (np.count_nonzero(codes != wanted), index, codes)
-            for index, result in self._results
-            for codes in _layouts(result, wanted)
-            if abs(codes.astype(np.int32) - wanted).max(initial=0) <= 1
-        ]
-        if not near:
-            return value
-        least, index, codes = min(near, key=lambda one: (one[0], one[1] in self.matched))
-        self.matched |= {other for differing, other, _ in near if differing == least}
-        if bias := self._judge.bias(node, wanted, codes):
-            self.biased = self.biased or (index, bias)
-        return like(value, codes)
+def _within_a_code(
+    wanted: Array, results: list[tuple[int, Array]]
+) -> Iterator[tuple[int, int, Array]]:
+    """How many codes differ, the instruction, and its result in the layout that is wanted."""
+    for index, result in results:
+        for codes in _layouts(result, wanted):
+            if abs(codes.astype(np.int32) - wanted).max(initial=0) <= 1:
+                yield int(np.count_nonzero(codes != wanted)), index, codes
 
 
 def _layouts(result: Array, wanted: Array) -> Iterator[Array]:

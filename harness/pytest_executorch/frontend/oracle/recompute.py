@@ -7,8 +7,8 @@ import torch
 
 from ...pte.method import DTYPES, Instruction, Method, TensorSpec, ValueList
 from ...pte.values import HostValue, unpack
-from ..allowed_operators import require_allowed_in_program
 from ..compiler import executorch_calls  # noqa: F401  (registers the cortex_m operators)
+from ..graph.allowed_operators import require_allowed_in_program
 from ..graph.phases import quiet
 from ..graph.tensors import to_numpy, to_torch
 from .integer_kernels import exact_convolutions

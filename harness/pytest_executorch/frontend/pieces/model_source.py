@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from ..graph.structure import Inputs
 from .cutting import without_rounding
 from .literals import Code, Unwritable, literal
-from .piece import Branch, Call, Piece, Ref, Step
+from .piece import Branch, Call, Operation, Piece, Ref
 
 _INDENT = " " * 4
 _COLUMNS = 100
@@ -45,7 +45,7 @@ def as_check(piece: Piece) -> tuple[torch.nn.Module, Inputs, dict[str, Any]]:
 def models_source(piece: Piece) -> str:
     """It needs the names `torch`, `aten` and `WEIGHTS`."""
     parts: list[Iterable[str]] = [_class("Model", piece)]
-    if any(step.annotations for step in piece.operators):
+    if any(operation.annotations for operation in piece.operators):
         parts.insert(0, [_ANNOTATE])
     if piece.is_own_reference:
         parts.append(_class("FloatModel", without_rounding(piece), piece.inputs))
@@ -65,14 +65,16 @@ def _class(title: str, piece: Piece, inputs: Sequence[str] | None = None) -> Ite
         yield ""
     names = {name: f"self.{name}" for name in piece.constants}
     result = piece.outputs[0] if len(piece.outputs) == 1 else tuple(piece.outputs)
-    forward = _function("forward", inputs or piece.inputs, piece.steps, result, names, ["self"])
+    forward = _function(
+        "forward", inputs or piece.inputs, piece.operations, result, names, ["self"]
+    )
     yield from (_INDENT + line for line in forward)
 
 
 def _function(
     title: str,
     inputs: Sequence[str],
-    steps: Sequence[Step],
+    operations: Sequence[Operation],
     result: Any,
     names: dict[str, str],
     first: Sequence[str] = (),
@@ -86,18 +88,20 @@ def _function(
 
     names |= {name: fresh("x") for name in inputs}
     yield f"def {title}({', '.join([*first, *(names[name] for name in inputs)])}):"
-    for step in steps:
+    for operation in operations:
         branches = {
-            leaf: fresh("branch") for leaf in tree_leaves(step.args) if isinstance(leaf, Branch)
+            leaf: fresh("branch")
+            for leaf in tree_leaves(operation.args)
+            if isinstance(leaf, Branch)
         }
         for branch, name in branches.items():
-            body = _function(name, branch.inputs, branch.steps, branch.result, {})
+            body = _function(name, branch.inputs, branch.operations, branch.result, {})
             yield from (_INDENT + line for line in body)
-        args, kwargs = _written((step.args, step.kwargs), names, branches)
-        names[step.name] = fresh(step.operator.rpartition(":")[2].strip("_"))
-        lines = _assignment(names[step.name], step, args, kwargs)
-        if step.annotations and step.role == "operator":
-            yield f"{_INDENT}with preserve_node_meta(), annotate({literal(step.annotations)}):"
+        args, kwargs = _written((operation.args, operation.kwargs), names, branches)
+        names[operation.name] = fresh(operation.operator.rpartition(":")[2].strip("_"))
+        lines = _assignment(names[operation.name], operation, args, kwargs)
+        if operation.annotations and operation.role == "operator":
+            yield f"{_INDENT}with preserve_node_meta(), annotate({literal(operation.annotations)}):"
             lines = [_INDENT + line for line in lines]
         yield from lines
     yield f"{_INDENT}return {literal(_written(result, names, {}))}"
@@ -110,9 +114,9 @@ def _written(nest: Any, names: Mapping[str, str], branches: Mapping[Branch, str]
     return tree_map_only((Ref, Branch), code, nest)
 
 
-def _assignment(name: str, step: Step, args: Any, kwargs: Mapping[str, Any]) -> list[str]:
+def _assignment(name: str, operation: Operation, args: Any, kwargs: Mapping[str, Any]) -> list[str]:
     arguments = [*map(literal, args), *(f"{key}={literal(one)}" for key, one in kwargs.items())]
-    start, target = f"{_INDENT}{name} = ", step.target
+    start, target = f"{_INDENT}{name} = ", operation.target
     if getattr(target, "__module__", "") == "_operator" and target.__name__ in magic_methods:
         return [start + magic_methods[target.__name__].format(*arguments)]
     if isinstance(target, torch._ops.HigherOrderOperator):
@@ -120,7 +124,7 @@ def _assignment(name: str, step: Step, args: Any, kwargs: Mapping[str, Any]) -> 
     elif isinstance(target, torch._ops.OpOverload):
         start += literal(target).replace("torch.ops.aten.", "aten.")
     elif getattr(torch, target.__name__, None) is target:
-        start += f"torch.{step.operator}"
+        start += f"torch.{operation.operator}"
     else:
         raise Unwritable(target.__name__)
     listed = ", ".join(arguments)

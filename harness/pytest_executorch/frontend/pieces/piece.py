@@ -7,6 +7,7 @@ from typing import Any, Literal
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from ...fault import Origin
 from .values import Value
 
 # Only an "operator" counts. The others come and go with the operators beside them.
@@ -16,19 +17,19 @@ Call = Mapping[str, Value]  # By input name.
 
 @dataclass(frozen=True)
 class Ref:
-    """An input, a constant or a step's result."""
+    """An input, a constant or an operation's result."""
 
     name: str
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Operation:
     name: str
     target: Any
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
     role: Role = "operator"
-    origin: str = ""  # The user's module and line.
+    origin: Origin | None = None
     # What a quantizer has noted on a converted model's node, for its backend's passes to read.
     annotations: Mapping[str, Any] = field(default_factory=dict)
 
@@ -46,7 +47,7 @@ class Step:
     def writes(self) -> bool:
         return bool(getattr(getattr(self.target, "_schema", None), "is_mutable", False))
 
-    def with_operands(self, substitute: Callable[[Ref], Any]) -> "Step":
+    def with_operands(self, substitute: Callable[[Ref], Any]) -> "Operation":
         args, kwargs = tree_map_only(Ref, substitute, (self.args, self.kwargs))
         return replace(self, args=args, kwargs=kwargs)
 
@@ -56,7 +57,7 @@ class Branch:
     """The body of a condition or a loop. It is kept whole."""
 
     inputs: Sequence[str]
-    steps: Sequence[Step]
+    operations: Sequence[Operation]
     result: Any
     graph: torch.fx.GraphModule
 
@@ -70,7 +71,7 @@ class DynamicSize:
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    steps: Sequence[Step]
+    operations: Sequence[Operation]
     outputs: Sequence[Any]
     constants: Mapping[str, Value]
     parameters: Mapping[str, bool]  # Whether each needs a gradient. Other constants are buffers.
@@ -85,12 +86,12 @@ class Piece:
         return list(self.calls[0])
 
     @property
-    def operators(self) -> list[Step]:
-        return [step for step in self.steps if step.role == "operator"]
+    def operators(self) -> list[Operation]:
+        return [operation for operation in self.operations if operation.role == "operator"]
 
     @property
     def is_converted(self) -> bool:
-        return any(step.role == "dequantize" for step in self.steps)
+        return any(operation.role == "dequantize" for operation in self.operations)
 
     @property
     def elements(self) -> int:
@@ -120,25 +121,25 @@ class Piece:
         return replace(self, options={k: v for k, v in self.options.items() if k != name})
 
     def run(
-        self, calls: Sequence[Call], watch: Callable[[int, Step, dict[str, Any]], None]
+        self, calls: Sequence[Call], watch: Callable[[int, Operation, dict[str, Any]], None]
     ) -> None:
-        """`watch` gets the call's number, and the values so far, before each step."""
+        """`watch` gets the call's number, and the values so far, before each operation."""
         state = {name: value.tensor.clone() for name, value in self.constants.items()}
         for number, call in enumerate(calls):
             known = state | {name: value.tensor.clone() for name, value in call.items()}
-            for step in self.steps:
-                watch(number, step, known)
-                known[step.name] = _execute(step, known)
+            for operation in self.operations:
+                watch(number, operation, known)
+                known[operation.name] = _execute(operation, known)
 
 
 def names_in(nest: Any) -> list[str]:
     return [leaf.name for leaf in tree_leaves(nest) if isinstance(leaf, Ref)]
 
 
-def _execute(step: Step, known: Mapping[str, Any]) -> Any:
+def _execute(operation: Operation, known: Mapping[str, Any]) -> Any:
     def real(leaf: Ref | Branch) -> Any:
         return known[leaf.name] if isinstance(leaf, Ref) else leaf.graph
 
-    args, kwargs = tree_map_only((Ref, Branch), real, (step.args, step.kwargs))
+    args, kwargs = tree_map_only((Ref, Branch), real, (operation.args, operation.kwargs))
     with torch.no_grad():
-        return step.target(*args, **kwargs)
+        return operation.target(*args, **kwargs)

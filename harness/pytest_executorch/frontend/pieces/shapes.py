@@ -57,8 +57,10 @@ def proposals(piece: Piece, axes: Axes, floor: int = SMALLEST) -> Iterator[Piece
 
 def _sizes(piece: Piece) -> dict[tuple[str, int], int]:
     """Those that may change."""
-    recurrent = (step for step in piece.steps if step.operator.startswith(_RECURRENT))
-    fixed = {name for step in recurrent for name in step.operands[1:]}
+    recurrent = (
+        operation for operation in piece.operations if operation.operator.startswith(_RECURRENT)
+    )
+    fixed = {name for operation in recurrent for name in operation.operands[1:]}
     return {
         (name, axis): size
         for name, value in {**piece.constants, **piece.calls[0]}.items()
@@ -81,11 +83,13 @@ def _resized(piece: Piece, axes: Axes, size: int, target: int) -> Piece | None:
     def renumber(leaf: object) -> object:
         return target if type(leaf) is int and leaf == size else leaf
 
-    steps = [
-        replace(step, args=tree_map(renumber, step.args)) if step.role == "operator" else step
-        for step in piece.steps
+    operations = [
+        replace(operation, args=tree_map(renumber, operation.args))
+        if operation.role == "operator"
+        else operation
+        for operation in piece.operations
     ]
-    return smaller if runs(smaller := replace(smaller, steps=steps)) else None
+    return smaller if runs(smaller := replace(smaller, operations=operations)) else None
 
 
 def runs(piece: Piece) -> bool:

@@ -3,8 +3,8 @@
 import keyword
 import operator
 import re
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import fields, replace
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,29 +13,40 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils._sympy.value_ranges import bound_sympy
 
 from ...errors import CompileError, ConfigError
+from ...fault import Fault, Kind
+from ...verify.criteria import Criteria
 from ..compiler.compilation import Compiler
-from ..graph.provenance import location_of
+from ..graph.provenance import node_origin
 from ..graph.structure import Inputs, each_inputs, flatten
 from ..inputs.datasets import calibration_samples
 from ..inputs.randomness import perturbations
-from ..model.exported import ExportedModel, Model
-from ..options import CompileOptions
-from ..pieces.piece import Branch, Call, DynamicSize, Piece, Ref, Role, Step
+from ..model.exported import LARGEST_BOUND, ExportedModel, Model
+from ..options import CompileOptions, Options
+from ..pieces.piece import Branch, Call, DynamicSize, Operation, Piece, Ref, Role
 from ..pieces.values import Value
-from .symptom import Symptom
 
 # A piece holds these in another form, or they mean nothing for a part of the model.
 _ABSORBED_OPTIONS = (
     *("samples", "perturb", "calibration", "dynamic_shapes", "before_quantize", "method"),
     *("reference", "min_sqnr_db", "ops", "float_ops"),
 )
-_LARGEST_BOUND = 1 << 31
+_TOO_FEW = (
+    "the program has fewer calls than ops asks for, and so would any part of it. To find an "
+    'operator that stayed in float, shrink with float_ops="forbid" instead.'
+)
 
 
 def capture(
-    compiler: Compiler, model: Model, example: Inputs, given: Mapping[str, Any], symptom: Symptom
+    compiler: Compiler, model: Model, example: Inputs, given: Options, fault: Fault
 ) -> Piece:
-    exported = _export(model, example, given, symptom)
+    compiling, blames_a_pass = (
+        given.compiling,
+        fault.kind is Kind.FAULTY_PASS or fault.facts.get("step") == "before_quantize",
+    )
+    # After the user's passes, unless one of them is at fault. So a piece need not name them.
+    exported = _export(
+        model, example, replace(compiling, before_quantize=()) if blames_a_pass else compiling
+    )
     graph, seed = exported.graph(), compiler.settings.seed
     placeholders = graph.graph.find_nodes(op="placeholder")
     known: dict[Node, Any] = {
@@ -43,49 +54,53 @@ def capture(
         for node, value in zip(placeholders, exported.example, strict=True)
     }
     constants, parameters = _constants(graph, known)
-    steps, result = _steps(graph, known)
+    operations, result = _operations(graph, known)
 
     def call(values: Iterable[Any]) -> Call:
         pairs = zip(placeholders, values, strict=True)
         return {node.name: Value(one.detach()) for node, one in pairs if torch.is_tensor(one)}
 
-    samples = each_inputs(given.get("samples", ()), "samples")
+    samples = each_inputs(given.samples, "samples")
     calls = [exported.example, *(exported.flat(one, "a sample") for one in samples)]
-    if symptom.stage != "quantize":  # That stage does not look at them.
-        calls += perturbations(exported.example, given.get("perturb", 0), seed)
+    if fault.stage != "quantize":  # That stage does not look at them.
+        calls += perturbations(exported.example, given.perturb, seed)
     calibration: Iterable[Inputs] = ()
-    if given.get("calibration") is not None:
-        spooled = calibration_samples(given["calibration"], exported, seed)
+    if compiling.calibration is not None:
+        spooled = calibration_samples(compiling.calibration, exported, seed)
         calibration = map(exported.inputs_of, spooled)
-    options = {k: v for k, v in given.items() if k not in _ABSORBED_OPTIONS and v is not None}
-    options["flow"] = given.get("flow") or compiler.settings.flow or "cortex-m"
-    if symptom.blames_a_pass:
-        options["before_quantize"] = given["before_quantize"]
+    options = {k: v for k, v in given.given.items() if k not in _ABSORBED_OPTIONS and v is not None}
+    options["flow"] = compiling.flow or compiler.settings.flow or "cortex-m"
+    if blames_a_pass:
+        options["before_quantize"] = compiling.before_quantize
     return Piece(
-        steps,
+        operations,
         tree_leaves(result),
         constants,
         parameters,
         list(map(call, calls)),
         [call(flatten(one, exported.input_structure)) for one in calibration],
         _dynamic_sizes(graph, exported) if exported.dynamic_dims else {},
-        {**options, **symptom.criteria},
-        is_own_reference=exported.is_converted and symptom.stage == "quantize",
+        {**options, **_criteria(fault, given.criteria)},
+        is_own_reference=exported.is_converted and fault.stage == "quantize",
     )
 
 
-def _export(
-    model: Model, example: Inputs, given: Mapping[str, Any], symptom: Symptom
-) -> ExportedModel:
-    """After the user's passes, unless one of them is at fault. So a piece need not name them."""
-    names = {one.name for one in fields(CompileOptions)} & given.keys()
-    options = CompileOptions(**{name: given[name] for name in names})
+def _criteria(fault: Fault, asked: Criteria) -> dict[str, object]:
+    """Only the one that is broken, so that no piece fails before it gets to the fault."""
+    if fault.kind is Kind.WRONG_COUNTS and not fault.facts["exceeded"]:
+        raise ConfigError(_TOO_FEW)
+    by_kind: dict[Kind, dict[str, object]] = {
+        Kind.WRONG_COUNTS: {"ops": fault.facts.get("exceeded")},
+        Kind.FLOAT_COMPUTE: {"float_ops": asked.float_ops},
+        Kind.BIASED: {"qtol": 0},  # Alone, the operator is one step off, which would pass.
+    }
+    floor = asked.min_sqnr_db if fault.stage == "quantize" else None
+    return {"min_sqnr_db": floor, **by_kind.get(fault.kind, {})}
+
+
+def _export(model: Model, example: Inputs, options: CompileOptions) -> ExportedModel:
     try:
-        return ExportedModel(
-            model,
-            example,
-            replace(options, before_quantize=()) if symptom.blames_a_pass else options,
-        )
+        return ExportedModel(model, example, options)
     except CompileError as error:
         raise ConfigError(
             f"torch.export gives no graph of this model, so there is nothing to cut: {error}"
@@ -118,11 +133,11 @@ def _attribute_name(path: str, taken: Collection[str]) -> str:
     return name
 
 
-def _steps(graph: GraphModule, known: dict[Node, Any]) -> tuple[list[Step], Any]:
+def _operations(graph: GraphModule, known: dict[Node, Any]) -> tuple[list[Operation], Any]:
     def plain(nest: Any) -> Any:
         return tree_map_only(Node, known.__getitem__, _without_fx_types(nest))
 
-    steps = []
+    operations = []
     for node in graph.graph.nodes:
         if node.op == "get_attr" and node.users and node not in known:
             known[node] = _branch(operator.attrgetter(node.target)(graph))
@@ -130,10 +145,10 @@ def _steps(graph: GraphModule, known: dict[Node, Any]) -> tuple[list[Step], Any]
             args, kwargs = plain((node.args, node.kwargs))
             custom = node.meta.get("custom", {}).items()
             notes = {key: note for key, note in custom if not key.startswith("_torchdynamo")}
-            details = _role(node), location_of(node), notes
-            steps.append(Step(node.name, node.target, args, kwargs, *details))
+            details = _role(node), node_origin(node), notes
+            operations.append(Operation(node.name, node.target, args, kwargs, *details))
             known[node] = Ref(node.name)
-    return steps, plain(graph.graph.output_node().args[0])
+    return operations, plain(graph.graph.output_node().args[0])
 
 
 def _without_fx_types(nest: Any) -> Any:
@@ -148,8 +163,8 @@ def _branch(graph: object) -> Branch:
     if not isinstance(graph, GraphModule):
         raise ConfigError(f"the model holds a {type(graph).__name__}, which cannot be cut out")
     inputs = graph.graph.find_nodes(op="placeholder")
-    steps, result = _steps(graph, {node: Ref(node.name) for node in inputs})
-    return Branch([node.name for node in inputs], steps, result, graph)
+    operations, result = _operations(graph, {node: Ref(node.name) for node in inputs})
+    return Branch([node.name for node in inputs], operations, result, graph)
 
 
 def _role(node: Node) -> Role:
@@ -171,7 +186,7 @@ def _dynamic_sizes(graph: GraphModule, model: ExportedModel) -> dict[str, dict[i
     def dynamic(size: Any) -> DynamicSize:
         bounds = bound_sympy(size.node.expr, ranges)
         name = names.setdefault(size.node.expr, f"size_{len(names)}")
-        highest = int(bounds.upper) if bounds.upper < _LARGEST_BOUND else None
+        highest = int(bounds.upper) if bounds.upper < LARGEST_BOUND else None
         return DynamicSize(name, int(max(bounds.lower, 0)), highest)
 
     return {

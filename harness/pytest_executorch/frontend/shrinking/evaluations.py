@@ -3,26 +3,27 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...errors import ConfigError, failure_stage
+from ...errors import ConfigError
 from ...verify.verdict import Verdict
 from ..graph.structure import InputsLike
 from ..graph.tensors import to_sample
-from ..oracle.model_oracle import ModelGraphs
+from ..oracle.model_oracle import ModelOracle
 
 
 def check_behind(
     verdict: Verdict, inputs: InputsLike | None, given: Mapping[str, Any]
 ) -> tuple[InputsLike | None, dict[str, Any]]:
     """Its inputs and options. They come from the verdict, since the data set may be used up."""
-    case = verdict.case
-    if failure_stage(verdict.error) == "accuracy":
+    case, fault = verdict.case, verdict.fault
+    assert fault
+    if fault.stage == "accuracy":
         raise ConfigError("a score belongs to the whole model, and no operator is at fault")
     if case is None and inputs is None:
         raise ConfigError("the example is not known: give it to evaluate as inputs=")
-    if case is None or not isinstance(case.graphs, ModelGraphs):
+    if case is None or not isinstance(case.oracle, ModelOracle):
         return inputs, {name: one for name, one in given.items() if name != "calibration"}
-    compilation, samples = case.graphs.compilation, case.graphs.samples
-    worst = [one.comparison.sample for one in verdict.findings if one.comparison][:1]
+    compilation, samples = case.oracle.compilation, case.oracle.samples
+    worst = [site.sample for site in fault.sites if site.output and site.sample is not None]
     if worst and not case.method.state:
         samples = [samples[worst[0]]]
     model = compilation.model

@@ -1,21 +1,20 @@
 """Where to look first, so that few pieces need compiling, and those are small."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
+from ...fault import Fault
 from ..pieces.cutting import neighbourhood
 from ..pieces.piece import Piece
-from .symptom import Symptom
 
 _WIDEST = 0.75  # A guess that holds more of the model saves too little.
 _RARE_PLACES = 6
 _FEWEST_HALVED = 6
 
 
-def guesses(piece: Piece, symptom: Symptom) -> Iterator[set[str]]:
+def guesses(piece: Piece, fault: Fault) -> Iterator[set[str]]:
     """What the failure blames, and what is around it. The blame may be absent, or mistaken."""
-    suspects = _suspects(piece, symptom)
+    suspects = _suspects(piece, fault)
     near = neighbourhood(piece, suspects)
     found = [set(suspects[:1]), neighbourhood(piece, suspects[:1]), set(suspects), near]
     found += [neighbourhood(piece, near), *_rare_places(piece)]
@@ -26,26 +25,23 @@ def guesses(piece: Piece, symptom: Symptom) -> Iterator[set[str]]:
 
 def halves(piece: Piece) -> Iterator[set[str]]:
     """The first, the last and the middle one, for a fault that lies across the first two."""
-    names = [step.name for step in piece.operators]
+    names = [operation.name for operation in piece.operators]
     size = (len(names) + 1) // 2
     for start in (0, len(names) - size, size // 2) if len(names) >= _FEWEST_HALVED else ():
         yield set(names[start : start + size])
 
 
-def _suspects(piece: Piece, symptom: Symptom) -> list[str]:
+def _suspects(piece: Piece, fault: Fault) -> list[str]:
     """The operators whose module and line the failure names. Many may share one line."""
-    cited = [
-        step
-        for step in piece.operators
-        if step.origin and re.search(rf"{re.escape(step.origin)}(?![\d,])", symptom.message)
-    ]
-    named = [s for s in cited or piece.operators if s.operator.rstrip("_") in symptom.operators]
-    return [step.name for step in named or cited]
+    origins = {site.origin for site in fault.sites if site.origin}
+    cited = [operation for operation in piece.operators if operation.origin in origins]
+    named = [s for s in cited or piece.operators if s.operator.rstrip("_") in fault.operators]
+    return [operation.name for operation in named or cited]
 
 
 def _rare_places(piece: Piece) -> list[set[str]]:
     """Around one operator of each kind, the rarest first: a network repeats what works."""
-    counts = Counter(step.operator for step in piece.operators)
-    firsts = {step.operator: step.name for step in reversed(piece.operators)}
+    counts = Counter(operation.operator for operation in piece.operators)
+    firsts = {operation.operator: operation.name for operation in reversed(piece.operators)}
     rarest = sorted(counts, key=counts.__getitem__)[:_RARE_PLACES]
     return [neighbourhood(piece, [firsts[operator]]) for operator in rarest]

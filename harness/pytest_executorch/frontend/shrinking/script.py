@@ -10,8 +10,10 @@ import jinja2
 
 from ...config.target import Target
 from ...config.vela import read_vela_file
+from ...fault import Fault
 from ...pte.ethos_u import vela_options
 from ...report.failure import exception_for
+from ...text import printable
 from ...verify.compare import Tolerance
 from ...verify.verdict import Verdict
 from ...versions import installed
@@ -21,7 +23,6 @@ from ..pieces.literals import Unwritable, literal, tensor_source
 from ..pieces.model_source import models_source
 from ..pieces.piece import Call, Piece
 from ..pieces.values import integers, uniform
-from .symptom import Symptom, symptom_of
 
 _OWN_NAMESPACES = ("aten", "prims", "quantized_decomposed", "cortex_m", "dim_order_ops", "torchao")
 _DILATION = 5  # Its place among a convolution's arguments.
@@ -29,8 +30,8 @@ _COLUMNS = 96
 
 
 def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str]) -> str:
-    symptom = symptom_of(verdict, piece.options)
-    assert symptom
+    fault = verdict.fault
+    assert fault
     options, imports = piece.options, set[str]()
     gaps = list(gaps_of(piece, verdict))
     configs = {
@@ -48,9 +49,9 @@ def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str])
     )
     environment.filters["literal"] = literal
     return environment.get_template("script.py.j2").render(
-        header=_header(symptom, verdict, notes),
+        header=_header(fault, verdict, notes),
         piece=piece,
-        symptom=symptom,
+        fault=fault,
         gaps=gaps,
         imports=sorted(imports),
         helpers=[inspect.getsource(uniform if one else integers) for one in sorted(drawn)],
@@ -65,8 +66,9 @@ def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str])
         sram_bytes=compiled_with and compiled_with[0].arena_cache_size,
         tolerance=Tolerance(*(options.get(name) for name in ("qtol", "atol", "rtol"))),
         steps=[output.step for output in verdict.case.outputs] if verdict.case else [],
-        has_state=any(s.writes for s in piece.steps) and {*piece.constants} - {*piece.parameters},
-        is_dilated=any(map(_is_dilated, piece.steps)),
+        has_state=any(s.writes for s in piece.operations)
+        and {*piece.constants} - {*piece.parameters},
+        is_dilated=any(map(_is_dilated, piece.operations)),
         **configs,
     )
 
@@ -89,7 +91,7 @@ def gaps_of(piece: Piece, verdict: Verdict) -> Iterator[str]:
     for name in dict.fromkeys(step.operator for step in piece.operators):
         if "::" in name and name.partition("::")[0] not in _OWN_NAMESPACES:
             yield f"the definition of the operator {name}"
-    yield from (f"your kernel for {name}" for name in verdict.custom_kernels)
+    yield from (f"your kernel for {name}" for name in verdict.custom.files)
 
 
 def flow_name(piece: Piece) -> str | None:
@@ -100,14 +102,15 @@ def flow_name(piece: Piece) -> str | None:
     return flow.name if type(flow).__module__ == Flow.__module__ and flow.name != "custom" else None
 
 
-def _header(symptom: Symptom, verdict: Verdict, notes: Sequence[str]) -> list[str]:
+def _header(fault: Fault, verdict: Verdict, notes: Sequence[str]) -> list[str]:
     versions = ", ".join(f"{name} {installed(name)}" for name in ("executorch", "torch", "torchao"))
     message = str(exception_for(verdict)).splitlines()
-    lines = [f"A model that fails at the stage '{symptom.stage}', with {versions}:", ""]
-    lines += [f"    {line}" for line in message if not line.startswith("Image: ")]
+    lines = [f"A model that fails at the stage '{fault.stage}', with {versions}:", ""]
+    image = fault.facts.get("image")  # A path on this computer is no part of a bug report.
+    lines += [f"    {line}" for line in message if not (image and image in line)]
     for note in notes:
         lines += ["", *textwrap.wrap(note, _COLUMNS)]
-    return ["".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in lines]
+    return list(map(printable, lines))
 
 
 def _call(call: Call) -> list[str]:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from ...fault import Fault
 from ..compiler.flows import CortexMFlow, EthosUFlow, PortableFlow
 from ..pieces import shapes
 from ..pieces.cutting import bypass, cut, with_last_outputs, without_rounding
 from ..pieces.piece import Piece
 from ..pieces.values import Value
 from .guesses import guesses, halves
-from .symptom import Symptom
 from .trials import Trials
 
 Item = TypeVar("Item")
@@ -27,7 +27,7 @@ def first_cut(trials: Trials) -> bool:
     def attempt(choices: Iterable[set[str]]) -> bool:
         return any(trials.attempt(partial(cut, trials.best, choice)) for choice in choices)
 
-    attempt(guesses(trials.best, trials.symptom))
+    attempt(guesses(trials.best, trials.fault))
     while attempt(halves(trials.best)):
         pass
     return trials.is_confirmed or trials.attempt(lambda: trials.best)
@@ -38,7 +38,7 @@ def fewer_operators(trials: Trials) -> None:
         return trials.attempt(partial(cut, trials.best, kept))
 
     def names() -> list[str]:
-        return [step.name for step in trials.best.operators]
+        return [operation.name for operation in trials.best.operators]
 
     fewest(names(), attempt, may_be_empty=False)
     # A cut parts the operators on either side, and a fault may need them joined.
@@ -63,7 +63,7 @@ def fewer_options(trials: Trials) -> None:
     for name in _DROPPED_OPTIONS:
         if trials.best.options.get(name):
             trials.attempt(partial(trials.best.without_option, name))
-    if _may_fail_in_float(trials.best, trials.symptom):
+    if _may_fail_in_float(trials.best, trials.fault):
         trials.attempt(partial(_in_float, trials.best))
 
 
@@ -128,15 +128,15 @@ def _static(piece: Piece) -> Piece:
 
     calls = [call for number, call in enumerate(piece.calls) if sizes(number) == sizes(0)]
     static = replace(piece, dynamic={}, calls=calls, calibration=())
-    return cut(static, [step.name for step in static.operators])
+    return cut(static, [operation.name for operation in static.operators])
 
 
-def _may_fail_in_float(piece: Piece, symptom: Symptom) -> bool:
+def _may_fail_in_float(piece: Piece, fault: Fault) -> bool:
     """Worth trying, since ExecuTorch's Python runtime can run no program of the int8 flows."""
     return (
-        symptom.stage in ("device", "firmware")
+        fault.stage in ("device", "firmware")
         and piece.options["flow"] != "portable"
-        and not any(name.startswith("cortex_m::") for name in symptom.operators)
+        and not any(name.startswith("cortex_m::") for name in fault.operators)
     )
 
 

@@ -4,25 +4,26 @@ import time
 from collections.abc import Iterator, Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from ...cache import Cache, digest
-from ...device.device import Device
+from ...device.station import Station
 from ...errors import CannotRun, ConfigError
 from ...progress import announce
 from ...report.stored.bundle import write_bundle
+from ...verify.plan import Plan
 from ...verify.verdict import Verdict
 from ..cases.checks import Subject, is_ready
 from ..compiler.compilation import Compiler
 from ..graph.structure import InputsLike, as_inputs
 from ..model.exported import Model
+from ..options import parse_options, repeatable
 from ..pieces.literals import Unwritable
 from ..pieces.piece import Piece
 from . import search
 from .capture import capture
 from .reproducer import Reproducer
 from .script import flow_name, gaps_of, script
-from .symptom import require_shrinkable, symptom_of
 from .trials import Stopped, Trials, judge
 
 # The rest is for the values, without which the best so far would hold the user's weights.
@@ -32,11 +33,11 @@ _BUNDLE = "bundle.zip"
 
 
 def shrink(
-    device: Device,
+    station: Station,
     subject: Subject,
     inputs: InputsLike | None,
     budget: float,
-    options: Mapping[str, Any],
+    keywords: Mapping[str, object],
 ) -> Reproducer:
     started = time.monotonic()
     if isinstance(budget, bool) or not isinstance(budget, Real) or not float(budget) > 0:
@@ -46,40 +47,37 @@ def shrink(
     if inputs is None:
         raise ConfigError("a model needs example inputs, such as (x,)")
     model = cast(Model, subject)
-    example, options = as_inputs(inputs), repeatable(options)
-    compiler = Compiler(device.target, device.settings, device.cache)
+    example, options = as_inputs(inputs), parse_options(repeatable(keywords))
+    compiler, plan = (
+        Compiler(station.target, station.settings, station.cache),
+        Plan.to_check(station),
+    )
 
-    verdict = judge(compiler, device, model, example, options)
-    if (symptom := symptom_of(verdict, options)) is None:
+    verdict = judge(compiler, plan, model, example, options)
+    if (fault := verdict.fault) is None:
         raise _nothing_to_shrink(verdict)
-    require_shrinkable(symptom)
-    whole = capture(compiler, model, example, options, symptom)
-    trials = Trials(compiler, device, symptom, whole, verdict)
+    whole = capture(compiler, model, example, options, fault)
+    trials = Trials(compiler, plan, fault, whole, verdict)
     with announce(trials.status):
         ending = _search(trials, started, budget)
 
     piece, verdict = trials.best, trials.verdict
     notes = list(_notes(whole, trials, ending))
     try:
-        source = script(piece, verdict, device.target, notes)
+        source = script(piece, verdict, station.target, notes)
     except Unwritable as error:
         raise ConfigError(f"the model's graph holds a {error}, which no file can hold") from None
-    is_on_device = symptom.stage in ("device", "firmware", "build") and verdict.case is not None
+    is_on_device = fault.stage in ("device", "firmware", "build") and verdict.case is not None
     return Reproducer(
-        stage=symptom.stage,
+        stage=fault.stage,
         operators=[step.operator for step in piece.operators],
         source=source,
-        bundle=_bundle(verdict, source, device.cache) if is_on_device else None,
+        bundle=_bundle(verdict, source, station.cache) if is_on_device else None,
         notes=notes,
         has_captured_values=any(_captured(piece)),
         is_finished=ending is None,
         trials=trials.count,
     )
-
-
-def repeatable(options: Mapping[str, Any]) -> dict[str, Any]:
-    """A generator of samples can be read only once."""
-    return {name: list(one) if isinstance(one, Iterator) else one for name, one in options.items()}
 
 
 def _search(trials: Trials, started: float, budget: float) -> Stopped | None:

@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 from torch.utils._pytree import tree_leaves
 
-from ...device.device import Device
-from ...errors import CannotRun, Stage
+from ...device.station import Station
+from ...errors import CannotRun
+from ...fault import Fault, Kind
 from ...pte.outputs import Output
 from ...pte.program import Program
 from ...pte.values import HostValue, Sample
 from ...report.failure import exception_for
 from ...report.support import Support, support_of
-from ...verify.case import Case
+from ...verify.case import Calls, Case, References
 from ...verify.compare import Tolerance, compare_samples
-from ...verify.finding import Finding
-from ...verify.plan import verify
+from ...verify.criteria import Criteria
+from ...verify.plan import Plan, verify
 from ...verify.stages.weak_data import value_range
 from ...verify.verdict import Verdict
-from .. import TorchOperators, recompute_instruction
-from ..graph.provenance import instruction_nodes, location_of, root_operator
+from ..graph.provenance import instruction_nodes, node_origin, root_operator
 from ..graph.tensors import copied, to_numpy, to_sample, to_torch
+from ..oracle.torch_oracle import TorchOracle
 
 _PROGRAM_IS_OFF = (
     "The program's own operators in Python miss the reference too, so the cause is the lowering, "
@@ -39,7 +40,7 @@ class _Reference:
 
 @dataclass
 class _Run:
-    device: Device
+    station: Station
     verdict: Verdict
     sources: dict[int, str]  # By instruction: the operator of the model that it stems from.
     returned: list[Any] = field(default_factory=list)
@@ -51,7 +52,7 @@ class TesterRuns:
 
     def __init__(
         self,
-        choose: Callable[[str | None, str | None], Device],
+        choose: Callable[[str | None, str | None], Station],
         observe: Callable[[Verdict, dict[str, Support]], None],
     ) -> None:
         self._choose = choose
@@ -60,21 +61,22 @@ class TesterRuns:
 
     def run(self, manager: Any, inputs: Any, cpu: str | None, npu: str | None) -> Any:
         self.finish()
-        device = self._choose(cpu, npu)
+        station = self._choose(cpu, npu)
         nodes = instruction_nodes(manager.exported_program().graph)
-        origins = {index: place for index, node in nodes.items() if (place := location_of(node))}
+        origins = {index: place for index, node in nodes.items() if (place := node_origin(node))}
         program = replace(Program.load(manager.buffer), cpu=cpu, origins=origins)
         count = len(program.method().outputs)
         outputs = [Output("output" if count == 1 else f"output[{n}]") for n in range(count)]
-        case = Case(
-            program, [to_sample(map(copied, tree_leaves(inputs)))], outputs, subject="tester"
-        )
-        if npu and not device.launcher.has_npu:  # Even if nothing was delegated.
-            reason = f"the {device.launcher.name} launcher has no NPU for {device.target.name}"
-            verdict = Verdict(device.overview, case, error=CannotRun(f"not run, since {reason}"))
+        calls = Calls.of([to_sample(map(copied, tree_leaves(inputs)))])
+        case = Case.to_run(program, calls, (), outputs)
+        if npu and not (
+            station.device and station.device.launcher.has_npu
+        ):  # Even with no delegate.
+            reason = f"the {station.info.launcher} launcher has no NPU for {station.target.name}"
+            verdict = Verdict(station.info, case, error=CannotRun(f"not run, since {reason}"))
         else:
-            verdict = verify(case, device)
-        run = _Run(device, verdict, {index: root_operator(node) for index, node in nodes.items()})
+            verdict = verify(case, Plan.to_run(station))
+        run = _Run(station, verdict, {index: root_operator(node) for index, node in nodes.items()})
         if error := exception_for(verdict):
             self._report(run, replace(verdict, error=error))
             raise RuntimeError(str(error)) from error  # As an FVP's, which their marks expect.
@@ -127,12 +129,9 @@ def _with_references(run: _Run, tolerance: Tolerance) -> Case:
         run.references[position].value if position in run.references else value
         for position, value in enumerate(_outputs(run.verdict))
     ]
-    return replace(
-        run.verdict.case,
-        expected=[expected],
-        reference_name="tester's reference",
-        tolerance=tolerance,
-        recompute=recompute_instruction,
+    references = References([expected], source="tester")
+    return run.verdict.case.to_check(
+        references, Criteria(tolerance), TorchOracle(run.station.cache)
     )
 
 
@@ -151,25 +150,21 @@ def _as_check(run: _Run) -> Verdict:
         comparisons += compare_samples([output], [[reference.value]], [[value]], tolerance)
     assert run.verdict.on_target
     on_target = replace(run.verdict.on_target, comparisons=comparisons)
-    return replace(run.verdict, case=case, on_target=on_target)
+    return replace(run.verdict, case=case, runs=[on_target])
 
 
 def _blamed(run: _Run, tolerance: Tolerance, failure: AssertionError) -> Verdict:
     case = _with_references(run, tolerance)
-    verdict = verify(case, run.device)
+    verdict = verify(case, Plan.to_run(run.station))
     if verdict.passed:  # The tester's own finding stands.
-        return replace(verdict, findings=[Finding("device", str(failure).strip())])
-    if verdict.error or verdict.findings[-1].instruction is not None:
+        return verdict.failing(Fault.of_text("device", Kind.NO_CULPRIT, str(failure).strip()))
+    fault = verdict.fault
+    if fault is None or fault.stage != "device" or fault.site.instruction is not None:
         return verdict
-    own = TorchOperators(run.device.cache).outputs(case.program, case.method, case.samples)
+    own = TorchOracle(run.station.cache).own_outputs(case.program, case.method, case.samples)
+    expected = case.references.expected or ()
     if isinstance(own, str) or all(
-        one.passed for one in compare_samples(case.outputs, case.expected or (), own, tolerance)
+        one.passed for one in compare_samples(case.outputs, expected, own, tolerance)
     ):
         return verdict
-    stage: Stage = "lower"
-    findings = [*verdict.findings[:-1], replace(verdict.findings[-1], hint=_PROGRAM_IS_OFF)]
-    return replace(
-        verdict,
-        case=replace(case, mismatch_stage=stage),
-        findings=[replace(finding, stage=stage) for finding in findings],
-    )
+    return verdict.failing(replace(fault, stage="lower", hints=(_PROGRAM_IS_OFF,)))

@@ -5,11 +5,13 @@ import json
 import zipfile
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any, get_args
 
-from ...errors import ConfigError, Stage, WeakCheckWarning, failure_stage
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from ...errors import ConfigError, WeakCheckWarning
+from ...fault import Fault, Kind, Origin
 from ...files import replacing
 from ...pte.archives import BoundedZip
 from ...pte.containers import read_file
@@ -18,32 +20,54 @@ from ...pte.outputs import Output, returned_outputs
 from ...pte.program import Program
 from ...pte.reader import read_methods
 from ...pte.samples import load_samples, save_samples
-from ...verify.case import Case, Recompute
+from ...pte.values import Samples
+from ...verify.case import Calls, Case, ReferenceKind, References
 from ...verify.compare import Tolerance
+from ...verify.criteria import Criteria
+from ...verify.oracle import Oracle
 from ...verify.verdict import Verdict
 from ...versions import versions
 from ..failure import exception_for
+from . import migrations
+from .schema import first_problem
 
-FORMAT = 3
+FORMAT = 4
 BUNDLE_MARK = rb"PK\x03\x04.{26}bundle\.json"  # The manifest is its first member.
 
 _MANIFEST = "bundle.json"
-_EXPECTED = "expected.npz"
-_OTHER_MEMBERS = (_MANIFEST, "program.pte", "inputs.npz", "actual.npz", "log.txt", "runner.elf")
+
+
+class BundleManifest(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    format: int = FORMAT
+    target: str
+    launcher: str
+    runtime: str
+    toolchain: str
+    stage: str | None
+    message: str
+    faults: Sequence[Fault]  # There are none if the model was not at fault.
+    versions: dict[str, str]
+    method: str
+    calls: Sequence[str] = ()  # Each one's method, in a plain run of several.
+    sample_numbers: Sequence[int] = ()  # What the message calls them, if not 0, 1, 2 and so on.
+    data_files: int = 0
+    cpu: str | None
+    origins: dict[int, Origin]
+    outputs: Sequence[Output]
+    reference: ReferenceKind | None
+    min_sqnr_db: float | None = None  # If only a float reference judges it.
+    tolerance: Tolerance
+    # It holds no code to build, so a replay is given the kernels of these operators again.
+    custom_operators: Sequence[str] = ()
+    kernel_files: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Bundle:
     case: Case
-    stage: str | None
-    message: str
-    target: str
-    launcher: str
-    runtime: str
-    # It holds no code to build, so a replay is given the kernels of these operators again.
-    custom_operators: Sequence[str] = ()
-    kernel_files: Sequence[str] = ()
-    sample_numbers: Sequence[int] = ()  # What the message calls the samples, if not 0, 1, 2...
+    manifest: BundleManifest
 
 
 def write_bundle(verdict: Verdict, path: Path) -> bool:
@@ -52,37 +76,34 @@ def write_bundle(verdict: Verdict, path: Path) -> bool:
     if case is None or isinstance(error, WeakCheckWarning):  # A weak check has nothing wrong.
         return False
     where, job = (run.where, run.job) if run else (verdict.where, None)
-    floats = case.float_outputs if case.is_check and case.expected is None else None
-    manifest = {
-        # A release that knew no custom kernels would clear the failure on a built-in one.
-        "format": FORMAT if verdict.kernels_to_repeat else 2,
-        "custom_operators": list(verdict.custom_kernels),
-        "kernel_files": list(map(str, verdict.kernels_to_repeat)),
+    expected, fault = case.references.expected, verdict.fault
+    floats = case.references.floats if case.is_check and expected is None else None
+    manifest = BundleManifest(
         **{key: getattr(where, key) for key in ("target", "launcher", "runtime", "toolchain")},
-        "stage": failure_stage(error),
-        "message": str(error or ""),
-        "versions": versions(),
-        "method": case.method_name,
-        "calls": list(case.calls),
-        "sample_numbers": list(map(int, case.numbers)),
-        "data_files": len(case.program.data),
-        "cpu": case.program.cpu,
-        "origins": case.program.origins,
-        "outputs": [
-            {"name": one.name, "step": one.step, "zero_point": one.zero_point}
-            for one in case.outputs
-        ],
-        "reference": None if case.expected is None else case.reference,
-        "min_sqnr_db": case.min_sqnr_db if floats else None,
-        "tolerance": _replay_tolerance(case, verdict),
-    }
+        stage=fault.stage if fault else None,
+        message=str(error or ""),
+        faults=verdict.faults or ([fault] if fault else []),
+        versions=versions(),
+        method=case.method.name,
+        calls=case.calls.methods if case.calls.noun == "call" else (),
+        sample_numbers=list(map(int, case.calls.numbers)),
+        data_files=len(case.program.data),
+        cpu=case.program.cpu,
+        origins=case.program.origins,
+        outputs=[Output(o.name, o.step, zero_point=o.zero_point) for o in case.outputs],
+        reference=None if expected is None else case.references.kind,
+        min_sqnr_db=case.min_sqnr_db if floats else None,
+        tolerance=_replay_tolerance(case.criteria.tolerance, verdict),
+        custom_operators=list(verdict.custom.files),
+        kernel_files=list(map(str, verdict.kernels_to_repeat)),
+    )
     actual = run.outputs if run else None
-    arrays = {"inputs": case.samples, "expected": case.expected, "float": floats, "actual": actual}
+    arrays = {"inputs": case.samples, "expected": expected, "float": floats, "actual": actual}
     with (
         replacing(path, BUNDLE_MARK) as stream,
         zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive,
     ):
-        archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
+        archive.writestr(_MANIFEST, json.dumps(manifest.model_dump(), indent=2))
         archive.writestr("program.pte", case.program.pte)
         for number, file in enumerate(case.program.data):
             archive.writestr(_data_member(number), file.ptd)
@@ -102,95 +123,63 @@ def _data_member(number: int) -> str:
     return f"data/{number}.ptd"
 
 
-def _replay_tolerance(case: Case, verdict: Verdict) -> dict[str, float | None]:
+def _replay_tolerance(tolerance: Tolerance, verdict: Verdict) -> Tolerance:
     """A replay has no model, so it can clear only a kernel. Otherwise the outputs must match."""
-    tolerance = case.tolerance
-    blames_model = any(one.instruction is None or one.operator for one in verdict.findings[-1:])
-    if blames_model:
+    fault = verdict.faults[0] if verdict.has_wrong_outputs else None
+    if fault and not (
+        fault.stage == "device"
+        and fault.site.instruction is not None
+        and fault.kind is not Kind.WRONG_SERIALIZATION
+    ):
         tolerance = Tolerance(tolerance.steps, tolerance.absolute, tolerance.relative)
-    return {k: None if limit is None else float(limit) for k, limit in asdict(tolerance).items()}
+    return Tolerance(*(None if limit is None else float(limit) for limit in astuple(tolerance)))
 
 
-def read_bundle(path: Path, recompute: Recompute, kernels: Sequence[Path] = ()) -> Bundle:
+def read_bundle(path: Path, oracle: Oracle | None, kernels: Sequence[Path] = ()) -> Bundle:
     """Reads members by name into memory. Nothing is extracted, and the stored ELF is never run."""
     try:
         with BoundedZip(io.BytesIO(read_file(path))) as archive:
-            bundle = _read(archive, path, recompute)
-        return replace(bundle, case=replace(bundle.case, kernels=kernels))
+            data = json.loads(archive.unpack(_MANIFEST))
+            if data["format"] not in range(1, FORMAT + 1):
+                raise ConfigError(
+                    f"{path} has bundle format {data['format']}, and this version reads up to "
+                    f"{FORMAT}. Upgrade pytest-executorch."
+                )
+            manifest = BundleManifest(**migrations.bundle_manifest(data, archive.namelist()))
+            return Bundle(_case(archive, manifest, path, oracle, kernels), manifest)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror or error}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ConfigError(f"{path} is not a failure bundle, or is truncated: {error}") from None
     except (KeyError, ValueError, TypeError, AttributeError, OverflowError) as error:
-        raise ConfigError(f"{path} is not a failure bundle, or is damaged: {error}") from None
+        cause = first_problem(error) if isinstance(error, ValidationError) else error
+        raise ConfigError(f"{path} is not a failure bundle, or is damaged: {cause}") from None
 
 
-def _read(archive: BoundedZip, path: Path, recompute: Recompute) -> Bundle:
-    manifest: dict[str, Any] = json.loads(archive.unpack(_MANIFEST))
-    if manifest["format"] not in range(1, FORMAT + 1):
-        raise ConfigError(
-            f"{path} has bundle format {manifest['format']}, and this version reads up to "
-            f"{FORMAT}. Upgrade pytest-executorch."
-        )
-    pte = archive.unpack("program.pte")
-    program = Program(
-        pte,
-        read_methods(pte, f"the program in {path}"),
-        cpu=manifest["cpu"],
-        origins={int(index): str(origin) for index, origin in manifest["origins"].items()},
-    )
-    members = map(_data_member, range(manifest.get("data_files", 0)))
-    program = program.with_data(
+def _case(
+    archive: BoundedZip,
+    manifest: BundleManifest,
+    path: Path,
+    oracle: Oracle | None,
+    kernels: Sequence[Path],
+) -> Case:
+    def samples(name: str) -> Samples:
+        return load_samples(io.BytesIO(archive.unpack(f"{name}.npz")))
+
+    pte, members = archive.unpack("program.pte"), map(_data_member, range(manifest.data_files))
+    methods = read_methods(pte, f"the program in {path}")
+    program = Program(pte, methods, cpu=manifest.cpu, origins=manifest.origins).with_data(
         tuple(read_data(archive.unpack(name), f"{name} in {path}") for name in members)
     )
-    calls = [str(name) for name in manifest.get("calls", ())]
-    method, inputs = str(manifest["method"]), load_samples(io.BytesIO(archive.unpack("inputs.npz")))
-    expected = None
-    if _had_expected(archive, manifest):
-        expected = load_samples(io.BytesIO(archive.unpack(_EXPECTED)))
-    floor = manifest.get("min_sqnr_db")
-    floats = () if floor is None else load_samples(io.BytesIO(archive.unpack("float.npz")))
+    inputs, names = samples("inputs"), manifest.calls
+    expected = samples("expected") if manifest.reference else None
+    floats = () if manifest.min_sqnr_db is None else samples("float")
     if not inputs or (expected is not None and len(expected) != len(inputs)):
         raise ValueError("it lacks some of its samples")
-    if calls and (len(calls) != len(inputs) or calls[0] != method or expected or floats):
+    if names and (len(names) != len(inputs) or names[0] != manifest.method or expected or floats):
         raise ValueError("its calls do not match its samples")
-    outputs = [
-        Output(
-            str(output["name"]),
-            output["step"] and float(output["step"]),
-            zero_point=output.get("zero_point") and int(output["zero_point"]),
-        )
-        for output in manifest["outputs"]
-    ]
-    case = Case(
-        program,
-        inputs,
-        outputs or returned_outputs(program.method(method)),
-        method,
-        expected=expected,
-        reference=str(manifest.get("reference") or "expected"),
-        tolerance=Tolerance(**manifest["tolerance"]),
-        mismatch_stage="lower" if manifest["stage"] == "lower" else "device",
-        float_outputs=floats,
-        calibration=(),
-        min_sqnr_db=floor and float(floor),
-        recompute=recompute,
-        calls=calls,
-    )
-    return Bundle(
-        case,
-        manifest["stage"],
-        **{key: str(manifest[key]) for key in ("message", "target", "launcher", "runtime")},
-        custom_operators=list(map(str, manifest.get("custom_operators", ()))),
-        kernel_files=list(map(str, manifest.get("kernel_files", ()))),
-        sample_numbers=list(map(int, manifest.get("sample_numbers", ()))),
-    )
-
-
-def _had_expected(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> bool:
-    """No checksum covers a member's name, so its absence does not show that there was none."""
-    if "reference" in manifest:
-        return manifest["reference"] is not None
-    # An older manifest does not say. Only a check has a stage or graphs.
-    is_check = manifest["stage"] in get_args(Stage)
-    return is_check or not set(archive.namelist()) <= set(_OTHER_MEMBERS)
+    calls = Calls(inputs, names, noun="call") if names else Calls.of(inputs, manifest.method)
+    outputs = manifest.outputs or returned_outputs(program.method(manifest.method))
+    references = References(expected, manifest.reference or "expected", floats=floats)
+    criteria = Criteria(manifest.tolerance, manifest.min_sqnr_db)
+    return Case.to_run(program, calls, kernels, outputs).to_check(references, criteria, oracle)

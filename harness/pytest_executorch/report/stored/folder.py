@@ -15,9 +15,8 @@ from ...locks import sole_writer
 from ...pte.containers import read_file
 from ..markdown import render_markdown
 from ..page import render_page
-from ..text import printable
 from .bundle import BUNDLE_MARK
-from .schema import BUNDLE_PATTERN, FORMAT, Entry, Report
+from .schema import BUNDLE_PATTERN, FORMAT, Entry, Report, first_problem
 
 MAX_BYTES = 256 << 20
 REPRODUCER_MARK = rb"# A model that fails at the stage '"
@@ -96,9 +95,7 @@ def read_report(place: Path) -> Report:
     try:
         return Report.model_validate(data)
     except ValidationError as error:
-        problem = error.errors()[0]
-        key = printable(".".join(map(str, problem["loc"])))
-        raise ConfigError(f"{path} is damaged at {key}: {problem['msg']}") from None
+        raise ConfigError(f"{path} is damaged {first_problem(error)}") from None
 
 
 def bundle_name(entry: Entry, number: int) -> str:

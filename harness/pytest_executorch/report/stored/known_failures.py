@@ -9,7 +9,7 @@ import yaml
 
 from ...config.document import read_document
 from ...config.schema import Section, validate
-from ...errors import ConfigError, failure_stage
+from ...errors import ConfigError, fault_of
 from ...files import ALREADY_CHECKED, write_atomically
 
 PASSES = "passes"  # The stage of a test that passes although it is strictly expected to fail.
@@ -21,9 +21,6 @@ _INTRODUCTION = """\
 # The known failures of pytest-executorch. --hil-update-known-failures rewrites this file.
 # Each test has to fail at its stage, for its cause. Numbers in a cause may vary.
 """
-_CULPRIT = re.compile(
-    r"^ *cause: (.*)|instruction \d+ of \d+, (\S+)|^First value to part[^:]*: (\S+)", re.MULTILINE
-)
 _VARYING = re.compile(r"0x[\da-f]+|(?<![\w.-])-?\d[\d,.]*(e[-+]?\d+)?|(?<![\w.])/\S+|\bsteps?\b")
 
 
@@ -34,15 +31,17 @@ class KnownFailure(Section):
 
     @classmethod
     def of(cls, error: BaseException) -> "KnownFailure":
-        stage, text = failure_stage(error), str(getattr(error, "message", error)).strip()
-        cause = text.partition("\n")[0]
-        if stage is None:
-            cause = f"{type(error).__name__}: {cause}"
-        elif culprit := _CULPRIT.search(text, len(cause)):
-            cause += f": {next(filter(None, culprit.groups()), '')}"
-        elif cause.endswith(":"):  # A list follows.
-            cause = " ".join(text.splitlines()[:2])
-        return cls(stage=stage or OTHER, cause=" ".join(cause.split())[:_MAX_CAUSE])
+        if fault := fault_of(error):
+            cause = f"{fault.summary.rstrip(':')}: {fault.cause}" if fault.cause else fault.summary
+        else:
+            cause = f"{type(error).__name__}: " + str(error).strip().partition("\n")[0]
+        return cls(
+            stage=fault.stage if fault else OTHER, cause=" ".join(cause.split())[:_MAX_CAUSE]
+        )
+
+    @classmethod
+    def marked(cls, reason: str) -> "KnownFailure":
+        return cls(stage=PASSES, cause=f"it is marked to fail: {' '.join(reason.split())}")
 
     def is_like(self, other: "KnownFailure") -> bool:
         mine, theirs = (_VARYING.sub("#", " ".join(one.cause.split())) for one in (self, other))

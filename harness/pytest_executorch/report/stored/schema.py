@@ -2,15 +2,17 @@
 
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, computed_field, model_validator
 
 from ...measure.kernels import KernelOwner
 from ...measure.layers import Layer
 from ...measure.metrics import Metrics
 from ...pte.lifetimes import Lifetime
+from ...text import printable
 from ...verify.accuracy.score import Score
 from ..support import Support
 from ..thresholds import ThresholdText
+from . import migrations
 
 FORMAT = 1
 GATE_STAGE = "baseline"
@@ -72,6 +74,8 @@ class Check(Part):
     cross_check: Literal["passed", "failed"] | None = None
     drift: str | None = None  # Of a check that passed although it is beyond one step.
     warnings: list[str] = []  # Why it is weak.
+    operators: list[str] = []  # Of the whole program, primitive ones aside.
+    ran_to_end: bool = False  # On the target.
     calls: dict[str, int] = {}
     shapes: str | None = None  # A digest of the program's operators and their tensors' shapes.
     kernels: dict[str, KernelOwner] = {}  # Empty if the program did not run to its end.
@@ -142,16 +146,40 @@ class Entry(Part):
     outcome: Outcome
     stage: str | None = None
     message: str | None = None
-    checked: bool = False
-    operators: list[str] = []
-    board: str | None = None
-    flashed: bool | None = None
-    metrics: Metrics = Field(default_factory=Metrics)
     checks: list[Check] = []
     operator_support: dict[str, Support] = {}  # By operator of the model, for --hil-upstream.
     recorded: dict[str, Recorded] = {}
     thresholds: dict[str, ThresholdText] = {}  # Those of its own marker.
     gate: Gate | None = None
+
+    _migrated = model_validator(mode="before")(migrations.report_entry)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def checked(self) -> bool:
+        return any(check.kind == "check" and check.ran_to_end for check in self.checks)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def operators(self) -> list[str]:
+        return sorted({name for check in self.checks for name in check.operators})
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def board(self) -> str | None:
+        return next((check.board for check in reversed(self.checks) if check.board), None)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def flashed(self) -> bool | None:
+        return max((one.flashed for one in self.checks if one.flashed is not None), default=None)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def metrics(self) -> Metrics:
+        """Those of the first check, or else of the first run."""
+        ordered = sorted(self.checks, key=lambda check: check.kind != "check")
+        return ordered[0].metrics if ordered else Metrics()
 
     @property
     def bench(self) -> Bench:
@@ -179,6 +207,11 @@ class Report(Part):
     unused: list[str] = []  # What was given for the run, and served no target.
     skipped_at_collection: list[str] = []  # Files and folders, whose tests are therefore absent.
     tests: list[Entry]
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    return f"at {printable('.'.join(map(str, problem['loc'])))}: {problem['msg']}"
 
 
 def in_order(entries: list[Entry]) -> list[Entry]:

@@ -6,18 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...device.device import Device
 from ...errors import CannotRun, ConfigError
 from ...progress import announce
 from ...protocol.messages import Usage
 from ...pte.method import TensorSpec
 from ...pte.values import Array, Sample, Samples, type_of
 from ..case import Case
-from ..finding import Finding
-from ..plan import verify
-from ..ready import OWN_OPERATORS
+from ..plan import Plan, verify
 from ..verdict import DeviceRun, Verdict
-from .goal import Goal
+from .limits import AccuracyLimits
 from .score import Shard
 from .scoring import Metric, Scoreboard
 
@@ -34,11 +31,11 @@ class Evaluation:
     first: Case  # Of the first call alone.
     calls: Samples  # Each call's inputs, and then its labels. Only the last may have fewer.
     metric: Metric
-    goal: Goal
+    limits: AccuracyLimits
     shard: Shard | None = None
 
     def __post_init__(self) -> None:
-        if self.goal.max_drop is not None and not _references(self.first):
+        if self.limits.max_drop is not None and not _references(self.first):
             raise ConfigError(
                 "max_drop needs a model to drop from, and a ready program has none: "
                 "pass it as reference=, or give minimum="
@@ -51,22 +48,22 @@ class Evaluation:
                 f"{self.shard.count} shards"
             )
 
-    def verdict(self, device: Device) -> Verdict:
+    def verdict(self, plan: Plan) -> Verdict:
         """That of the first chunk to fail, or else one for them all, with their score."""
         own = range(len(self.calls))
         own = own[self.shard.index :: self.shard.count] if self.shard else own
         size = len(self._labels(0))
         total, done = (len(own) - 1) * size + len(self._labels(own[-1])), 0
         board, whole = Scoreboard(self.metric), None
-        with announce(lambda: f"evaluating on {device.target.name}: {done:,} of {total:,} samples"):
+        with announce(lambda: f"evaluating on {plan.target.name}: {done:,} of {total:,} samples"):
             for places in self._chunks(len(own)):
                 chunk = [own[place] for place in places]
-                case = self.make_case(self.calls[number][:-1] for number in chunk)
                 numbers = [number * size for number in chunk]
-                case = replace(case, numbers=numbers, most_judged=JUDGED_IN_A_CHUNK)
-                verdict = verify(_without_quantize_stage(case) if whole else case, device)
+                case = self.make_case(self.calls[number][:-1] for number in chunk)
+                case = case.as_chunk(numbers, JUDGED_IN_A_CHUNK)
+                verdict = verify(case, plan.without("quantize") if whole else plan)
                 if not verdict.passed:
-                    return replace(_worst_first(verdict), warnings=(whole or verdict).warnings)
+                    return replace(verdict, warnings=(whole or verdict).warnings)
                 if verdict.on_target is None:
                     unscored = "not scored, since the launcher is 'none'. The host stages passed."
                     return replace(verdict, error=CannotRun(unscored))
@@ -83,7 +80,7 @@ class Evaluation:
                 whole, done = _merged(whole, verdict) if whole else verdict, done + sum(counts)
         assert whole
         score = replace(board.score(), shard=self.shard)
-        return replace(whole, score=score, findings=self.goal.judge(score, device.overview))
+        return replace(whole, score=score, faults=self.limits.judge(score, plan.where))
 
     def _labels(self, call: int) -> Array:
         return np.asarray(self.calls[call][-1])
@@ -101,30 +98,11 @@ class Evaluation:
 
 
 def _references(case: Case) -> dict[str, Samples]:
-    found = {"float": case.float_outputs} if case.float_outputs else {}
-    if case.expected and case.reference_name != OWN_OPERATORS:
-        found[case.reference] = case.expected
+    references = case.references
+    found = {"float": references.floats} if references.floats else {}
+    if references.expected and references.source != "own":
+        found[references.kind] = references.expected
     return found
-
-
-def _without_quantize_stage(case: Case) -> Case:
-    if case.expected is None:  # The SQNR is all that the device's outputs are judged by.
-        return case
-    return replace(case, float_outputs=(), min_sqnr_db=None, calibration=())
-
-
-def _worst_first(verdict: Verdict) -> Verdict:
-    """A message shows few mismatches, and in a deep network most of them are honest drift."""
-
-    def size(finding: Finding) -> float:
-        one = finding.comparison
-        return math.inf if one is None or one.problem else one.tolerance_used
-
-    listed = [one for one in verdict.findings if one.comparison and not one.cause]
-    worst = iter(sorted(listed, key=size, reverse=True))
-    return replace(
-        verdict, findings=[next(worst) if one in listed else one for one in verdict.findings]
-    )
 
 
 def _spans(starts: Iterable[int], counts: Sequence[int]) -> Array:
@@ -164,8 +142,8 @@ def _merged(whole: Verdict, chunk: Verdict) -> Verdict:
     assert chunk.on_target
     drifts = [one for one in (whole.drift, chunk.drift) if one]
     drift = drifts and replace(drifts[0], steps=max(one.steps or 0 for one in drifts) or None)
-    on_target = _merged_runs(whole.on_target, chunk.on_target)
-    return replace(whole, on_target=on_target, drift=drift or None)
+    runs = (_merged_runs(whole.on_target, chunk.on_target), *whole.runs[1:])
+    return replace(whole, runs=runs, drift=drift or None)
 
 
 def _merged_runs(whole: DeviceRun, chunk: DeviceRun) -> DeviceRun:

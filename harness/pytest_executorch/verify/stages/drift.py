@@ -5,29 +5,17 @@ The yardstick is the quantized model itself, run several times with each roundin
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from ...pte.outputs import Output
 from ...pte.values import Array, HostValue, Sample, Samples, is_float
 from ..case import Case
-from ..compare import sqnr_db
-from ..finding import Inspection
+from ..compare import column, sqnr_db
 
 MEASURED_SAMPLES = 8
 
 _FARTHEST_SHARE = 2  # Of the farthest dithered run.
-
-
-@dataclass(frozen=True)
-class Drift:
-    """Outputs that are more than a step off, and yet right."""
-
-    steps: float | None  # None if no output with a step is off.
-    lowering: Inspection
-    device: Inspection | None  # None if no device ran the program.
-    sqnr_db: tuple[float, float] | None  # Against the float model: its own, and the reference's.
 
 
 def excess_drift(
@@ -38,15 +26,15 @@ def excess_drift(
     Unless judging every operator has explained it, the distance from the reference is limited too.
     """
     assert case.graphs
-    assert case.expected
+    assert case.references.expected
     measured = numbers[:MEASURED_SAMPLES]
     floats, dithered = case.graphs.dithered(measured)
     for position, output in enumerate(case.outputs):
-        expected, got = (_column(s, position, numbers) for s in (case.expected, actual))
-        rivals = [_column(run, position) for run in dithered]
+        expected, got = (column(s, position, numbers) for s in (case.references.expected, actual))
+        rivals = [column(run, position) for run in dithered]
         problem = None
         if floats:
-            problem = _far_from_float(output, _column(floats, position), got, [expected, *rivals])
+            problem = _far_from_float(output, column(floats, position), got, [expected, *rivals])
         if not is_explained:
             problem = problem or _far_from_reference(output, expected, got, rivals)
         if problem:
@@ -56,23 +44,19 @@ def excess_drift(
 
 def closeness(case: Case, actual: Samples) -> tuple[float, float] | None:
     """The SQNR of the output that is worst against the float model, and the reference's there."""
-    numbers = range(len(case.float_outputs))
+    numbers = range(len(case.references.floats))
 
     def pairs() -> Iterator[tuple[float, float]]:
         for position in range(len(case.outputs)) if numbers else ():
-            floats = _column(case.float_outputs, position)
+            floats = column(case.references.floats, position)
             ours, theirs = (
-                sqnr_db(floats, _column(samples, position, numbers))
-                for samples in (actual, case.expected or ())
+                sqnr_db(floats, column(samples, position, numbers))
+                for samples in (actual, case.references.expected or ())
             )
             if ours is not None and theirs is not None:
                 yield ours, theirs
 
     return min(pairs(), default=None)
-
-
-def _column(samples: Samples, position: int, numbers: Sequence[int] | None = None) -> Sample:
-    return [samples[number][position] for number in numbers or range(len(samples))]
 
 
 def _far_from_float(

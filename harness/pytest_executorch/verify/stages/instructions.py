@@ -6,17 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...device.trace import Trace, TracedInstruction, Tracer
+from ...device.device import LoadedProgram
+from ...device.trace import Trace, TracedInstruction
 from ...errors import ConfigError
+from ...fault import Fault, Kind, Site
 from ...protocol.results import UNDEFINED_RESULTS
-from ...pte.explain import origin_of
+from ...pte.explain import site_of
 from ...pte.method import Instruction, Method, TensorSpec, is_primitive
 from ...pte.values import HostValue, Samples, type_of
 from ..case import Case
-from ..compare import Comparison, are_same, is_same
-from ..finding import Finding, Inspection
-from ..lockstep import OperatorJudge
-from .unwritten import unwritten_elements
+from ..compare import are_same, is_same
+from ..lockstep import Inspection, Lockstep
 
 _NEEDS_TORCH = (
     "No instruction is named, since recomputing them needs torch and executorch. "
@@ -25,27 +25,30 @@ _NEEDS_TORCH = (
 
 
 def inspect_instructions(
-    case: Case, tracer: Tracer, numbers: Sequence[int], outputs: Samples, follow_graph: bool
+    case: Case, loaded: LoadedProgram, numbers: Sequence[int], outputs: Samples, follow_graph: bool
 ) -> Inspection:
     """`outputs` are those of the first run, which this one has to repeat.
 
     With `follow_graph`, the lowered graph is also given the device's values. That finds a .pte
     which every kernel carries out faithfully, but which is not what was lowered.
     """
-    inspector = _Inspector(case, tracer)
+    lead, is_quantized = "First to disagree with the host", case.references.kind != "float"
+    lockstep = Lockstep(case.program, lead, case.criteria.tolerance, is_quantized)
     following = case.graphs.following() if case.graphs and follow_graph else nullcontext()
     with following as follow:
-        for trace in tracer.traces(numbers):
-            fault = inspector.first_fault(trace)
-            if fault is None and not are_same([trace.outputs], [outputs[trace.sample]]):
-                cause = f"Sample {case.number(trace.sample)} gave other outputs when run again."
-                fault = Finding(case.mismatch_stage, cause)
-            if fault is None and follow and (fault := follow(trace)):
-                fault = replace(fault, hint=state_hint(case.method))
-            if fault:
-                return Inspection(replace(fault, sample=trace.sample), errors=inspector.errors)
-    unjudged = tuple(sorted(inspector.unjudged))
-    return Inspection(None, len(inspector.judged), unjudged, inspector.errors)
+        for trace in loaded.traces(numbers):
+            _judge_trace(case, loaded, lockstep, trace)
+            if not are_same([trace.outputs], [outputs[trace.sample]]):
+                lead = (
+                    f"Sample {case.calls.number(trace.sample)} gave other outputs when run again."
+                )
+                lockstep.blame(Kind.UNREPEATABLE, Site(sample=trace.sample), lead=lead)
+            if follow and not lockstep.fault and (fault := follow(trace)):
+                fault = replace(fault, kind=Kind.WRONG_SERIALIZATION)
+                lockstep.fault = fault.with_hints(state_hint(case.method))
+            if lockstep.fault:
+                break
+    return lockstep.inspection
 
 
 def state_hint(method: Method) -> str | None:
@@ -59,83 +62,66 @@ def state_hint(method: Method) -> str | None:
     )
 
 
-class _Inspector:
-    def __init__(self, case: Case, tracer: Tracer) -> None:
-        self.judged: set[int] = set()
-        self.unjudged: set[str] = set()
-        self.errors: dict[int, tuple[float, bool]] = {}
-        self._case = case
-        self._method = case.method
-        self._tracer = tracer
-        self._judge = OperatorJudge(case.tolerance, case.reference != "float")
+def _judge_trace(case: Case, loaded: LoadedProgram, lockstep: Lockstep, trace: Trace) -> None:
+    """Up to the first fault."""
+    method, inputs = case.method, case.samples[trace.sample]
+    # What each tensor was last given, and at which turn. An operand has to be that still.
+    held = {index: (0, value) for index, value in zip(method.input_indices, inputs, strict=True)}
+    for turn, traced in enumerate(trace.instructions):
+        instruction = method.instructions[traced.index]
+        for index, value in traced.before.items():
+            source = _source_of(method, index)
+            if isinstance(value, np.ndarray) and source in held:
+                since, given = held[source]
+                if value.tobytes() != np.asarray(given).tobytes():
+                    lead, at = _stray_writer(loaded, trace, source, given, range(since, turn))
+                    site = site_of(case.program, method, at, trace.sample)
+                    lockstep.blame(Kind.STRAY_WRITE, site, lead=lead)
+                    return
+        if _may_write_through_a_view(instruction):
+            held.clear()
+        held |= {index: (turn + 1, value) for index, value in traced.after.items()}
+        if instruction.kind == "delegate":
+            lockstep.unjudged.add(f"the inside of {instruction.name}")
+        elif instruction.kind == "kernel":
+            _recompute(case, lockstep, traced, trace.sample)
+        if lockstep.fault:
+            return
 
-    def first_fault(self, trace: Trace) -> Finding | None:
-        method, inputs = self._method, self._case.samples[trace.sample]
-        # What each tensor was last given, and at which turn. An operand has to be that still.
-        held = {
-            index: (0, value) for index, value in zip(method.input_indices, inputs, strict=True)
-        }
-        for turn, traced in enumerate(trace.instructions):
-            instruction = method.instructions[traced.index]
-            for index, value in traced.before.items():
-                source = _source_of(method, index)
-                if isinstance(value, np.ndarray) and source in held:
-                    since, given = held[source]
-                    if value.tobytes() != np.asarray(given).tobytes():
-                        return self._stray_writer(trace, source, given, range(since, turn))
-            if _may_write_through_a_view(instruction):
-                held.clear()
-            held |= {index: (turn + 1, value) for index, value in traced.after.items()}
-            if instruction.kind == "delegate":
-                self.unjudged.add(f"the inside of {instruction.name}")
-            elif instruction.kind == "kernel" and (fault := self._recompute(traced)):
-                return fault
-        return None
 
-    def _recompute(self, traced: TracedInstruction) -> Finding | None:
-        method, instruction = self._method, self._method.instructions[traced.index]
-        if is_primitive(instruction.name) or instruction.operator in UNDEFINED_RESULTS:
-            return None
-        assert self._case.recompute
-        try:
-            expected = self._case.recompute(method, instruction, traced.before)
-        except (ImportError, ConfigError):
-            return Finding(self._case.mismatch_stage, _NEEDS_TORCH, hint=state_hint(method))
-        except Exception:
-            self.unjudged.add(instruction.name)
-            return None
-        self.judged.add(traced.index)
-        may_round = "quantize" in instruction.name or instruction.operator == "cortex_m::softmax"
-        for index, wanted in zip(method.results(instruction), expected, strict=False):
-            actual = traced.after[index]
-            if not isinstance(actual, np.ndarray) or index not in method.used_values:
-                continue
-            found: Comparison | None = self._judge.compare(wanted, actual, may_round)
-            if found and not found.problem:
-                error = (found.error, bool(found.output.step))
-                self.errors[traced.index] = max(error, self.errors.get(traced.index, error))
-            if found and unwritten_elements(actual) == wanted.size > 0:
-                found = Comparison(found.output, 0, problem="the result was never written")
-            elif found and found.passed:
-                found = self._judge.bias((traced.index, index), wanted, actual)
-            if found:
-                return self._finding("First to disagree with the host", traced.index, found)
-        return None
+def _recompute(case: Case, lockstep: Lockstep, traced: TracedInstruction, sample: int) -> None:
+    method, instruction = case.method, case.method.instructions[traced.index]
+    if is_primitive(instruction.name) or instruction.operator in UNDEFINED_RESULTS:
+        return
+    assert case.oracle
+    try:
+        expected = case.oracle.recompute(method, instruction, traced.before)
+    except (ImportError, ConfigError):
+        fault = Fault("device", Kind.NO_CULPRIT, _NEEDS_TORCH, sites=(Site(sample=sample),))
+        lockstep.fault = fault.with_hints(state_hint(method))
+        return
+    except Exception:
+        lockstep.unjudged.add(instruction.name)
+        return
+    lockstep.judged.add(traced.index)
+    site = site_of(case.program, method, traced.index, sample)
+    may_round = "quantize" in instruction.name or instruction.operator == "cortex_m::softmax"
+    for index, wanted in zip(method.results(instruction), expected, strict=False):
+        if isinstance(actual := traced.after[index], np.ndarray) and index in method.used_values:
+            lockstep.show((traced.index, index), site, wanted, actual, may_round)
 
-    def _stray_writer(self, trace: Trace, index: int, given: HostValue, turns: range) -> Finding:
-        """Goes through the sample again, and reads the damaged tensor after each instruction."""
-        (again,) = self._tracer.traces([trace.sample], watched=[index])
-        what = type_of(np.asarray(given))
-        for traced in again.instructions[turns.start : turns.stop]:
-            if not is_same(traced.after[index], given):
-                cause = f"It wrote outside its own results, into a live {what} tensor"
-                return self._finding(cause, traced.index, None)
-        cause = f"A {what} tensor changed between being written and being read by"
-        return self._finding(cause, trace.instructions[turns.stop].index, None)
 
-    def _finding(self, cause: str, index: int, comparison: Comparison | None) -> Finding:
-        origin = origin_of(self._case.program, self._method, index)
-        return Finding(self._case.mismatch_stage, cause, index, None, origin, comparison)
+def _stray_writer(
+    loaded: LoadedProgram, trace: Trace, index: int, given: HostValue, turns: range
+) -> tuple[str, int]:
+    """Goes through the sample again, and reads the damaged tensor after each instruction."""
+    (again,) = loaded.traces([trace.sample], watched=[index])
+    what = type_of(np.asarray(given))
+    for traced in again.instructions[turns.start : turns.stop]:
+        if not is_same(traced.after[index], given):
+            return f"It wrote outside its own results, into a live {what} tensor", traced.index
+    reader = trace.instructions[turns.stop].index
+    return f"A {what} tensor changed between being written and being read by", reader
 
 
 def _source_of(method: Method, index: int) -> int:

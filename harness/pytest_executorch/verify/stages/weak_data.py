@@ -15,16 +15,14 @@ _ENOUGH_ELEMENTS = 4
 
 
 def weak_data(case: Case) -> list[str]:
-    if not case.is_audited:
-        return []
-    references = case.expected or case.float_outputs
+    references = case.references.expected or case.references.floats
     by_output = zip(case.outputs, zip(*references, strict=True), strict=False)
     vacuous = [
         f"the reference for {output.name} is {state}, so the check is vacuous"
         for output, values in by_output
-        if (state := _vacuity(output, values, case.tolerance))
+        if (state := _vacuity(output, values, case.criteria.tolerance))
     ]
-    is_calibrated_here = case.is_quantized and case.calibration != ()
+    is_calibrated_here = case.is_quantized and case.references.calibration != ()
     return [*vacuous, *(_outside_calibration(case) if is_calibrated_here else ())]
 
 
@@ -40,14 +38,14 @@ def value_range(values: Iterable[HostValue]) -> tuple[float, float]:
 
 def is_clipped(case: Case, number: int) -> bool:
     """Whether a sample leaves the ranges of the one example that served for calibration."""
-    if case.calibration is not None:
+    if case.references.calibration is not None:
         return False
-    samples = case.float_inputs or case.samples
+    samples = case.references.float_inputs or case.samples
     bounds: list[tuple[float, float] | None] = [value_range([one]) for one in samples[0]]
     for output in case.outputs:
         step = output.step or 0
         bounds.append(output.limits and (output.limits[0] - step, output.limits[1] + step))
-    spans = [value_range([one]) for one in (*samples[number], *case.float_outputs[number])]
+    spans = [value_range([one]) for one in (*samples[number], *case.references.floats[number])]
     return any(
         bound is not None and (low < min(bound[0], 0) or high > max(bound[1], 0))
         for (low, high), bound in zip(spans, bounds, strict=True)
@@ -55,13 +53,15 @@ def is_clipped(case: Case, number: int) -> bool:
 
 
 def _outside_calibration(case: Case) -> Iterator[str]:
-    samples = case.float_inputs or case.samples
-    example, own = samples[0], range(len(case.float_outputs))
+    samples = case.references.float_inputs or case.samples
+    example, own = samples[0], range(len(case.references.floats))
     for position, value in enumerate(example):
         if not isinstance(value, np.ndarray) or not is_float(value):
             continue
         low, high = value_range(samples[number][position] for number in own)
-        seen_low, seen_high = value_range(one[position] for one in case.calibration or [example])
+        seen_low, seen_high = value_range(
+            one[position] for one in case.references.calibration or [example]
+        )
         seen_low, seen_high = min(seen_low, 0), max(seen_high, 0)  # A quantized range holds zero.
         if max(seen_low - low, high - seen_high) > _FAR_OUTSIDE * (seen_high - seen_low):
             yield (

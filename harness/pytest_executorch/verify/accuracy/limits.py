@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from numbers import Real
 
 from ...errors import ConfigError
-from ..finding import Finding
+from ...fault import Fault, Kind
 from .score import FORMS, TOP_METRICS, Score, describe_changed, show_score
 
 
 @dataclass(frozen=True)
-class Goal:
+class AccuracyLimits:
     metric: str
     minimum: float | None = None
     max_drop: float | None = None
@@ -28,7 +28,7 @@ class Goal:
         if (self.max_drop or 0) < 0:
             raise ConfigError(f"max_drop must be 0 or more, not {self.max_drop!r}")
 
-    def judge(self, score: Score, where: object) -> list[Finding]:
+    def judge(self, score: Score, where: object) -> list[Fault]:
         device, problems = score.device, []
         if self.minimum is not None and _exceeds(self.minimum, device):
             problems.append(f"below minimum={self.minimum:g}")
@@ -39,13 +39,13 @@ class Goal:
             return []
         shown = {form: show_score(self.metric, getattr(score, form)) for form in FORMS}
         known = (f"{form} {shown[form]}" for form in FORMS if getattr(score, form) is not None)
-        lines = [
+        summary, *lines = [
             f"{self.metric} on {where} is {shown['device']}, {' and '.join(problems)}",
             f"  of {score.samples:,} samples: {', '.join(known)}",
         ]
         if score.changed:
             lines.append(f"  the device changed its answer on {describe_changed(score)}")
-        return [Finding("accuracy", line) for line in lines]
+        return [Fault("accuracy", Kind.LOW_SCORE, summary, tuple(lines), facts={"score": device})]
 
 
 def _exceeds(one: float, other: float) -> bool:

@@ -5,30 +5,31 @@ from dataclasses import dataclass
 import pytest
 
 from ..report.stored.schema import Entry, Outcome, in_order
-from ..report.text import shorten
-from .recording import ENTRY_ATTRIBUTE
+from ..text import shorten
+
+ENTRY_ATTRIBUTE = "hil_entry"
 
 _MAX_MESSAGE = 8000
 
 
 @dataclass
-class _Attempt:
+class _Folded:
     entry: Entry
     outcome: Outcome = "passed"
     message: str | None = None
     is_finished: bool = False
 
 
-class Outcomes:
+class Entries:
     def __init__(self) -> None:
-        self._attempts: dict[str, _Attempt] = {}
+        self._attempts: dict[str, _Folded] = {}
 
     def add(self, report: pytest.TestReport) -> None:
         data = getattr(report, ENTRY_ATTRIBUTE, None)
         if report.when == "setup":  # A rerun starts afresh.
             self._attempts.pop(report.nodeid, None)
         if data and report.nodeid not in self._attempts:
-            self._attempts[report.nodeid] = _Attempt(Entry.model_validate(data))
+            self._attempts[report.nodeid] = _Folded(Entry.model_validate(data))
         attempt = self._attempts.get(report.nodeid)
         if attempt is None:
             return
@@ -36,8 +37,13 @@ class Outcomes:
             attempt.entry = Entry.model_validate(data)
         # xdist reports a worker's crash under a phase of its own, and no teardown follows.
         attempt.is_finished = report.when not in ("setup", "call")
-        outcome = _outcome(report)
-        if outcome != "passed" and attempt.outcome not in ("failed", "error"):
+        outcome = outcome_of(report)
+        is_subtests_skip = outcome == "skipped" and hasattr(report, "context")
+        if (
+            outcome != "passed"
+            and not is_subtests_skip
+            and attempt.outcome not in ("failed", "error")
+        ):
             attempt.outcome, attempt.message = outcome, shorten(_message(report), _MAX_MESSAGE)
 
     def entries(self) -> list[Entry]:
@@ -48,13 +54,13 @@ class Outcomes:
         return in_order([attempt.entry for attempt in self._attempts.values()])
 
 
-def _outcome(report: pytest.TestReport) -> Outcome:
+def outcome_of(report: pytest.TestReport) -> Outcome:
     if report.failed:
         return "error" if report.when in ("setup", "teardown") else "failed"
     if hasattr(report, "wasxfail"):
         return "xfailed" if report.skipped else "xpassed"
-    if report.skipped:  # A skipped subtest does not skip its test.
-        return "passed" if hasattr(report, "context") else "skipped"
+    if report.skipped:
+        return "skipped"
     return "passed" if report.passed else "interrupted"  # By a rerun.
 
 

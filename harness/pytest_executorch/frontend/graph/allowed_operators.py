@@ -4,7 +4,7 @@ import re
 
 import torch
 
-from ..firmware.executorch.wheel import installed_wheel
+from ...firmware.executorch.wheel import installed_wheel
 
 # The namespaces of torch, torchao and ExecuTorch. An operator in any other is the user's.
 _LIBRARIES = re.compile(

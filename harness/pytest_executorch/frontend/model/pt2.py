@@ -12,11 +12,11 @@ from typing import Any
 import torch
 from torch._export.serde import schema, serialize
 
-from ..errors import ConfigError
-from ..pte.archives import BoundedZip
-from ..pte.containers import MAX_FILE_BYTES, read_file
-from .allowed_operators import is_allowed_in_model
-from .graph.structure import names_a_module, texts_of
+from ...errors import ConfigError
+from ...pte.archives import BoundedZip
+from ...pte.containers import MAX_FILE_BYTES, read_file
+from ..graph.allowed_operators import is_allowed_in_model
+from ..graph.structure import names_a_module, texts_of
 
 # What each member is, in today's layout and in the one that torch 2.7 wrote.
 _MEMBER = re.compile(
@@ -40,7 +40,7 @@ _SIZE = re.compile(
     r"|Min|Abs|And|Or|Not|Eq|Ne|Equality|Unequality|(Strict)?(Less|Greater)Than|Piecewise|floor"
     r"|ceiling|ExprCondPair|(Python)?Mod|(Floor|Clean|Ceil|FloatTrue|IntTrue)Div|ModularIndexing"
     r"|(Ceil|Floor|Trunc|Round)ToInt|(Trunc)?ToFloat|RoundDecimal|[LR]Shift|PowByNatural|FloatPow"
-    r"|Where|Identity|IsNonOverlappingAndDenseIndicator)\b)*+",
+    r"|Where|Identity|IsNonOverlappingAndDenseIndicator)\b)*",
     re.ASCII,
 )
 # Torch pastes names into Python source: these as they are, and the others between quotes.

@@ -1,0 +1,41 @@
+"""Whether the user's passes have kept what the model computes."""
+
+from ...fault import Fault, Kind, Site
+from ...pte.outputs import Output
+from ...pte.values import Samples
+from ...verify.compare import Tolerance
+from ...verify.stages.rewriting import first_change
+from ...verify.wording import describe_difference
+from ..graph.structure import output_names
+from ..model.exported import ExportedModel
+from ..model.passes import pass_name
+
+
+def faulty_pass(
+    model: ExportedModel, samples: Samples, floats: Samples, tolerance: Tolerance
+) -> Fault | None:
+    """About the first `before_quantize` pass that changes the outputs, and was not meant to."""
+    if all(rewrite.is_intended for rewrite in model.rewrites):
+        return None
+    outputs = [Output(name) for name in output_names(model.output_structure)]
+    is_original = len(floats) == len(samples) and not any(r.is_intended for r in model.rewrites)
+    before = floats if is_original else model.original_outputs(samples)
+    for number, rewrite in enumerate(model.rewrites):
+        after = model.outputs_after(rewrite, samples)
+        change = None if rewrite.is_intended else first_change(outputs, before, after, tolerance)
+        if change and number == 0:  # The module may differ from its graph before any pass.
+            change = first_change(outputs, model.exported_outputs(samples), after, tolerance)
+        if change:
+            name = pass_name(rewrite.transform)
+            sample = f" for sample {change.sample}" if len(samples) > 1 else ""
+            which = f"{name}, before_quantize[{number}]"
+            return Fault(
+                *("quantize", Kind.FAULTY_PASS),
+                f"a pass changes what the model computes{sample}: {which}",
+                (describe_difference(change),),
+                (f"If it is meant to, write changes_function({name}) in its place.",),
+                (Site(sample=change.sample, output=change.output.name),),
+                facts={"pass": which},
+            )
+        before = after
+    return None

@@ -1,0 +1,66 @@
+"""A test's outcome, from what happened and what was expected. It is a pure function."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ..report.stored.known_failures import PASSES, KnownFailure
+from ..report.stored.schema import Outcome
+from .markers import ExpectedFailure
+
+XPASS = "[XPASS(strict)]"  # As pytest says it.
+
+
+@dataclass(frozen=True)
+class Facts:
+    outcome: Outcome  # Pytest's own.
+    stage: str | None = None  # At which the error that ended the test blames the model.
+    failure: KnownFailure | None = None  # That error, as a file of known failures would list it.
+    refusal: str | None = None  # Of --hil-strict, even if the test caught it.
+    is_excusable: bool = True  # Bench trouble is not, nor is the gate, a set-up or a teardown.
+    expected: ExpectedFailure | None = None  # By hil_xfail.
+    listed: KnownFailure | None = None
+    is_updating: bool = False
+    unreached: Collection[str] = ()  # The stages that this run leaves out.
+
+
+class Decision(NamedTuple):
+    outcome: Literal["passed", "failed", "xfailed"] | None = None  # None leaves pytest's own.
+    reason: str = ""
+    is_news: bool = False  # Whether it tells what the file of known failures should hold,
+    to_list: KnownFailure | None = None  # which is this.
+
+
+def decide(facts: Facts) -> Decision:
+    if facts.refusal:
+        return Decision("failed", facts.refusal)
+    if not facts.is_excusable or facts.outcome == "skipped":
+        return Decision()
+    decision, found = Decision(), facts.failure if facts.outcome == "failed" else None
+    if (expected := facts.expected) and expected.stage not in facts.unreached:
+        reason = f"expected to fail at stage '{expected.stage}'"
+        reason += f": {expected.reason}" if expected.reason else ""
+        if facts.outcome in ("passed", "xpassed"):
+            decision, found = Decision("failed", f"{XPASS} {reason}"), KnownFailure.marked(reason)
+        elif facts.stage == expected.stage:
+            decision, found = Decision("xfailed", reason), None
+    return _against_the_list(facts, decision, found)
+
+
+def _against_the_list(facts: Facts, decision: Decision, found: KnownFailure | None) -> Decision:
+    listed = facts.listed
+    if listed and listed.stage in facts.unreached and not found:
+        return decision
+    if found and listed and found.is_like(listed):
+        found = listed  # With the user's note.
+    elif facts.is_updating:
+        listed = found
+    if found and found is listed:
+        excused = Decision("xfailed", f"known failure at {found}")
+        decision = Decision("passed") if found.stage == PASSES else excused
+    elif listed:
+        is_marked = "xfailed" in (decision.outcome, facts.outcome)
+        now = "fails, as its own mark expects" if is_marked else "passes"
+        now = f"fails at {found}" if found else now
+        decision = Decision("failed", f"It is a known failure at {listed}\nBut now it {now}")
+    return decision._replace(is_news=True, to_list=found)
