@@ -7,7 +7,8 @@ from typing import Any
 from .firmware.image import Image
 from .measure.kernels import KernelOwner, kernel_owners
 from .measure.layers import Layer, layers_of
-from .measure.metrics import Metrics, measure
+from .measure.metrics import measure
+from .measure.table import Metrics
 from .pte.lifetimes import lifetimes
 from .pte.program import Program
 from .report.failure import describe_drift

@@ -1,6 +1,6 @@
 """Entries and reports as plain data."""
 
-from pytest_executorch.measure.metrics import Metrics
+from pytest_executorch.measure.table import Metrics
 from pytest_executorch.report.stored.baseline import Baseline
 from pytest_executorch.report.stored.schema import Check, Entry, Report
 from pytest_executorch.report.thresholds import Thresholds

@@ -1,9 +1,9 @@
 import pytest
 
+from pytest_executorch.measure.table import GAUGES
 from pytest_executorch.report.gate import judge
 from pytest_executorch.report.stored.schema import FloatOperator
 from pytest_executorch.report.terminal import render_gate_failure
-from pytest_executorch.report.thresholds import GATED_METRICS
 
 from .samples import CONV, baseline, check, entry
 
@@ -13,7 +13,7 @@ def test_the_same_figures_hold():
     assert (gate.status, gate.changes, gate.fails) == ("held", [], False)
 
 
-@pytest.mark.parametrize("metric", GATED_METRICS)
+@pytest.mark.parametrize("metric", GAUGES)
 def test_every_gated_metric_regresses_and_improves(metric):
     better, worse = entry(check(**{metric: 100})), entry(check(**{metric: 200}))
     if metric == "sqnr_db" or metric.startswith("score_"):

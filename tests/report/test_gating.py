@@ -3,8 +3,8 @@
 import pytest
 import torch
 
+from pytest_executorch.measure.table import GAUGES
 from pytest_executorch.report.stored.baseline_file import update_baseline
-from pytest_executorch.report.thresholds import GATED_METRICS
 
 from .samples import entry
 
@@ -29,7 +29,7 @@ def test_two_runs_on_qemu_give_identical_gated_metrics(project):
     project.write(TWO_CONVOLUTIONS.format(change=""))
     project.update().assert_outcomes(passed=1)
     first, text = project.entries["test_net"]["metrics"], project.read("baseline.yaml")
-    gated = [name for name in GATED_METRICS if not name.startswith(("score_", "vela_"))]
+    gated = [name for name in GAUGES if not name.startswith(("score_", "vela_"))]
     assert {name for name in gated if first[name] is None} == {"error_abs", "npu_cycles", "cpu_ops"}
     project.update().assert_outcomes(passed=1)
     assert project.entries["test_net"]["metrics"] == first

@@ -8,7 +8,6 @@ import pytest
 from pytest_executorch import CheckFailed
 from pytest_executorch.cli.main import main
 from pytest_executorch.report.stored.baseline_file import load_baseline
-from pytest_executorch.report.thresholds import FIRMWARE_METRICS
 from pytest_executorch.versions import executorch_series
 
 RELEASED = Path(__file__).parent / "released" / "b8aceba"
@@ -37,7 +36,8 @@ def test_the_baseline_passes_and_says_what_it_did_not_compare(upgraded):
             "*test_conv*: not compared, since this harness's own firmware has changed: flash_*",
         ]
     )
-    assert upgraded.entries["test_conv"]["gate"]["not_compared"] == list(FIRMWARE_METRICS)
+    of_firmware = ["flash_bytes", "ram_bytes", "peak_bytes", "stack_bytes", "cost"]
+    assert upgraded.entries["test_conv"]["gate"]["not_compared"] == of_firmware
     assert "own firmware has changed" in upgraded.read("out/report.md")
     assert "own firmware has changed" in upgraded.read("out/report.html")
 

@@ -2,43 +2,14 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from ..pte.ethos_u import BACKEND
 from ..pte.method import is_primitive
 from ..pte.storage import storage_of
 from ..verify.case import Case
 from ..verify.verdict import Verdict
-
-
-@dataclass(frozen=True)
-class Metrics:
-    """None where a figure was not measured."""
-
-    error_steps: float | None = None
-    error_abs: float | None = None  # Of outputs that have no step.
-    tolerance_used: float | None = None
-    sqnr_db: float | None = None
-    float_ops: int | None = None
-    pte_bytes: int | None = None
-    unread_bytes: int | None = None  # The part of them that no instruction reads.
-    planned_bytes: int | None = None
-    flash_bytes: int | None = None
-    ram_bytes: int | None = None
-    peak_bytes: int | None = None  # Planned memory and the high-water marks of the allocators.
-    stack_bytes: int | None = None
-    cost: int | None = None  # Of the first sample, or of each method's first call.
-    cost_unit: str | None = None
-    cost_source: str | None = None
-    cost_by_operator: dict[str, int] = field(default_factory=dict)
-    npu_cycles: int | None = None
-    cpu_ops: int | None = None  # Kernel calls beside the Ethos-U's delegates.
-    # Vela's estimates, for a program that was compiled here.
-    vela_npu_ops: int | None = None
-    vela_sram_bytes: int | None = None
-    vela_dram_bytes: int | None = None
-    vela_flash_bytes: int | None = None
-    vela_cycles: int | None = None
+from .table import Metrics
 
 
 def measure(verdict: Verdict) -> Metrics:

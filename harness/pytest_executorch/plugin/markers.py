@@ -70,7 +70,8 @@ def _are_names(given: object) -> bool:
 
 def own_thresholds(item: pytest.Item) -> dict[str, str]:
     """The marker nearest to the test wins, metric by metric."""
-    from ..report.thresholds import GATED_METRICS, parse_threshold
+    from ..measure.table import GAUGES
+    from ..report.thresholds import parse_threshold
 
     found: dict[str, str] = {}
     for marker in item.iter_markers(_THRESHOLDS):
@@ -78,8 +79,8 @@ def own_thresholds(item: pytest.Item) -> dict[str, str]:
             if marker.args or not marker.kwargs:
                 raise ValueError("it takes keywords, as in cost='10%'")
             for metric, given in marker.kwargs.items():
-                if metric not in GATED_METRICS:
-                    known = suggestion(metric, GATED_METRICS)
+                if metric not in GAUGES:
+                    known = suggestion(metric, GAUGES)
                     raise ValueError(f"unknown metric '{metric}'. {known}")
                 found.setdefault(metric, parse_threshold(given).text)
         except ValueError as error:

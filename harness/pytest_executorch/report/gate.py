@@ -1,28 +1,19 @@
 """Holds one test against the baseline."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from ..measure.table import GAUGES
 from ..pte.ethos_u import BACKEND
 from ..text import check_label, counted, first
 from .layer_changes import changed_layers, outline
 from .stored.baseline import Baseline, Figures, Record
 from .stored.schema import Change, Check, Entry, Gate, GateStatus
-from .thresholds import (
-    COMPILER_METRICS,
-    FIRMWARE_METRICS,
-    HIGHER_IS_BETTER,
-    NPU_METRICS,
-    Threshold,
-    Thresholds,
-    parse_threshold,
-)
+from .thresholds import Threshold, Thresholds, parse_threshold
 
 _OPERATORS_SHOWN = 6
 _LAYERS_SHOWN = 4
-_UNITS = {"error_steps": "steps", "sqnr_db": "dB", "npu_cycles": "cycles"}
-_UNITS |= {"vela_cycles": "cycles", "vela_npu_ops": "operators"}
 
 
 class _Pair(NamedTuple):
@@ -59,10 +50,9 @@ def judge(
     if differences := _differences(pairs):
         return Gate(status="unlike", notes=differences)
     thresholds = baseline.thresholds.overridden(entry.thresholds)
-    is_same_firmware = before.firmware == now.firmware
-    of_firmware = _gated(before, () if is_same_firmware else FIRMWARE_METRICS, thresholds)
     is_same_compiler = before.toolchain.lower() == now.toolchain.lower()
-    of_compiler = _gated(before, () if is_same_compiler else COMPILER_METRICS, thresholds)
+    of_firmware = [] if before.firmware == now.firmware else _moved("firmware", before, thresholds)
+    of_compiler = [] if is_same_compiler else _moved("compiler", before, thresholds)
     not_compared = list(dict.fromkeys([*of_firmware, *of_compiler]))
     unexcused = list(_unexcused(pairs, is_strict)) if not_compared else []
     changes = [
@@ -99,8 +89,9 @@ def judge(
     return Gate(status=status, changes=changes, notes=notes, not_compared=not_compared)
 
 
-def _gated(record: Record, metrics: Sequence[str], thresholds: Thresholds) -> list[str]:
-    wanted = (metric for metric in metrics if not getattr(thresholds, metric).is_off)
+def _moved(cause: str, record: Record, thresholds: Thresholds) -> list[str]:
+    """The gated figures of the record that depend on it."""
+    wanted = (m for m, one in thresholds if cause in GAUGES[m].moves_with and not one.is_off)
     return [m for m in wanted if any(getattr(one, m) is not None for one in record.checks)]
 
 
@@ -184,12 +175,12 @@ def _call(figures: Figures) -> str:
 def _changes(pair: _Pair, check: Check, thresholds: Thresholds) -> Iterator[Change]:
     number, before, now = pair
     for metric, threshold in thresholds:
-        old, new = getattr(before, metric), getattr(now, metric)
-        if old == new or threshold.is_off or (metric in NPU_METRICS and _predates_npu(before)):
+        old, new, gauge = getattr(before, metric), getattr(now, metric), GAUGES[metric]
+        is_of_npu = gauge.is_velas or metric == "cpu_ops"
+        if old == new or threshold.is_off or (is_of_npu and _predates_npu(before)):
             continue
         verdict = _verdict(old, new, threshold, _is_higher_better(metric, before, now))
-        unit = "bytes" if metric.endswith("_bytes") else _UNITS.get(metric, "")
-        unit += " by Vela's estimate" * metric.startswith("vela_")
+        unit = gauge.unit + " by Vela's estimate" * gauge.is_velas
         yield Change(
             check=number,
             metric=metric,
@@ -204,7 +195,7 @@ def _changes(pair: _Pair, check: Check, thresholds: Thresholds) -> Iterator[Chan
 
 def _is_higher_better(metric: str, before: Figures, now: Figures) -> bool:
     if metric != "vela_npu_ops":
-        return metric in HIGHER_IS_BETTER
+        return GAUGES[metric].is_higher_better
     # More work for the NPU is a cost, unless it came from the CPU.
     on_npu = (now.vela_npu_ops or 0) - (before.vela_npu_ops or 0)
     return on_npu * ((now.cpu_ops or 0) - (before.cpu_ops or 0)) < 0

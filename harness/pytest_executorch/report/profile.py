@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..measure.layers import Layer
-from ..measure.metrics import Metrics
+from ..measure.table import Metrics
 from ..pte.footprint import describe_alive, unread_advice
 from ..pte.lifetimes import Lifetime
 from ..tables import table_lines

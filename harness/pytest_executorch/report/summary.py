@@ -238,18 +238,19 @@ def describe_change(change: Change, entry: Entry) -> str:
     return f"{where}{change.metric} {values} ({difference(change)}, threshold {change.threshold})"
 
 
-def describe_gate(entry: Entry, gate: Gate) -> list[str]:
+def gate_findings(entry: Entry, gate: Gate) -> list[tuple[str, list[str]]]:
     """Every change past its threshold, the worse ones first, with the operators behind it."""
-    lines = list(gate.notes)
+    found: list[tuple[str, list[str]]] = [(note, []) for note in gate.notes]
     said: list[list[str]] = []
     for wanted in ("regressed", "unlike", "improved"):
-        for change in gate.changes:
-            if change.verdict == wanted:
-                prefix = "improved: " if wanted == "improved" and gate.status != wanted else ""
-                lines.append(prefix + describe_change(change, entry))
-                if change.check and change.operators not in said:
-                    said.append(change.operators)
-                    lines += [f"  {operator}" for operator in change.operators]
-    if said == [[]]:
-        lines.append("the program calls the same operators as before")
-    return lines
+        for change in (one for one in gate.changes if one.verdict == wanted):
+            prefix = "improved: " if wanted == "improved" and gate.status != wanted else ""
+            is_new = change.check > 0 and change.operators not in said
+            said += [change.operators] * is_new
+            found.append((prefix + describe_change(change, entry), change.operators * is_new))
+    return found + [("the program calls the same operators as before", [])] * (said == [[]])
+
+
+def describe_gate(entry: Entry, gate: Gate) -> list[str]:
+    found = gate_findings(entry, gate)
+    return [line for text, causes in found for line in (text, *(f"  {one}" for one in causes))]

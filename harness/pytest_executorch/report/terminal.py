@@ -78,7 +78,7 @@ def _baseline_lines(report: Report, limit: int = _LISTED, in_full: bool = False)
             if in_full and (details or status != "held"):
                 lines += [f"  {label}: {entry.nodeid}", *(f"    {line}" for line in details)]
             elif details or status != "held":
-                cause = [line.strip() for line in details[1:2] if line.startswith(" ")]
+                cause = next((causes[:1] for _, causes in summary.gate_findings(entry, gate)), [])
                 listed.append(": ".join([label, entry.nodeid, *details[:1], *cause]))
         lines += [f"  {line}" for line in first(listed, limit)]
     label = "vanished, and dropped" if use.dropped else "vanished"

@@ -45,7 +45,7 @@ def as_check(piece: Piece) -> tuple[torch.nn.Module, Inputs, dict[str, Any]]:
 def models_source(piece: Piece) -> str:
     """It needs the names `torch`, `aten` and `WEIGHTS`."""
     parts: list[Iterable[str]] = [_class("Model", piece)]
-    if any(operation.annotations for operation in piece.operators):
+    if any(op.annotations for op in piece.operators):
         parts.insert(0, [_ANNOTATE])
     if piece.is_own_reference:
         parts.append(_class("FloatModel", without_rounding(piece), piece.inputs))
@@ -88,20 +88,18 @@ def _function(
 
     names |= {name: fresh("x") for name in inputs}
     yield f"def {title}({', '.join([*first, *(names[name] for name in inputs)])}):"
-    for operation in operations:
+    for op in operations:
         branches = {
-            leaf: fresh("branch")
-            for leaf in tree_leaves(operation.args)
-            if isinstance(leaf, Branch)
+            leaf: fresh("branch") for leaf in tree_leaves(op.args) if isinstance(leaf, Branch)
         }
         for branch, name in branches.items():
             body = _function(name, branch.inputs, branch.operations, branch.result, {})
             yield from (_INDENT + line for line in body)
-        args, kwargs = _written((operation.args, operation.kwargs), names, branches)
-        names[operation.name] = fresh(operation.operator.rpartition(":")[2].strip("_"))
-        lines = _assignment(names[operation.name], operation, args, kwargs)
-        if operation.annotations and operation.role == "operator":
-            yield f"{_INDENT}with preserve_node_meta(), annotate({literal(operation.annotations)}):"
+        args, kwargs = _written((op.args, op.kwargs), names, branches)
+        names[op.name] = fresh(op.operator.rpartition(":")[2].strip("_"))
+        lines = _assignment(names[op.name], op, args, kwargs)
+        if op.annotations and op.role == "operator":
+            yield f"{_INDENT}with preserve_node_meta(), annotate({literal(op.annotations)}):"
             lines = [_INDENT + line for line in lines]
         yield from lines
     yield f"{_INDENT}return {literal(_written(result, names, {}))}"
@@ -114,9 +112,9 @@ def _written(nest: Any, names: Mapping[str, str], branches: Mapping[Branch, str]
     return tree_map_only((Ref, Branch), code, nest)
 
 
-def _assignment(name: str, operation: Operation, args: Any, kwargs: Mapping[str, Any]) -> list[str]:
+def _assignment(name: str, op: Operation, args: Any, kwargs: Mapping[str, Any]) -> list[str]:
     arguments = [*map(literal, args), *(f"{key}={literal(one)}" for key, one in kwargs.items())]
-    start, target = f"{_INDENT}{name} = ", operation.target
+    start, target = f"{_INDENT}{name} = ", op.target
     if getattr(target, "__module__", "") == "_operator" and target.__name__ in magic_methods:
         return [start + magic_methods[target.__name__].format(*arguments)]
     if isinstance(target, torch._ops.HigherOrderOperator):
@@ -124,7 +122,7 @@ def _assignment(name: str, operation: Operation, args: Any, kwargs: Mapping[str,
     elif isinstance(target, torch._ops.OpOverload):
         start += literal(target).replace("torch.ops.aten.", "aten.")
     elif getattr(torch, target.__name__, None) is target:
-        start += f"torch.{operation.operator}"
+        start += f"torch.{op.operator}"
     else:
         raise Unwritable(target.__name__)
     listed = ", ".join(arguments)

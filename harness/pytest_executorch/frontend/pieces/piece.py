@@ -87,11 +87,11 @@ class Piece:
 
     @property
     def operators(self) -> list[Operation]:
-        return [operation for operation in self.operations if operation.role == "operator"]
+        return [op for op in self.operations if op.role == "operator"]
 
     @property
     def is_converted(self) -> bool:
-        return any(operation.role == "dequantize" for operation in self.operations)
+        return any(op.role == "dequantize" for op in self.operations)
 
     @property
     def elements(self) -> int:
@@ -127,19 +127,19 @@ class Piece:
         state = {name: value.tensor.clone() for name, value in self.constants.items()}
         for number, call in enumerate(calls):
             known = state | {name: value.tensor.clone() for name, value in call.items()}
-            for operation in self.operations:
-                watch(number, operation, known)
-                known[operation.name] = _execute(operation, known)
+            for op in self.operations:
+                watch(number, op, known)
+                known[op.name] = _execute(op, known)
 
 
 def names_in(nest: Any) -> list[str]:
     return [leaf.name for leaf in tree_leaves(nest) if isinstance(leaf, Ref)]
 
 
-def _execute(operation: Operation, known: Mapping[str, Any]) -> Any:
+def _execute(op: Operation, known: Mapping[str, Any]) -> Any:
     def real(leaf: Ref | Branch) -> Any:
         return known[leaf.name] if isinstance(leaf, Ref) else leaf.graph
 
-    args, kwargs = tree_map_only((Ref, Branch), real, (operation.args, operation.kwargs))
+    args, kwargs = tree_map_only((Ref, Branch), real, (op.args, op.kwargs))
     with torch.no_grad():
-        return operation.target(*args, **kwargs)
+        return op.target(*args, **kwargs)

@@ -57,10 +57,8 @@ def proposals(piece: Piece, axes: Axes, floor: int = SMALLEST) -> Iterator[Piece
 
 def _sizes(piece: Piece) -> dict[tuple[str, int], int]:
     """Those that may change."""
-    recurrent = (
-        operation for operation in piece.operations if operation.operator.startswith(_RECURRENT)
-    )
-    fixed = {name for operation in recurrent for name in operation.operands[1:]}
+    recurrent = (op for op in piece.operations if op.operator.startswith(_RECURRENT))
+    fixed = {name for op in recurrent for name in op.operands[1:]}
     return {
         (name, axis): size
         for name, value in {**piece.constants, **piece.calls[0]}.items()
@@ -84,10 +82,8 @@ def _resized(piece: Piece, axes: Axes, size: int, target: int) -> Piece | None:
         return target if type(leaf) is int and leaf == size else leaf
 
     operations = [
-        replace(operation, args=tree_map(renumber, operation.args))
-        if operation.role == "operator"
-        else operation
-        for operation in piece.operations
+        replace(op, args=tree_map(renumber, op.args)) if op.role == "operator" else op
+        for op in piece.operations
     ]
     return smaller if runs(smaller := replace(smaller, operations=operations)) else None
 

@@ -25,7 +25,7 @@ def guesses(piece: Piece, fault: Fault) -> Iterator[set[str]]:
 
 def halves(piece: Piece) -> Iterator[set[str]]:
     """The first, the last and the middle one, for a fault that lies across the first two."""
-    names = [operation.name for operation in piece.operators]
+    names = [op.name for op in piece.operators]
     size = (len(names) + 1) // 2
     for start in (0, len(names) - size, size // 2) if len(names) >= _FEWEST_HALVED else ():
         yield set(names[start : start + size])
@@ -34,14 +34,14 @@ def halves(piece: Piece) -> Iterator[set[str]]:
 def _suspects(piece: Piece, fault: Fault) -> list[str]:
     """The operators whose module and line the failure names. Many may share one line."""
     origins = {site.origin for site in fault.sites if site.origin}
-    cited = [operation for operation in piece.operators if operation.origin in origins]
+    cited = [op for op in piece.operators if op.origin in origins]
     named = [s for s in cited or piece.operators if s.operator.rstrip("_") in fault.operators]
-    return [operation.name for operation in named or cited]
+    return [op.name for op in named or cited]
 
 
 def _rare_places(piece: Piece) -> list[set[str]]:
     """Around one operator of each kind, the rarest first: a network repeats what works."""
-    counts = Counter(operation.operator for operation in piece.operators)
-    firsts = {operation.operator: operation.name for operation in reversed(piece.operators)}
+    counts = Counter(op.operator for op in piece.operators)
+    firsts = {op.operator: op.name for op in reversed(piece.operators)}
     rarest = sorted(counts, key=counts.__getitem__)[:_RARE_PLACES]
     return [neighbourhood(piece, [firsts[operator]]) for operator in rarest]

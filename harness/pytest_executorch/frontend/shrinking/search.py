@@ -38,7 +38,7 @@ def fewer_operators(trials: Trials) -> None:
         return trials.attempt(partial(cut, trials.best, kept))
 
     def names() -> list[str]:
-        return [operation.name for operation in trials.best.operators]
+        return [op.name for op in trials.best.operators]
 
     fewest(names(), attempt, may_be_empty=False)
     # A cut parts the operators on either side, and a fault may need them joined.
@@ -128,7 +128,7 @@ def _static(piece: Piece) -> Piece:
 
     calls = [call for number, call in enumerate(piece.calls) if sizes(number) == sizes(0)]
     static = replace(piece, dynamic={}, calls=calls, calibration=())
-    return cut(static, [operation.name for operation in static.operators])
+    return cut(static, [op.name for op in static.operators])
 
 
 def _may_fail_in_float(piece: Piece, fault: Fault) -> bool:

@@ -8,13 +8,15 @@ from pydantic import (
     Field,
     FiniteFloat,
     NonNegativeInt,
+    create_model,
     field_validator,
     model_validator,
 )
 
 from ...config.schema import Folded, Invalid, Name, Section, Size
+from ...measure.table import GAUGES, Gauge
 from ..layer_changes import LayerFigures, keyed
-from ..thresholds import GATED_METRICS, Thresholds
+from ..thresholds import Thresholds
 from .schema import Check, Entry, Kind
 
 FORMAT = 1
@@ -24,37 +26,26 @@ def _with_plain_spaces(text: str) -> str:
     return " ".join(text.split())
 
 
-class Figures(Section):
-    """One check or run, as it is gated."""
-
+class _Call(Section):
     kind: Annotated[Kind, Folded] = "check"
     name: str | None = None
     flow: Name | None = None
-    error_steps: FiniteFloat | None = None
-    error_abs: FiniteFloat | None = None
-    sqnr_db: FiniteFloat | None = None
-    float_ops: NonNegativeInt | None = None
-    pte_bytes: Size | None = None
-    unread_bytes: Size | None = None
-    planned_bytes: Size | None = None
-    flash_bytes: Size | None = None
-    ram_bytes: Size | None = None
-    peak_bytes: Size | None = None
-    stack_bytes: Size | None = None
-    cost: NonNegativeInt | None = None
+
+
+def _field(gauge: Gauge) -> Any:
+    kind: Any = Size if gauge.unit == "bytes" else NonNegativeInt if gauge.is_whole else FiniteFloat
+    return kind | None, None
+
+
+_GATED = {name: _field(gauge) for name, gauge in GAUGES.items()}
+
+
+class Figures(create_model("Gated", __base__=_Call, **_GATED)):  # type: ignore[misc]
+    """One check or run, as it is gated."""
+
     cost_unit: Name | None = None
-    npu_cycles: NonNegativeInt | None = None
-    cpu_ops: NonNegativeInt | None = None
-    vela_npu_ops: NonNegativeInt | None = None
-    vela_sram_bytes: Size | None = None
-    vela_dram_bytes: Size | None = None
-    vela_flash_bytes: Size | None = None
-    vela_cycles: NonNegativeInt | None = None
     score_metric: str | None = None
     score_samples: NonNegativeInt | None = None
-    score_float: FiniteFloat | None = None
-    score_quantized: FiniteFloat | None = None
-    score_device: FiniteFloat | None = None
     # Never gated: they explain a change, and tell whether the program is the recorded one.
     shapes: Name | None = None
     calls: dict[str, NonNegativeInt] = Field(default_factory=dict)
@@ -65,7 +56,7 @@ class Figures(Section):
     @classmethod
     def of(cls, check: Check, launcher: str) -> Self:
         metrics, every = check.metrics, check.figures
-        figures = {name: every[name] for name in (*GATED_METRICS, "score_metric", "score_samples")}
+        figures = {name: every[name] for name in (*GAUGES, "score_metric", "score_samples")}
         if launcher == "fvp":  # An FVP models the NPU's timing, but not the CPU's.
             figures["cost"] = None
         if figures["cost"] is not None:

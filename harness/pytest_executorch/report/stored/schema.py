@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, computed_fie
 
 from ...measure.kernels import KernelOwner
 from ...measure.layers import Layer
-from ...measure.metrics import Metrics
+from ...measure.table import Metrics
 from ...pte.lifetimes import Lifetime
 from ...text import printable
 from ...verify.accuracy.score import Score
