@@ -10,7 +10,7 @@ import pytest
 
 from pytest_executorch import Layer
 from pytest_executorch.cli.main import main
-from pytest_executorch.measure.metrics import Metrics
+from pytest_executorch.measure.table import Metrics
 from pytest_executorch.pte.lifetimes import Lifetime
 from pytest_executorch.report.gate import judge
 from pytest_executorch.report.stored.baseline_file import load_baseline, update_baseline
