@@ -64,7 +64,7 @@ def eventful(text, copies=1):
         new.checks = [check(name=text, score=scored)]
         new.gate = judge(new, baseline())
         failed = entry(wrong, nodeid=f"c{number}.py::t[{text}]", outcome="failed", stage="device")
-        failed.message, failed.board = f"{text}\n```\n{text}", text
+        failed.message = f"{text}\n```\n{text}"
         entries += [slower, new, failed]
     use = BaselineUse(name=text, vanished=[text] * copies)
     about = {"boards_set_aside": {text: text}, "versions": {text: text}, "unused": [text]}

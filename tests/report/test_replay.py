@@ -5,6 +5,7 @@ import json
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -15,8 +16,11 @@ from pytest_executorch import CannotRun, CheckFailed, CompileError, ConfigError,
 from pytest_executorch.api import Observer
 from pytest_executorch.fault import Fault, Kind
 from pytest_executorch.pte.samples import save_samples
+from pytest_executorch.report.replay import replay
 from pytest_executorch.report.stored.bundle import read_bundle, write_bundle
+from pytest_executorch.verify.plan import verify
 from tests.fakes.kernels import sabotaged
+from tests.fakes.scripted import ADD, NumpyOracle, ScriptedDevice, float_case, plan_of
 from tests.support import Function, randn
 
 RELEASED = Path(__file__).parent / "released" / "bundle-1.zip"
@@ -162,3 +166,30 @@ def test_no_damage_to_the_zips_index_changes_the_case_unnoticed(path):
         except ConfigError:
             refused += 1
     assert refused > 50
+
+
+@pytest.mark.parametrize(
+    ("launcher", "replayed_on", "is_cleared"),
+    [
+        ("native", ["chip"], False),
+        ("native", ["chip", "host"], True),
+        ("native", ["libraries"], True),
+        ("qemu", ["chip", "host"], False),
+        ("qemu", ["host"], False),
+        ("qemu", ["libraries"], True),
+    ],
+)
+def test_only_kernels_like_those_that_failed_can_clear_it(path, launcher, replayed_on, is_cleared):
+    def device(name, launcher=None, wrong=None):
+        made = ScriptedDevice(name, wrong)
+        launcher = launcher or ("native" if name == "host" else "qemu")
+        runtime = "bundled" if name == "chip" else "executorch"
+        made.info = replace(made.info, launcher=launcher, runtime=runtime)
+        return made
+
+    broken = device("first", launcher, {ADD: lambda a, b: a - b})
+    write_bundle(verify(float_case(), plan_of(broken)), path)
+    first, second, *_ = [*map(device, replayed_on), None]
+    station = SimpleNamespace(target=None, info=first.info, device=first, cross_checker=second)
+    verdict = replay(read_bundle(path, NumpyOracle()), station)
+    assert verdict.passed if is_cleared else "still stands" in verdict.fault.hints[-1]

@@ -17,10 +17,10 @@ def replay(bundle: Bundle, station: Station) -> Verdict:
     if stage in ("compile", "quantize", "audit"):
         return _standing(bundle, Verdict(station.info, bundle.case), needs_model)
     require_kernels(bundle, station)
-    # The bundled kernels cannot clear a fault of ExecuTorch's.
-    is_foreign = bool(stage) and (recorded.runtime, station.info.runtime) == (
-        "executorch",
-        "bundled",
+    # The bundled kernels cannot clear a fault of ExecuTorch's, nor the host's one of a Cortex-M's.
+    is_foreign, was_host = (
+        bool(stage) and recorded.runtime == "executorch",
+        recorded.launcher == "native",
     )
     plan = (
         replace(Plan.to_check(station), stages=["device"]) if is_foreign else Plan.to_run(station)
@@ -28,15 +28,14 @@ def replay(bundle: Bundle, station: Station) -> Verdict:
     verdict = verify(bundle.case, plan)
     if stage == "lower" and isinstance(verdict.error, CannotRun):
         return _standing(bundle, verdict, needs_model)
+    theirs = [run.where for run in verdict.runs if run.where.runtime == "executorch"]
     if (
         is_foreign
         and verdict.passed
-        and not (recorded.launcher == "native" and verdict.cross_check)
+        and not any(was_host or one.launcher != "native" for one in theirs)
     ):
-        where = "--target=host" if recorded.launcher == "native" else "--executorch-sdk"
-        hint = (
-            f"ExecuTorch's kernels showed it, and did not run here: it still stands. Give {where}."
-        )
+        needed = "--target=host" if was_host else "a Cortex-M target and --executorch-sdk"
+        hint = f"The kernels that showed it did not run, so it still stands. Give {needed}."
         return _standing(bundle, verdict, hint)
     # With no model to ask, a wrong lowering shows only on the device.
     is_lowering = stage == "lower" and verdict.has_wrong_outputs
