@@ -27,7 +27,9 @@ UNTOUCHED = "the file keeps what it has"
         ({"outcome": "xfailed", "refusal": "weak"}, "failed", UNTOUCHED),
         (FAILED | MARKED | {"refusal": "weak"}, "failed", UNTOUCHED),
         (FAILED | {"refusal": "weak", "listed": CAT, "is_updating": True}, "failed", UNTOUCHED),
-        (FAILED | MARKED | {"is_excusable": False, "listed": CAT}, None, UNTOUCHED),
+        (FAILED | MARKED | {"is_bench_or_gate": True, "listed": CAT}, None, UNTOUCHED),
+        ({"outcome": "xfailed", "is_bench_or_gate": True}, "failed", UNTOUCHED),
+        (FAILED | MARKED | {"is_call": False, "listed": CAT}, None, UNTOUCHED),
         # The marker.
         (FAILED | MARKED, "xfailed", None),
         (FAILED | MARKED | {"stage": "lower"}, None, CAT),

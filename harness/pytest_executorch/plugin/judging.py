@@ -34,8 +34,9 @@ class Judging:
         report = yield
         error, settings = call.excinfo.value if call.excinfo else None, self._settings
         decision = decide(self._facts(item, report, error))
-        if not (report.failed and item.stash.get(REFUSAL, None) in causes_of(error)):
-            _apply(decision, report)
+        if item.stash.get(REFUSAL, None) in causes_of(error):  # It needs saying only once.
+            decision = decision._replace(reason="")
+        _apply(decision, report)
         item.stash[REFUSAL] = None
         if decision.is_news and settings.update_known_failures:
             listed = decision.to_list and decision.to_list.model_dump()
@@ -74,7 +75,8 @@ class Judging:
             stage=fault.stage if (fault := fault_of(error)) else None,
             failure=failure,
             refusal=str(refusal) if (refusal := item.stash.get(REFUSAL, None)) else None,
-            is_excusable=report.when == "call" and not is_bench and not is_gate,
+            is_bench_or_gate=error is not None and (is_bench or is_gate),
+            is_call=report.when == "call",
             expected=item.stash.get(EXPECTED, None),
             listed=self._known.get(plain_nodeid(item)),
             is_updating=settings.update_known_failures,
@@ -85,11 +87,13 @@ class Judging:
 def _apply(decision: Decision, report: pytest.TestReport) -> None:
     if decision.outcome == "xfailed":
         report.outcome, report.wasxfail = "skipped", decision.reason
-    elif decision.outcome == "failed" and report.failed and hasattr(report.longrepr, "addsection"):
-        _add_note(report, "hil", decision.reason)
     elif decision.outcome:
-        report.outcome, report.longrepr = decision.outcome, decision.reason or None
+        report.outcome = decision.outcome
         vars(report).pop("wasxfail", None)
+        if report.passed or not hasattr(report.longrepr, "addsection"):
+            report.longrepr = decision.reason or None
+        elif decision.reason:
+            _add_note(report, "hil", decision.reason)
 
 
 def _add_note(report: pytest.TestReport, title: str, text: str) -> None:

@@ -17,7 +17,8 @@ class Facts:
     stage: str | None = None  # At which the error that ended the test blames the model.
     failure: KnownFailure | None = None  # That error, as a file of known failures would list it.
     refusal: str | None = None  # Of --hil-strict, even if the test caught it.
-    is_excusable: bool = True  # Bench trouble is not, nor is the gate, a set-up or a teardown.
+    is_bench_or_gate: bool = False  # Whether one of those, and not the model, failed it.
+    is_call: bool = True  # Otherwise it is a set-up or a teardown.
     expected: ExpectedFailure | None = None  # By hil_xfail.
     listed: KnownFailure | None = None
     is_updating: bool = False
@@ -34,7 +35,9 @@ class Decision(NamedTuple):
 def decide(facts: Facts) -> Decision:
     if facts.refusal:
         return Decision("failed", facts.refusal)
-    if not facts.is_excusable or facts.outcome == "skipped":
+    if facts.is_bench_or_gate and facts.outcome == "xfailed":
+        return Decision("failed", "An xfail marker excuses neither the bench nor the gate.")
+    if facts.is_bench_or_gate or not facts.is_call or facts.outcome == "skipped":
         return Decision()
     decision, found = Decision(), facts.failure if facts.outcome == "failed" else None
     if (expected := facts.expected) and expected.stage not in facts.unreached:
