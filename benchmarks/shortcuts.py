@@ -22,8 +22,11 @@ def main() -> None:
         harness = Harness("corstone-300", launcher="qemu", cache_dir=cache)
 
         def compile_without(left_out: object, flow: str) -> float:
-            kept = [one for one in shortcuts.SHORTCUTS if one is not left_out]
-            with patch.object(shortcuts, "SHORTCUTS", kept):
+            kept = {
+                name: [one for one in getattr(shortcuts, name) if one is not left_out]
+                for name in ("SHORTCUTS", "CONVERSION_SHORTCUTS")
+            }
+            with patch.multiple(shortcuts, **kept):
                 started = time.process_time()
                 harness.compile(*CASES["conv_hardtanh_cat"](), flow=flow)
                 return time.process_time() - started
@@ -31,11 +34,11 @@ def main() -> None:
         for flow in FLOWS:
             compile_without(None, flow)
             gc.freeze()  # As the plugin does, once the libraries are imported.
-            choices = (None, *shortcuts.SHORTCUTS)
+            choices = (None, *shortcuts.SHORTCUTS, *shortcuts.CONVERSION_SHORTCUTS)
             rounds = [[compile_without(one, flow) for one in choices] for _ in range(ROUNDS)]
             with_all, *others = map(min, zip(*rounds, strict=True))
-            for one, seconds in zip(shortcuts.SHORTCUTS, others, strict=True):
-                print(f"{flow:<9} without {one.__name__:<21} {seconds / with_all:.2f}x the time")
+            for one, seconds in zip(choices[1:], others, strict=True):
+                print(f"{flow:<9} without {one.__name__:<26} {seconds / with_all:.2f}x the time")
         for left_out, word in ((None, "with"), (shortcuts.release_graphs, "without")):
             tracemalloc.start()
             compile_without(left_out, FLOWS[0])

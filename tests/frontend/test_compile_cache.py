@@ -192,6 +192,20 @@ def test_the_shortcuts_change_no_byte(corstone, cache_dir, name, monkeypatch):
     assert (plain.pte, plain.origins) == (quick.pte, quick.origins)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_an_observer_finds_the_very_same_range_with_its_shortcut(seed):
+    from pytest_executorch.frontend.compiler.executorch_calls import HistogramObserver
+
+    # From a few values, whose histogram is mostly gaps, to counts that float32 has to round.
+    values = randn(3 ** (seed % 6 * 2 + 1), seed=seed) ** (seed % 4 + 1)
+    observer = HistogramObserver()
+    observer(values)
+    observer.histogram *= 1 + 999 * (seed % 3)
+    plain = observer._non_linear_param_search()
+    with shortcuts_module.search_histograms_in_numpy():
+        assert observer._non_linear_param_search() == plain
+
+
 def test_an_untried_torch_gets_no_shortcut(monkeypatch):
     taken = []
     monkeypatch.setattr(shortcuts_module, "SHORTCUTS", [lambda: taken.append(1) or nullcontext()])

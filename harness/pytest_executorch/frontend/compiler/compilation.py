@@ -140,7 +140,10 @@ class Compilation:
                     for sample in self.calibration:
                         inputs = self.model.inputs_of(sample)
                         prepared(*inputs.args, **inputs.kwargs)
-            converted: torch.fx.GraphModule = executorch_calls.quantize_pt2e.convert_pt2e(prepared)
+            with shortcuts(self._compiler.settings.shortcuts, is_converting=True):
+                converted: torch.fx.GraphModule = executorch_calls.quantize_pt2e.convert_pt2e(
+                    prepared
+                )
             return converted
 
     @cached_property

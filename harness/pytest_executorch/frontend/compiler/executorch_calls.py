@@ -43,6 +43,7 @@ with phase("import ExecuTorch"), _naming_what_has_gone():
     from executorch.exir.backend.backend_details import BackendDetails
     from executorch.exir.backend.utils import WhyNoPartitionReporter
     from torchao.quantization.pt2e import quantize_pt2e as quantize_pt2e
+    from torchao.quantization.pt2e.observer import HistogramObserver as HistogramObserver
 
 
 def to_edge(exported: ExportedProgram, config: Any) -> Any:

@@ -3,8 +3,10 @@
 Each alters the compiler under test, so benchmarks/shortcuts.py has to show that it pays.
 """
 
+import gc
 import linecache
 import sys
+import typing
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import islice
@@ -13,17 +15,38 @@ from unittest.mock import patch
 
 import torch
 
+from ...versions import installed
+
 TRIED_TORCH = ("2.13.",)
+TRIED_TORCHAO = ("0.18.",)
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 @contextmanager
-def shortcuts(is_wanted: bool) -> Iterator[None]:
+def shortcuts(is_wanted: bool, is_converting: bool = False) -> Iterator[None]:
+    """Those for converting wait until then, since a warm run never imports the quantizer."""
+    chosen = CONVERSION_SHORTCUTS if is_converting else SHORTCUTS
     with ExitStack() as stack:
-        for shortcut in (
-            SHORTCUTS if is_wanted and torch.__version__.startswith(TRIED_TORCH) else ()
-        ):
+        for shortcut in chosen if is_wanted and torch.__version__.startswith(TRIED_TORCH) else ():
             stack.enter_context(shortcut())
         yield
+
+
+@contextmanager
+def collect_rarely() -> Iterator[None]:
+    """Python would search the million objects that the compiler's import makes, again and again."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], _ALLOCATIONS_BETWEEN_COLLECTIONS))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+def cache_annotations() -> AbstractContextManager[Any]:
+    """Each lowering builds one type annotation thousands of times. This form of it is cached."""
+    return patch.object(torch._ops, "Callable", typing.Callable)
 
 
 def list_operators_once() -> AbstractContextManager[Any]:
@@ -41,6 +64,20 @@ def list_operators_once() -> AbstractContextManager[Any]:
             listed_at = now
 
     return patch.object(utils, "_materialize_cpp_cia_ops", list_if_changed)
+
+
+def search_histograms_in_numpy() -> AbstractContextManager[Any]:
+    """An observer reads its running sums one by one, and each would become a tensor of its own."""
+    from .executorch_calls import HistogramObserver
+
+    search, cumsum = HistogramObserver._non_linear_param_search, torch.cumsum
+
+    def search_in_numpy(observer: object) -> Any:
+        with patch.object(torch, "cumsum", lambda *args, **kwargs: cumsum(*args, **kwargs).numpy()):
+            return search(observer)
+
+    is_tried = str(installed("torchao")).startswith(TRIED_TORCHAO)
+    return patch.object(HistogramObserver, search.__name__, search_in_numpy if is_tried else search)
 
 
 def share_node_histories() -> AbstractContextManager[Any]:
@@ -65,4 +102,11 @@ def release_graphs() -> Iterator[None]:
                 getattr(cached, "cache_clear", lambda: None)()
 
 
-SHORTCUTS = (list_operators_once, share_node_histories, release_graphs)
+SHORTCUTS = (
+    collect_rarely,
+    cache_annotations,
+    list_operators_once,
+    share_node_histories,
+    release_graphs,
+)
+CONVERSION_SHORTCUTS = (search_histograms_in_numpy,)
