@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..cache import Cache
 from ..config.settings import Settings
 from ..config.target_files import load_target, shipped_targets
-from ..errors import HarnessError
+from ..errors import HarnessError, fault_of, harmless
 from ..firmware.builder import Builder
 from ..firmware.image import Link
-from ..firmware.select import missing_npu_part, select_runtime
+from ..firmware.select import find_missing_part, select_runtime
 from ..pte.edges import read_edges
 from ..pte.ethos_u import BACKEND, vela_options
 from ..pte.grid import Grid
@@ -97,8 +97,8 @@ def _fit(program: Program, name: str, settings: Settings) -> str:
         target, runtime = target_for(program, target), select_runtime(target, settings, cache)
         if BACKEND in program.backends and target.npu is None:
             return "no: it has no NPU"
-        if BACKEND in program.backends and (part := missing_npu_part(runtime, target)):
-            return f"its NPU suits, but {part.partition(': ')[0]}"
+        if BACKEND in program.backends and (part := find_missing_part(runtime, target)):
+            return f"its NPU suits, but {part.lack}"
         if missing := [one for one in program.backends if not runtime.has_backend(target, one)]:
             return f"no: the {runtime.name} runtime has no libraries for {', '.join(missing)}"
         if target.firmware:
@@ -109,6 +109,7 @@ def _fit(program: Program, name: str, settings: Settings) -> str:
             require_compatible(program, method, target)
             images.append(builder.image(program, method, link))
     except HarnessError as error:
-        return f"no: {str(error).splitlines()[0]}"
+        fault = fault_of(error)
+        return f"no: {harmless(fault.summary) if fault else error}"
     in_flash = ", with the .pte in flash" if any(r.program_in_flash for r in images) else ""
     return f"fits ({runtime.name} runtime{in_flash})"

@@ -13,7 +13,7 @@ import yaml
 from yaml.composer import Composer
 from yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
-from ..errors import ConfigError
+from ..errors import ConfigError, harmless
 
 Key = tuple[str | int, ...]
 
@@ -29,6 +29,21 @@ _INVISIBLE = {
 _Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
+class DocumentError(ConfigError):
+    """Each problem is a place and a cause."""
+
+    def __init__(self, *problems: tuple[str, str]) -> None:
+        super().__init__(*problems)
+        _, self.cause = problems[0]
+
+    def __str__(self) -> str:
+        return harmless("\n".join(f"{place}: {cause}" for place, cause in self.args))
+
+
+class OverLimit(DocumentError):
+    """The file is too large, or nested too deeply."""
+
+
 @dataclass
 class Document:
     path: Path
@@ -41,8 +56,8 @@ class Document:
             key = key[:-1]
         return self.places.get(key, f"{self.path}:1")
 
-    def error(self, key: Key, cause: str) -> ConfigError:
-        return ConfigError(f"{self.place(key)}: {cause}")
+    def error(self, key: Key, cause: str) -> DocumentError:
+        return DocumentError((self.place(key), cause))
 
 
 def read_document(
@@ -59,19 +74,22 @@ def read_document(
         with path.open("rb") as stream:
             raw = stream.read(max_bytes + 1)
         if len(raw) > max_bytes:
-            raise ConfigError(f"{path}: the file is larger than the limit of {max_bytes:,} bytes")
+            raise OverLimit(
+                (str(path), f"the file is larger than the limit of {max_bytes:,} bytes")
+            )
         text = decode(raw)
         return _Loader(text, path, verbatim, max_values).load()
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     except yaml.reader.ReaderError as error:
         line = raw.count(b"\n", 0, error.position) + 1
-        raise ConfigError(f"{path}:{line}: not UTF-8 or UTF-16 text: {error.reason}") from None
+        cause = f"not UTF-8 or UTF-16 text: {error.reason}"
+        raise DocumentError((f"{path}:{line}", cause)) from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         nearby = "".join(text.splitlines()[max(line - 2, 0) : line])
         hint = "".join(advice for character, advice in _INVISIBLE.items() if character in nearby)
-        raise ConfigError(f"{path}:{line}: not valid YAML: {error.problem}{hint}") from None
+        raise DocumentError((f"{path}:{line}", f"not valid YAML: {error.problem}{hint}")) from None
     finally:
         if was_collecting:
             gc.enable()
@@ -152,16 +170,18 @@ class _Loader(_Parser, Composer):  # type: ignore[misc]
 
     def _enforce_limits(self, at: Any, depth: int, values: int) -> None:
         if depth > MAX_DEPTH:
-            raise self._error(at, f"nested deeper than the limit of {MAX_DEPTH} levels")
+            raise OverLimit(
+                (self._place(at), f"nested deeper than the limit of {MAX_DEPTH} levels")
+            )
         if values > self.max_values:
             cause = f"more than the limit of {self.max_values:,} values, with aliases"
-            raise self._error(at, cause)
+            raise OverLimit((self._place(at), cause))
 
     def _place(self, at: Any) -> str:
         return f"{self.file_name}:{at.start_mark.line + 1}"
 
-    def _error(self, at: Any, cause: str) -> ConfigError:
-        return ConfigError(f"{self._place(at)}: {cause}")
+    def _error(self, at: Any, cause: str) -> DocumentError:
+        return DocumentError((self._place(at), cause))
 
 
 def _is_null(node: Any) -> bool:

@@ -5,8 +5,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from ..errors import ConfigError, suggestion
-from .document import Document, Key
+from ..errors import suggestion
+from .document import Document, DocumentError, Key
 from .sizes import parse_integer, parse_rate, parse_size
 
 
@@ -50,14 +50,14 @@ def validate(model: type[SectionT], document: Document) -> SectionT:
         return model.model_validate(document.data)
     except ValidationError as error:
         problems = [_describe(problem, document) for problem in error.errors()]
-        raise ConfigError("\n".join(problems[:5])) from None
+        raise DocumentError(*problems[:5]) from None
 
 
-def _describe(problem: ErrorDetails, document: Document) -> str:
+def _describe(problem: ErrorDetails, document: Document) -> tuple[str, str]:
     key: Key = problem["loc"]
     raised = problem.get("ctx", {}).get("error")
     if isinstance(raised, Invalid):
-        return f"{document.place((*key, *raised.key))}: {raised}"
+        return document.place((*key, *raised.key)), str(raised)
     name = ".".join(part for part in key if isinstance(part, str))
     if problem["type"] == "missing":
         cause = f"'{name}' is missing"
@@ -66,4 +66,4 @@ def _describe(problem: ErrorDetails, document: Document) -> str:
     else:
         given = f", not '{problem['input']}'" if isinstance(problem["input"], str) else ""
         cause = f"{name}: {problem['msg'].replace('Input should', 'should')}{given}"
-    return f"{document.place(key)}: {cause}"
+    return document.place(key), cause

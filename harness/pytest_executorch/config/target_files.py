@@ -1,6 +1,7 @@
 """Finds target files and follows their `extends`."""
 
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +37,9 @@ def _locate(name: str, folder: Path) -> Path:
         return folder / Path(name).expanduser()
     folded, known = name.strip().lower(), shipped_targets()
     if folded not in known:
-        nearest = suggestion(folded, known)
+        guess = f"{suggestion(folded, known)} " if get_close_matches(folded, known) else ""
         raise ConfigError(
-            f"unknown target '{name}'. {nearest + ' ' if nearest.endswith('?') else ''}"
+            f"unknown target '{name}'. {guess}"
             f"Known: {', '.join(known)}; or give the path of a YAML file."
         )
     return TARGETS / f"{folded}.yaml"

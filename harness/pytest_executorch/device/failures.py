@@ -62,11 +62,12 @@ def firmware_error(
         kind = Kind.STACK_OVERFLOW if failure.breach.area == Area.STACK else Kind.STRAY_WRITE
         lines = [_describe_breach(failure.breach, where, program)]
         if isinstance(failure, CpuException):
-            lines += _describe_fault(failure, where, image, toolchain)[1:]
+            lines += _locate(failure, image, toolchain)
     elif isinstance(failure, Refusal):
         kind, lines = Kind.REFUSED, [f"the runner refused on {where}: {failure.message}"]
     elif isinstance(failure, CpuException):
-        kind, lines = Kind.CRASHED, _describe_fault(failure, where, image, toolchain)
+        summary = f"the runner faulted on {where}: {_cause_of(failure, image)}"
+        kind, lines = Kind.CRASHED, [summary, *_locate(failure, image, toolchain)]
     else:
         verb = "hung" if transcript.timed_out else "stopped"
         kind, lines = Kind.SILENT, [f"the runner {verb} on {where}: it {transcript.silence}"]
@@ -106,21 +107,20 @@ def _describe_breach(breach: Breach, where: str, program: Program) -> str:
     return f"a stray write on {where} reached byte {abs(breach.offset)} {side} of {area}"
 
 
-def _describe_fault(
-    fault: CpuException, where: str, image: Image, toolchain: Toolchain
-) -> list[str]:
-    if image.boot_vectors:
-        causes = sorted({text for bit, text in _CFSR_CAUSES.items() if fault.cfsr >> bit & 1})
-        if fault.cfsr & (_MMFAR_VALID | _BFAR_VALID):
-            address = fault.mmfar if fault.cfsr & _MMFAR_VALID else fault.bfar
-            causes.append(f"address {address:#010x}")
-        name = _EXCEPTIONS.get(fault.exception, f"unexpected exception {fault.exception}")
-        cause = f"{name}: {', '.join(causes)}" if causes else name
-        registers = ["pc", "lr", "sp", "xpsr", "cfsr", "hfsr"]
-    else:
-        cause = f"{signal.Signals(fault.exception).name}: {signal.strsignal(fault.exception)}"
-        registers = ["pc"]
-    lines = [f"the runner faulted on {where}: {cause}"]
+def _cause_of(fault: CpuException, image: Image) -> str:
+    if not image.boot_vectors:
+        return f"{signal.Signals(fault.exception).name}: {signal.strsignal(fault.exception)}"
+    causes = sorted({text for bit, text in _CFSR_CAUSES.items() if fault.cfsr >> bit & 1})
+    if fault.cfsr & (_MMFAR_VALID | _BFAR_VALID):
+        address = fault.mmfar if fault.cfsr & _MMFAR_VALID else fault.bfar
+        causes.append(f"address {address:#010x}")
+    name = _EXCEPTIONS.get(fault.exception, f"unexpected exception {fault.exception}")
+    return f"{name}: {', '.join(causes)}" if causes else name
+
+
+def _locate(fault: CpuException, image: Image, toolchain: Toolchain) -> list[str]:
+    registers = ["pc", "lr", "sp", "xpsr", "cfsr", "hfsr"] if image.boot_vectors else ["pc"]
+    lines = []
     # The return address points past the call, and has the Thumb bit set.
     for label, address in (("at", fault.pc), ("called from", max(fault.lr - 2, 0))):
         if source := toolchain.source_line(image.elf, address):

@@ -140,15 +140,15 @@ def printed_by(name: str, folder: Path) -> str:
 
 
 @contextmanager
-def running(name: str, diagnose: Callable[[str], str | None] = lambda _: None) -> Iterator[None]:
+def running(name: str) -> Iterator[None]:
     try:
         with announce(f"running {name}"), naming_a_full_disk(f"running {name}"):
             yield
     except OSError as error:
         raise BenchError(f"cannot run {name}: {error}") from None
-    except BenchError as error:
+    except BenchError:
         require_room(f"running {name}")
-        raise BenchError("\n".join(filter(None, (str(error), diagnose(str(error)))))) from None
+        raise
 
 
 @dataclass(frozen=True)
@@ -168,14 +168,19 @@ class ProcessConnection(Connection):
 
     def run(self, job: Job) -> JobResult:
         transcript = job.transcript(self.image, self.counter)
-        with running(self.name, self.diagnose), ExitStack() as stack:
+        with running(self.name), ExitStack() as stack:
             made = tempfile.TemporaryDirectory(prefix="hil-", dir=self.parent_folder)
             folder = Path(stack.enter_context(made))
             link = stack.enter_context(FileLink(folder, transcript, self.as_pipes).opened())
             log = stack.enter_context((folder / LOG_FILE).open("wb"))
             started = process.spawn(self.command(folder, job), output=log, cwd=folder, env=self.env)
             stack.callback(self._ask_to_end, child := stack.enter_context(started))
-            link.follow(self.name, child, self.timeout)
+            try:
+                link.follow(self.name, child, self.timeout)
+            except BenchError as error:
+                if advice := self.diagnose((folder / LOG_FILE).read_text(errors="replace")):
+                    raise BenchError(f"{error}\n{advice}") from None
+                raise
             if not self.as_pipes and not transcript.silence:
                 with suppress(subprocess.TimeoutExpired):  # It may have a probe to let go of.
                     child.wait(self.timeout)

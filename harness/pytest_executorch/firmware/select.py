@@ -11,7 +11,7 @@ from ..errors import ConfigError
 from .application.fixed_runtime import FixedRuntime
 from .bundled import BundledRuntime
 from .custom.runtime import CustomRuntime, with_kernels
-from .executorch.ethos_u import BACKEND, missing_part
+from .executorch.ethos_u import BACKEND, MissingPart, missing_part
 from .executorch.host import HostRuntime
 from .executorch.processor import Processor
 from .executorch.sdk import ETHOS_U_DELEGATE, ETHOS_U_DRIVER, Sdk, SdkFolder, read_folder
@@ -51,10 +51,15 @@ def sdk_of(runtime: Runtime) -> Sdk | None:
     return base.sdk if isinstance(base, SdkRuntime) else None
 
 
-def missing_npu_part(runtime: Runtime, target: Target) -> str | None:
+def find_missing_part(runtime: Runtime, target: Target) -> MissingPart | None:
     if target.npu is None or runtime.has_backend(target, BACKEND):
         return None
     return missing_part(sdk_of(runtime), target.npu)
+
+
+def missing_npu_part(runtime: Runtime, target: Target) -> str | None:
+    part = find_missing_part(runtime, target)
+    return f"{part.lack}: {part.remedy}" if part else None
 
 
 def find_sdk(directories: Sequence[Path], target: Target) -> Sdk | None:

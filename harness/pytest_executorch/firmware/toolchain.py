@@ -45,10 +45,10 @@ def find_toolchain(target: Target) -> Toolchain:
     packages = "gcc-arm-none-eabi libstdc++-arm-none-eabi-newlib"
     cc = process.find_tool("arm-none-eabi-gcc", packages)
     cxx = process.find_tool("arm-none-eabi-g++", packages)
-    if not _has_newlib(cc):
+    if not Path(_ask(cc, "-print-file-name=nosys.specs")).is_absolute():
         raise ConfigError(f"{cc} has no C library. On Debian or Ubuntu: apt install {packages}")
     cpu = target.cpu
-    if cpu == "cortex-m85" and int(_version(cc).split()[1].split(".")[0]) < _FIRST_GCC_WITH_M85:
+    if cpu == "cortex-m85" and int(_ask(cc, "-dumpversion").split(".")[0]) < _FIRST_GCC_WITH_M85:
         cpu = "cortex-m55"  # The same instruction set.
     floats = (
         ("-mfloat-abi=soft",)
@@ -65,6 +65,7 @@ def find_toolchain(target: Target) -> Toolchain:
     )
 
 
+@cache
 def _ask(compiler: Path, question: str) -> str:
     environment = {**os.environ, "LC_ALL": "C"}
     answer = process.run([compiler, question], timeout=_QUERY_SECONDS, env=environment)
@@ -73,14 +74,8 @@ def _ask(compiler: Path, question: str) -> str:
     return answer.output.splitlines()[0].strip()
 
 
-@cache
 def _version(compiler: Path) -> str:
     """As in 'arm-none-eabi-gcc 12.2.1 (15:12.2.rel1-1)'; the vendor's build is in brackets."""
     banner = _ask(compiler, "--version")
     vendor = banner[banner.find("(") : banner.rfind(")") + 1]
     return f"{compiler.name} {_ask(compiler, '-dumpversion')} {vendor}".strip()
-
-
-@cache
-def _has_newlib(compiler: Path) -> bool:
-    return Path(_ask(compiler, "-print-file-name=nosys.specs")).is_absolute()

@@ -63,13 +63,15 @@ class HeldBoard:
     def serve(self) -> JobResult:
         """Raises BenchError once a reset and a power cycle have both failed to help."""
         faults: list[str] = []
+        spelled_out: BenchError | None = None  # By the last of the faults.
         for label, remedy in self._remedies():
             self._answered = False
             try:
                 result = self._attempt(remedy)
             except BenchError as error:
                 logger.warning("board %s: %s%s", self._name, label, error)
-                is_repeat = any(fault.endswith(str(error)) for fault in faults[-1:])
+                is_repeat = spelled_out is not None and spelled_out.args == error.args
+                spelled_out = None if is_repeat else error
                 faults.append(f"{label}{'the same' if is_repeat else error}")
                 if isinstance(error, PortRefused):
                     break

@@ -16,7 +16,7 @@ from contextlib import suppress
 from ... import process
 from ...errors import BenchError
 from .labgrid import CLIENT_SECONDS
-from .lease import output_of
+from .lease import output_of, require_success
 
 
 def _ask(client: list[str], *arguments: str) -> str:
@@ -83,12 +83,15 @@ def _give_back(client: list[str], token: str, may_hold: bool) -> None:
     try:
         # By token: every worker has the same labgrid identity, and could release another's place.
         if may_hold:
-            _ask(client, f"--place=+{token}", "release")
-    except BenchError as error:
-        if "is not acquired" not in str(error):
-            raise
+            _release(client, f"--place=+{token}")
     finally:
         _ask(client, "cancel-reservation", token)
+
+
+def _release(client: list[str], place: str) -> None:
+    finished = process.run([*client, place, "release"], timeout=CLIENT_SECONDS)
+    if "is not acquired" not in finished.output:
+        require_success(f"labgrid-client {place} release", finished, CLIENT_SECONDS)
 
 
 if __name__ == "__main__":

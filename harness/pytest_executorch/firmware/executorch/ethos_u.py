@@ -1,5 +1,7 @@
 """The Ethos-U's share of an image: the SDK's delegate and driver, and the target's NPU."""
 
+from typing import NamedTuple
+
 from ...cache import digest
 from ...config.npu import Npu
 from ...config.npu_memory import fast_scratch_bytes
@@ -12,21 +14,27 @@ from .sdk import BUILD_LIBRARIES, ETHOS_U_DELEGATE, ETHOS_U_DRIVER, Sdk
 from .timing_adapters import timing_adapters
 
 
-def missing_part(sdk: Sdk | None, npu: Npu) -> str | None:
-    """What keeps the NPU from running a program, and the upstream step that makes it."""
+class MissingPart(NamedTuple):
+    lack: str  # What keeps the NPU from running a program.
+    remedy: str  # The upstream step that makes it.
+
+
+def missing_part(sdk: Sdk | None, npu: Npu) -> MissingPart | None:
     if sdk is None:
-        return (
-            "the bundled runtime has no libraries for EthosUBackend: give --executorch-sdk the "
-            f"folders that ExecuTorch's {BUILD_LIBRARIES} and {_build_driver(npu)} leave"
+        return MissingPart(
+            "the bundled runtime has no libraries for EthosUBackend",
+            "give --executorch-sdk the folders that "
+            f"ExecuTorch's {BUILD_LIBRARIES} and {_build_driver(npu)} leave",
         )
     for name, part, step in (
         (ETHOS_U_DELEGATE, "delegate", BUILD_LIBRARIES),
         (ETHOS_U_DRIVER, "driver", _build_driver(npu)),
     ):
         if name not in sdk.libraries:
-            return (
-                f"the SDK {sdk.root} lacks the Ethos-U {part}, {name}: ExecuTorch's {step} "
-                "builds it, and another --executorch-sdk names the folder that it leaves"
+            return MissingPart(
+                f"the SDK {sdk.root} lacks the Ethos-U {part}, {name}",
+                f"ExecuTorch's {step} builds it, "
+                "and another --executorch-sdk names the folder that it leaves",
             )
     return None
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from ...config.document import Document, decode, read_document
+from ...config.document import Document, DocumentError, OverLimit, decode, read_document
 from ...config.schema import validate
 from ...errors import ConfigError
 from ...files import ALREADY_CHECKED, naming_a_full_disk, require_replaceable, write_atomically
@@ -83,12 +83,12 @@ def _require_readable(path: Path, text: str) -> None:
         draft.flush()
         try:
             load_baseline(Path(draft.name))
-        except ConfigError as error:
-            cause = str(error).splitlines()[0].removeprefix(draft.name).partition(": ")[2]
-            advice = " Give each part of the suite its own baseline." if "limit" in cause else ""
+        except DocumentError as error:
+            is_too_big = isinstance(error, OverLimit)
+            advice = " Give each part of the suite its own baseline." if is_too_big else ""
             raise ConfigError(
                 f"{path} was left as it was, since the update could not be read back: "
-                f"{cause}.{advice}"
+                f"{error.cause}.{advice}"
             ) from None
 
 
