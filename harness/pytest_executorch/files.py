@@ -14,12 +14,21 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from .errors import ConfigError
+from .errors import ConfigError, HarnessError
 
 ALREADY_CHECKED = b""  # The mark for a caller that has its own way to know its files.
 
 _NEARLY_FULL_BYTES = 1 << 20
 _MARKED_BYTES = 1024
+
+
+@contextmanager
+def cannot(action: str, kind: type[HarnessError] = ConfigError) -> Iterator[None]:
+    """Turns the block's OSError into 'cannot ACTION: CAUSE'."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"cannot {action}: {error.strerror}") from None
 
 
 def require_room(what: str, size: int = _NEARLY_FULL_BYTES, output: Path | None = None) -> None:
@@ -94,11 +103,9 @@ def below(folder: Path, name: str) -> Path:
 
 
 def remove_if_ours(path: Path, mark: bytes) -> None:
-    try:
+    with cannot(f"remove {path}"):
         if not _obstacle(path, mark):
             path.unlink(missing_ok=True)
-    except OSError as error:
-        raise ConfigError(f"cannot remove {path}: {error.strerror}") from None
 
 
 @contextmanager
@@ -106,7 +113,7 @@ def replacing(path: Path, mark: bytes, mode: int | None = None) -> Iterator[Bina
     """A reader sees the old file or the new one, even if the disk fills or the process dies."""
     require_replaceable(path, mark)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
-    try:
+    with cannot(f"write {path}"):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("xb") as stream:
@@ -120,8 +127,6 @@ def replacing(path: Path, mark: bytes, mode: int | None = None) -> Iterator[Bina
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise ConfigError(f"cannot write {path}: {error.strerror}") from None
 
 
 def write_atomically(

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from .errors import ConfigError
+from .files import cannot
 
 _LOCK = ".hil-lock"
 _POLL_SECONDS = 0.05
@@ -34,13 +35,11 @@ def sole_writer(folder: Path) -> Iterator[None]:
     """Refuses a folder that another run writes in. It leaves nothing behind."""
     path = folder / _LOCK  # Not the folder itself, which the update of a baseline in it locks.
     with ExitStack() as stack:
-        try:
+        with cannot(f"write in {folder}"):
             if not folder.exists():
                 folder.mkdir(parents=True, exist_ok=True)
                 stack.callback(_remove_if_empty, folder)
             descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-        except OSError as error:
-            raise ConfigError(f"cannot write in {folder}: {error.strerror}") from None
         stack.callback(os.close, descriptor)
         if not take_lock(descriptor, 0) or not os.fstat(descriptor).st_nlink:
             raise ConfigError(f"another run is writing in {folder}: give each its own folder")

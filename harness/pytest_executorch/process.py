@@ -96,5 +96,10 @@ def run(
             status = child.returncode
         if status:  # What it printed about a full disk would be lost.
             require_room(f"running {command[0]}")
-        log.seek(max(0, log.seek(0, os.SEEK_END) - _KEPT_OUTPUT_BYTES))
-        return Finished(status, log.read().decode(errors="replace"))
+        return Finished(status, logged(log))
+
+
+def logged(log: IO[bytes]) -> str:
+    """What a process has written to this file, or the end of it."""
+    log.seek(max(0, log.seek(0, os.SEEK_END) - _KEPT_OUTPUT_BYTES))
+    return log.read().decode(errors="replace")

@@ -39,3 +39,8 @@ def check_label(number: int, name: str | None) -> str:
 def first(lines: Sequence[str], limit: int) -> list[str]:
     hidden = len(lines) - limit
     return [*lines[:limit], *([f"and {hidden:,} more"] if hidden > 0 else [])]
+
+
+def listed(names: Sequence[str], limit: int) -> str:
+    """As in 'a, b and 3 more'."""
+    return " ".join([", ".join(names[:limit]), *first(names, limit)[limit:]])

@@ -14,6 +14,7 @@ from yaml.composer import Composer
 from yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
 from ..errors import ConfigError, harmless
+from ..files import cannot
 
 Key = tuple[str | int, ...]
 
@@ -71,7 +72,7 @@ def read_document(
     if was_collecting := gc.isenabled():
         gc.disable()  # Scanning the nodes of a large baseline takes a third of the time.
     try:
-        with path.open("rb") as stream:
+        with cannot(f"read {path}"), path.open("rb") as stream:
             raw = stream.read(max_bytes + 1)
         if len(raw) > max_bytes:
             raise OverLimit(
@@ -79,8 +80,6 @@ def read_document(
             )
         text = decode(raw)
         return _Loader(text, path, verbatim, max_values).load()
-    except OSError as error:
-        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     except yaml.reader.ReaderError as error:
         line = raw.count(b"\n", 0, error.position) + 1
         cause = f"not UTF-8 or UTF-16 text: {error.reason}"

@@ -3,17 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator
-
 from .schema import Folded, Section
-from .words import split_command
+from .words import Arguments
 
 _PATHS = ("elf", "agent", "folder")
 
 
 class Firmware(Section):
     elf: Path
-    build: Annotated[tuple[str, ...], BeforeValidator(split_command)] = ()
+    build: Arguments = ()
     folder: Path = Path()  # Where `build` runs.
     agent: Path | None = None  # The folder of the agent's sources, which `build` compiles.
     link: Annotated[Literal["serial", "semihosting"], Folded] = "serial"  # On a simulator.

@@ -17,7 +17,7 @@ from .sizes import parse_seconds
 from .target import Flashers, Target
 from .target_files import load_target
 from .uf2_families import Uf2Family
-from .words import separated_by, split_command, split_files
+from .words import Arguments, separated_by, split_files
 
 # Not ${NAME}, which belongs to a shell that the user may have put in a command.
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
@@ -31,6 +31,13 @@ def _one_line(text: str) -> str:
     return text.strip()
 
 
+def _address(server: str) -> str:
+    # GDB would take a leading | as a command to run.
+    if not re.fullmatch(r"/.+|[\w.:\[\]{}-]+:\d+", server):
+        raise Invalid("'server' is HOST:PORT, or the full path of a socket or port")
+    return server
+
+
 def _placeholders(*known: str) -> AfterValidator:
     def check(command: tuple[str, ...]) -> tuple[str, ...]:
         for name in PLACEHOLDER.findall(" ".join(command)):
@@ -42,8 +49,8 @@ def _placeholders(*known: str) -> AfterValidator:
 
 
 Line = Annotated[str, AfterValidator(_one_line)]
+Server = Annotated[Line, AfterValidator(_address)]
 Lines = Annotated[tuple[Line, ...], separated_by(r"\n")]
-Arguments = Annotated[tuple[str, ...], BeforeValidator(split_command)]
 Command = Annotated[Arguments, _placeholders(*_BOARD_PLACEHOLDERS)]
 FlashCommand = Annotated[Arguments, _placeholders("elf", "bin", *_BOARD_PLACEHOLDERS)]
 Seconds = Annotated[float, BeforeValidator(parse_seconds), Field(gt=0, lt=1e6)]
@@ -58,7 +65,7 @@ class FlasherSettings(Section):
     pack: Line | None = None
     config: Annotated[tuple[Line, ...], BeforeValidator(split_files)] = ()
     usb: Line | None = None
-    server: Line | None = None
+    server: Server | None = None
     halt: Lines = ("monitor reset halt",)
     start: Lines = ("monitor reset",)
     drive: Line | None = None
@@ -91,27 +98,14 @@ class FlasherSettings(Section):
             raise Invalid(f"the {self.kind} flasher has no '{key}'. {suggestion(key, known)}", key)
         if self.usb and not re.fullmatch(r"[0-9a-fA-F]{4}:[0-9a-fA-F]{4}", self.usb):
             raise Invalid("'usb' is a vendor and a product in hex, such as 0483:374b", "usb")
-        if self.server:
-            _require_address(self.server)
         return self
 
 
 class Debug(Section):
     """A GDB server for the board."""
 
-    server: Line
+    server: Server
     start: Command = ()  # Runs it. Without one, it has to be running.
-
-    @model_validator(mode="after")
-    def _valid_server(self) -> Self:
-        _require_address(self.server)
-        return self
-
-
-def _require_address(server: str) -> None:
-    # GDB would take a leading | as a command to run.
-    if not re.fullmatch(r"/.+|[\w.:\[\]{}-]+:\d+", server):
-        raise Invalid("'server' is HOST:PORT, or the full path of a socket or port", "server")
 
 
 FlasherOrKind = Annotated[

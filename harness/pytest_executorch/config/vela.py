@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from ..errors import ConfigError, suggestion
+from ..files import cannot
 from .document import decode
 
 _MAX_BYTES = 1 << 20
@@ -42,11 +43,8 @@ ARM_MODES = {
 
 def read_vela_file(path: Path) -> str:
     """Its text as Vela can read it, however an editor saved it."""
-    try:
-        with path.open("rb") as stream:
-            content = stream.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"cannot read the Vela file {path}: {error.strerror}") from None
+    with cannot(f"read the Vela file {path}"), path.open("rb") as stream:
+        content = stream.read(_MAX_BYTES + 1)
     if len(content) > _MAX_BYTES:
         raise ConfigError(f"{path} has over {_MAX_BYTES:,} bytes, so it is not a Vela file")
     try:

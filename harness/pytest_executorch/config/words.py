@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
@@ -73,3 +73,6 @@ def split_command(value: Any) -> Any:
 
 def _needs_a_shell(what: str) -> ValueError:
     return ValueError(f"{what} needs a shell, and none is used: write sh -c '...'")
+
+
+Arguments = Annotated[tuple[str, ...], BeforeValidator(split_command)]
