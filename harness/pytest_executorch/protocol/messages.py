@@ -213,10 +213,8 @@ def describe(value: Described) -> bytes:
     elif isinstance(value, float):
         kind, scalar = _Kind.DOUBLE, struct.pack("<d", value)
     elif value is not None:
-        kind, scalar = (
-            _Kind.BOOL if isinstance(value, bool) else _Kind.INT,
-            struct.pack("<q", value),
-        )
+        kind = _Kind.BOOL if isinstance(value, bool) else _Kind.INT
+        scalar = struct.pack("<q", value)
     rank = len(spec.shape)
     if rank > MAX_RANK:
         raise ConfigError(f"a runner takes tensors of up to {MAX_RANK} dimensions, not {rank}")
@@ -228,8 +226,7 @@ def parse_description(payload: bytes) -> Described:
     kind, scalar_type, rank, scalar, *sizes, dim_order = _unpack(_DESCRIPTION.format, payload)
     if kind == _Kind.TENSOR:
         spec = TensorSpec(scalar_type, tuple(sizes[:rank]), tuple(dim_order[:rank]))
-        is_possible = sorted(spec.dim_order) == list(range(rank)) and min(sizes) >= 0
-        if not is_possible or scalar_type not in DTYPES:
+        if not spec.is_possible or rank > MAX_RANK or min(sizes) < 0 or scalar_type not in DTYPES:
             raise FirmwareError("the runner described an impossible tensor: its memory is damaged")
         return spec
     code = {_Kind.INT: "<q", _Kind.BOOL: "<?7x", _Kind.DOUBLE: "<d"}.get(kind)

@@ -26,7 +26,7 @@ def fresh_results(method: Method) -> list[tuple[int, int]]:
                 and index in method.used_values
                 and index not in seen
                 and index not in reached
-                and not any(_overlap(spec, method.values[other]) for other in reached)
+                and not any(spec.overlaps(method.values[other]) for other in reached)
             ):
                 found.append((number, index))
         seen.update(method.flatten(instruction.args))
@@ -47,7 +47,7 @@ def _run_time_aliases(method: Method) -> dict[int, set[int]]:
     """The values whose bytes a move or a view may hand to each value."""
     shares = defaultdict(set)
     for one in method.instructions:
-        if one.args and (one.kind == "move" or one.operator == "executorch_prim::et_view"):
+        if one.is_alias:
             shares[one.args[-1]].add(one.args[0])
     return shares
 
@@ -59,10 +59,3 @@ def _closure(indices: Iterable[int], shares: dict[int, set[int]]) -> set[int]:
         reached |= new
         waiting += new
     return reached
-
-
-def _overlap(one: TensorSpec, other: object) -> bool:
-    if not isinstance(other, TensorSpec) or None in (one.planned_offset, other.planned_offset):
-        return False
-    start, other_start = one.planned_offset or 0, other.planned_offset or 0
-    return start < other_start + other.nbytes and other_start < start + one.nbytes

@@ -111,12 +111,7 @@ def take_value(transcript: Transcript, key: Hashable) -> HostValue:
 
 
 def _holds_state(method: Method, tensor: TensorSpec) -> bool:
-    start = tensor.planned_offset or 0
-    return tensor.is_stored or any(
-        start < (state.planned_offset or 0) + state.nbytes
-        and (state.planned_offset or 0) < start + tensor.nbytes
-        for state in method.state.values()
-    )
+    return tensor.is_stored or any(map(tensor.overlaps, method.state.values()))
 
 
 def _fill(loaded: Load, method: Method, tensor: TensorSpec, byte: int) -> Messages:

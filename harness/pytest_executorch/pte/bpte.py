@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ..errors import ConfigError
-from .flatbuffer import Damaged, Table
+from .flatbuffer import SCALAR_CODES, Damaged, Table, refusing_damage
 from .method import DTYPES, TensorSpec
 from .values import Array, HostValue, Sample, unpack
 
@@ -14,7 +14,6 @@ MAX_TEST_SETS = 50_000
 MAX_VALUES = 200_000
 
 _TENSOR = 1
-_SCALAR_CODES = {2: "q", 3: "?", 4: "d"}
 _MAX_DIMS = 16
 _MAX_NAME_BYTES = 1024
 
@@ -30,11 +29,9 @@ class StoredTest:
 
 def read_bpte(data: bytes, name: str) -> tuple[bytes, tuple[StoredTest, ...]]:
     """The .pte and the test sets, in the file's order."""
-    try:
+    with refusing_damage(name):
         reader = _BpteReader(data, name)
         return reader.pte(), tuple(reader.tests())
-    except Damaged as error:
-        raise ConfigError(f"{name} is truncated or damaged: {error}") from None
 
 
 class _BpteReader:
@@ -66,9 +63,9 @@ class _BpteReader:
         kind, body = value.scalar(0, "B"), value.required(1)
         if kind == _TENSOR:
             return self._tensor(body)
-        if kind not in _SCALAR_CODES:
+        if kind not in SCALAR_CODES:
             raise Damaged(f"a test set has a value of the unknown kind {kind}")
-        scalar: int | bool | float = body.scalar(0, _SCALAR_CODES[kind])
+        scalar: int | bool | float = body.scalar(0, SCALAR_CODES[kind])
         return scalar
 
     def _tensor(self, table: Table) -> Array:
@@ -78,8 +75,7 @@ class _BpteReader:
         if spec.scalar_type not in DTYPES:
             raise Damaged(f"a test set has the unsupported scalar type {spec.scalar_type}")
         data = self._bytes(table, 2)
-        is_permutation = sorted(spec.dim_order) == list(range(len(spec.shape)))
-        if is_permutation and min(spec.shape, default=0) >= 0 and len(data) >= spec.nbytes:
+        if spec.is_possible and len(data) >= spec.nbytes:
             with suppress(ValueError):  # An empty tensor's other sizes may be too much for NumPy.
                 return unpack(spec, data)
         raise Damaged(f"a test set has {len(data):,} bytes for a tensor of {spec}")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import ConfigError
+from ..files import cannot
 from . import bpte
 from .bpte import StoredTest as StoredTest
 from .c_arrays import byte_arrays
@@ -17,7 +18,7 @@ MAX_FILE_BYTES = 1 << 30
 
 Source = bytes | bytearray | str | Path
 
-_PTE_MARK = b"ET12"
+PTE_MARK = b"ET12"
 _PROGRAM_SUFFIXES = (".pte", ".bpte", ".h", ".hpp", ".c", ".cc", ".cpp", ".inc")
 
 
@@ -37,14 +38,14 @@ def unwrap(source: Source) -> Contents:
     if not _is_marked(data):
         data = _from_c_source(data, name or "the program")
         name = name and f"the array in {name}"
-    if data[4:8] == _PTE_MARK:
+    if data[4:8] == PTE_MARK:
         return Contents(data, name)
     pte, tests = bpte.read_bpte(data, name or "the program")
     return Contents(pte, name and f"the program in {name}", tests)
 
 
 def read_file(path: str | Path) -> bytes:
-    try:
+    with cannot(f"read {path}"):
         status = Path(path).stat()
         if not stat.S_ISREG(status.st_mode):  # A pipe or a device may never end.
             kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
@@ -52,8 +53,6 @@ def read_file(path: str | Path) -> bytes:
         if status.st_size > MAX_FILE_BYTES:
             raise ConfigError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes")
         return Path(path).read_bytes()
-    except OSError as error:
-        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
 
 
 def holds_program(path: Path) -> bool:
@@ -71,7 +70,7 @@ def holds_program(path: Path) -> bool:
 
 
 def _is_marked(data: bytes) -> bool:
-    return data[4:8] in (_PTE_MARK, *bpte.MARKS)
+    return data[4:8] in (PTE_MARK, *bpte.MARKS)
 
 
 def _from_c_source(source: bytes, name: str) -> bytes:

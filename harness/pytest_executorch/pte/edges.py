@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..errors import ConfigError
+from .ethos_u import BACKEND
 from .grid import CODE_TYPES, Grid, real_values
-from .method import Method, TensorSpec, Value
+from .method import VIEW, Method, TensorSpec, Value
 from .outputs import Output, on_grid
 from .program import Program
 from .values import HostValue, Sample, is_float
@@ -16,7 +17,7 @@ _GRID_KEYS = ("scale", "zp", "quant_min", "quant_max")
 _ONLY_MOVES = (
     *(f"aten::{name}_copy" for name in ("view", "permute", "squeeze", "unsqueeze", "alias")),
     *(f"aten::{name}_copy" for name in ("slice", "select", "expand", "transpose", "t", "detach")),
-    *("aten::clone", "dim_order_ops::_clone_dim_order", "executorch_prim::et_view"),
+    *("aten::clone", "dim_order_ops::_clone_dim_order", VIEW),
 )
 
 
@@ -33,7 +34,7 @@ class Edges:
 
 def has_quantized_operators(method: Method) -> bool:
     kernels = any(name.startswith("cortex_m::") or "quantize" in name for name in method.operators)
-    return kernels or any(delegate.backend == "EthosUBackend" for delegate in method.delegates)
+    return kernels or any(delegate.backend == BACKEND for delegate in method.delegates)
 
 
 def read_edges(program: Program, method: Method) -> Edges:
@@ -61,7 +62,7 @@ def stepped_outputs(program: Program, method: Method, edges: Edges) -> list[Outp
     outputs = program.outputs(method)
     if program.compiled:
         return outputs
-    specs = method.outputs[len(method.outputs) - len(outputs) :]
+    specs = method.last_outputs(len(outputs))
     stepped = []
     for position, (output, spec) in enumerate(zip(outputs, specs, strict=True)):
         if position in edges.outputs:

@@ -5,13 +5,33 @@ checks offsets, so a damaged file would read as garbage rather than fail.
 """
 
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from ..errors import ConfigError
+
+SCALAR_CODES = {2: "q", 3: "?", 4: "d"}  # By the kind of value, in a .pte and a .bpte alike.
 _SPARE_BYTES = 4 << 20
 
 
 class Damaged(ValueError):
     pass
+
+
+@contextmanager
+def refusing_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (Damaged, IndexError) as error:
+        cause = error if isinstance(error, Damaged) else "an index is out of range"
+        raise ConfigError(f"{name} is truncated or damaged: {cause}") from None
+
+
+def part(whole: memoryview, start: int, size: int) -> memoryview:
+    if size and start + size > len(whole):
+        raise Damaged(f"{start + size:,} bytes are needed where there are {len(whole):,}")
+    return whole[start : start + size]
 
 
 class _Allowance:

@@ -8,8 +8,6 @@ from .method import Method, TensorSpec
 
 Role = Literal["input", "output", "state", "scratch", "result"]
 
-_VIEW = "executorch_prim::et_view"
-
 
 @dataclass(frozen=True)
 class Lifetime:
@@ -34,7 +32,7 @@ def lifetimes(method: Method) -> list[Lifetime]:
     for at, instruction in enumerate(method.instructions):
         if instruction.kind == "free":
             continue
-        if instruction.args and (instruction.kind == "move" or instruction.operator == _VIEW):
+        if instruction.is_alias:
             aliases[instruction.args[-1]] = source_of(instruction.args[0])
         for value in map(source_of, method.flatten(instruction.args)):
             spans[value] = (spans.get(value, (at, at))[0], at)

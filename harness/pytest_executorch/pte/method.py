@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 ALIGNMENT = 16
+VIEW = "executorch_prim::et_view"
 
 # The .pte's ScalarType numbers, with torch's name and the bytes of an element.
 DTYPES = {
@@ -75,6 +76,18 @@ class TensorSpec:
     def nbytes(self) -> int:
         return math.prod(self.shape) * DTYPES[self.scalar_type][1]
 
+    @property
+    def is_possible(self) -> bool:
+        is_permutation = sorted(self.dim_order) == list(range(len(self.shape)))
+        return is_permutation and min(self.shape, default=0) >= 0
+
+    def overlaps(self, other: "Value") -> bool:
+        """In planned memory."""
+        start = self.planned_offset
+        if start is None or not isinstance(other, TensorSpec) or other.planned_offset is None:
+            return False
+        return other.planned_offset - self.nbytes < start < other.planned_offset + other.nbytes
+
     def __str__(self) -> str:
         contiguous = self.dim_order == tuple(range(len(self.shape)))
         order = "" if contiguous else f" dim order {self.dim_order}"
@@ -107,6 +120,11 @@ class Instruction:
     @property
     def in_place(self) -> bool:
         return self.operator.endswith("_")
+
+    @property
+    def is_alias(self) -> bool:
+        """Whether it hands its first argument's bytes to its last, as the method runs."""
+        return bool(self.args) and (self.kind == "move" or self.operator == VIEW)
 
 
 @dataclass(frozen=True)
@@ -170,6 +188,10 @@ class Method:
         """How often each operator and delegate is called, sorted by name."""
         names = (one.name for one in self.instructions if one.kind in ("kernel", "delegate"))
         return dict(sorted(Counter(names).items()))
+
+    def last_outputs(self, count: int) -> list[Value]:
+        """Those that a model returns. The inputs that it changes in place come before them."""
+        return self.outputs[len(self.outputs) - count :]
 
     def place_of(self, tensor: TensorSpec) -> tuple[int, int]:
         """A planned tensor's arena, counting from 0, and its offset there."""

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import ConfigError
+from ..text import listed
 from .containers import MAX_FILE_BYTES, Source, read_file
-from .flatbuffer import Damaged, Table
+from .flatbuffer import Damaged, Table, part, refusing_damage
 from .foreign import foreign_kind
 from .method import DTYPES, Method, TensorSpec, Value
 
@@ -51,11 +52,8 @@ def read_data(ptd: bytes, name: str) -> DataFile:
         raise ConfigError(f"{name} is over the limit of {MAX_DATA_BYTES:,} bytes")
     if ptd[4:8] != b"FT01":
         raise ConfigError(f"{name} is not an ExecuTorch .ptd file: {_what_else(ptd)}")
-    try:
+    with refusing_damage(name):
         return DataFile(name, ptd, dict(_entries(ptd)))
-    except (Damaged, IndexError) as error:
-        cause = error if isinstance(error, Damaged) else "an index is out of range"
-        raise ConfigError(f"{name} is truncated or damaged: {cause}") from None
 
 
 def _what_else(content: bytes) -> str:
@@ -70,11 +68,11 @@ def _entries(ptd: bytes) -> Iterator[tuple[str, NamedData]]:
     _, mark, base, size = _HEADER.unpack_from(ptd[: _HEADER.size].ljust(_HEADER.size))
     if mark != b"FH01" or len(ptd) < _HEADER.size:
         raise Damaged("its header is missing")
-    body, root = _part(memoryview(ptd), base, size), Table.root(ptd)
+    body, root = part(memoryview(ptd), base, size), Table.root(ptd)
     # Release 0.6 has other fields under the same mark, and packs its tensors into one segment.
     is_packed = root.extent(3, 4)[1] > 0
     segments = [
-        _part(body, segment.scalar(0, "Q"), segment.scalar(1, "Q"))
+        part(body, segment.scalar(0, "Q"), segment.scalar(1, "Q"))
         for segment in _tables(root, 3 if is_packed else 1)
     ]
     if sum(map(len, segments)) > len(body):
@@ -83,7 +81,7 @@ def _entries(ptd: bytes) -> Iterator[tuple[str, NamedData]]:
         _require_at_most(table, 0, MAX_KEY_BYTES, "bytes in a key")
         if is_packed:
             spec = _layout(table, 1)
-            content = _part(segments[table.scalar(4, "I")], table.scalar(5, "Q"), spec.nbytes)
+            content = part(segments[table.scalar(4, "I")], table.scalar(5, "Q"), spec.nbytes)
             yield table.text(0), NamedData(content, spec)
         else:
             layout = table.table(2)
@@ -111,19 +109,12 @@ def _layout(table: Table, first: int) -> TensorSpec:
     return spec
 
 
-def _part(whole: memoryview, start: int, size: int) -> memoryview:
-    if size and start + size > len(whole):
-        raise Damaged(f"{start + size:,} bytes are needed where there are {len(whole):,}")
-    return whole[start : start + size]
-
-
 def missing_data(method: Method) -> str | None:
     missing = [key for key, spec in method.external.items() if spec.stored is None]
     if not missing:
         return None
-    others = f" and {len(missing) - 1:,} more" if missing[1:] else ""
     return (
-        f"the program keeps the tensor {missing[0]!r}{others} in a .ptd file: "
+        f"the program keeps the tensor {listed([*map(repr, missing)], 1)} in a .ptd file: "
         "give that with data=, or --data on the command line"
     )
 

@@ -46,7 +46,7 @@ def returned_outputs(method: Method) -> list[Output]:
 
 def with_text(method: Method, values: Sample) -> Sample:
     """Takes the method's last outputs. Text is a constant of the .pte, which no runner sends."""
-    declared = method.outputs[len(method.outputs) - len(values) :]
+    declared = method.last_outputs(len(values))
     return [one if isinstance(one, str) else got for one, got in zip(declared, values, strict=True)]
 
 

@@ -15,6 +15,7 @@ from .named_data import DataFile, load_data, missing_data, with_data
 from .outputs import Output, returned_outputs
 from .reader import read_methods
 from .releases import changed_operators
+from .values import Sample
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,8 @@ class Program:
     methods: dict[str, Method] = field(repr=False)
     compiled: Compiled | None = field(default=None, repr=False)  # None for a ready-made file.
     cpu: str | None = None  # What it was compiled for, if that is known.
-    origins: dict[int, Origin] = field(
-        default_factory=dict, repr=False
-    )  # By instruction of forward.
+    # By instruction of forward.
+    origins: dict[int, Origin] = field(default_factory=dict, repr=False)
     tests: tuple[StoredTest, ...] = field(default=(), repr=False)  # Those of a .bpte.
     data: tuple[DataFile, ...] = field(default=(), repr=False)
 
@@ -106,6 +106,9 @@ class Program:
         if self.compiled and not is_for_training:
             return self.compiled.outputs
         return returned_outputs(method)
+
+    def stored_inputs(self, method: Method) -> list[Sample]:
+        return [test.inputs for test in self.tests if test.method == method.name]
 
     def method(self, name: str = "forward") -> Method:
         if name not in self.methods:

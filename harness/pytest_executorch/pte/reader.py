@@ -5,29 +5,25 @@ from dataclasses import replace
 from itertools import accumulate
 
 from ..errors import ConfigError
-from .containers import MAX_FILE_BYTES
-from .flatbuffer import Damaged, Table
+from .containers import MAX_FILE_BYTES, PTE_MARK
+from .ethos_u import BACKEND
+from .flatbuffer import SCALAR_CODES, Damaged, Table, part, refusing_damage
 from .method import DTYPES, Delegate, Instruction, Method, TensorSpec, Value, ValueList, aligned
 
 MAX_MEMORY_BYTES = MAX_FILE_BYTES
 
 _MAX_RANK = 64  # NumPy's.
-_IDENTIFIER = b"ET12"
 _EXTENDED_HEADER = struct.Struct("<4sIQQ")
-_SCALAR_CODES = {2: "q", 3: "?", 4: "d"}
 _EXTERNAL = 1
 _DELEGATE_CALL = 2
 _VELA_BLOCK_HEADER_BYTES = 32
 
 
 def read_methods(pte: bytes, name: str = "the program") -> dict[str, Method]:
-    if pte[4:8] != _IDENTIFIER:
+    if pte[4:8] != PTE_MARK:
         raise ConfigError(f"{name} is not an ExecuTorch program: it lacks the mark 'ET12'")
-    try:
+    with refusing_damage(name):
         methods = _Reader(pte).methods()
-    except (Damaged, IndexError) as error:
-        cause = error if isinstance(error, Damaged) else "an index is out of range"
-        raise ConfigError(f"{name} is truncated or damaged: {cause}") from None
     for method in methods:
         needed = method.planned_bytes + method.unplanned_bytes + method.scratch_bytes
         if needed > MAX_MEMORY_BYTES:
@@ -45,9 +41,9 @@ class _Reader:
         segment_base = 0
         if pte[8:12] == b"eh00" and len(pte) >= 8 + _EXTENDED_HEADER.size:
             _, _, program_size, segment_base = _EXTENDED_HEADER.unpack_from(pte, 8)
-            _slice(self._pte, 0, program_size)
+            part(self._pte, 0, program_size)
         self._segments = [
-            _slice(self._pte, segment_base + segment.scalar(0, "Q"), segment.scalar(1, "Q"))
+            part(self._pte, segment_base + segment.scalar(0, "Q"), segment.scalar(1, "Q"))
             for segment in self._root.tables(4)
         ]
         constants = self._root.table(5)
@@ -61,7 +57,7 @@ class _Reader:
         return methods
 
     def _inline(self, field: int) -> list[memoryview]:
-        return [_slice(self._pte, *blob.extent(0, 1)) for blob in self._root.tables(field)]
+        return [part(self._pte, *blob.extent(0, 1)) for blob in self._root.tables(field)]
 
     def _subsegments(self, table: Table) -> list[memoryview]:
         offsets = table.scalars(1, "Q")
@@ -108,8 +104,8 @@ class _Reader:
         if kind == 1:
             return None
         body = value.required(1)
-        if kind in _SCALAR_CODES:
-            scalar: int | bool | float = body.scalar(0, _SCALAR_CODES[kind])
+        if kind in SCALAR_CODES:
+            scalar: int | bool | float = body.scalar(0, SCALAR_CODES[kind])
             return scalar
         match kind:
             case 5:
@@ -131,12 +127,7 @@ class _Reader:
         )
         if spec.scalar_type not in DTYPES:
             raise Damaged(f"a tensor has the unsupported scalar type {spec.scalar_type}")
-        is_permutation = sorted(spec.dim_order) == list(range(len(spec.shape)))
-        if (
-            not is_permutation
-            or len(spec.shape) > _MAX_RANK
-            or any(size < 0 for size in spec.shape)
-        ):
+        if not spec.is_possible or len(spec.shape) > _MAX_RANK:
             raise Damaged("a tensor has an impossible shape or dim order")
 
         extra = table.table(9)
@@ -153,7 +144,7 @@ class _Reader:
             if allocation:
                 segment = extra.scalar(0, "Q") if extra else 0
                 buffers = self._subsegments(self._root.tables(6)[segment])
-            spec = replace(spec, stored=_slice(buffers[buffer_index], 0, spec.nbytes))
+            spec = replace(spec, stored=part(buffers[buffer_index], 0, spec.nbytes))
         return spec
 
     def _delegate(self, table: Table) -> Delegate:
@@ -161,17 +152,11 @@ class _Reader:
         blobs = self._segments if reference.scalar(0, "b") else self._inline(3)
         blob = bytes(stored := blobs[reference.scalar(1, "I")])
         backend, scratch_bytes = table.text(0), 0
-        if backend == "EthosUBackend" and (block := blob.find(b"scratch_size\0")) >= 0:
+        if backend == BACKEND and (block := blob.find(b"scratch_size\0")) >= 0:
             size_at = block + _VELA_BLOCK_HEADER_BYTES
             scratch_bytes = int.from_bytes(blob[size_at : size_at + 4], "little")
         specs = {spec.text(0): bytes(spec.scalars(1, "B")) for spec in table.tables(2)}
         return Delegate(backend, scratch_bytes, specs, stored)
-
-
-def _slice(data: memoryview, start: int, size: int) -> memoryview:
-    if size and start + size > len(data):
-        raise Damaged(f"{start + size:,} bytes are needed where there are {len(data):,}")
-    return data[start : start + size]
 
 
 def _instruction(
