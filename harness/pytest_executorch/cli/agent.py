@@ -47,7 +47,7 @@ def write_agent(arguments: argparse.Namespace) -> int:
         if runtime.name != "bundled":
             raise ConfigError("with an SDK, name the programs or the --operators that are needed")
         kernels = sorted(kernel_files())
-    with holding(arguments.out, agent_sources(target, runtime, kernels, backends).files):
+    with holding(arguments.out, agent_sources(target, runtime, kernels, backends)):
         operators = counted(len(kernels), "operator")
         print(f"Wrote the agent to {arguments.out}, with {operators} ({runtime.description}).")
     return 0

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ..config.settings import NO_LAUNCHER, Settings
 from ..errors import ConfigError
+from ..firmware.custom.runtime import sdk_of
 from ..firmware.executorch.sdk import read_folder
-from ..firmware.select import sdk_of
 from .boards.launcher import BoardLauncher
 from .fvp import FvpLauncher
 from .station import Station

@@ -12,13 +12,13 @@ from ..errors import BuildError
 from ..fault import Kind
 from ..progress import announce
 from ..protocol.load import Load
+from ..pte.footprint import describe_storage
 from ..pte.method import Method
 from ..pte.program import Program
 from ..resources import RUNNERS, TARGETS
 from . import dependencies
 from .handlers import refuse_dropped_handlers
 from .image import Image, Link, measure
-from .misfit import explaining_the_file
 from .objects import COMMON_FLAGS, ObjectStore, run_compiler, shipped_headers_digest
 from .placement import place
 from .runtime import Parts, Runtime, Source
@@ -64,8 +64,11 @@ class Builder:
                 raise
             # Planned memory is judged first, since it is the harder limit to do anything about.
             place(self.target, replace(image, program_in_flash=True), load, self.work_bytes(load))
-            with explaining_the_file(program):
+            try:
                 image = self._link(parts, program.kernels, link, load.payload)
+            except BuildError as error:  # The same image has linked without the program.
+                hints = (f"  {line}" for line in describe_storage(program))
+                raise BuildError(error.fault.with_hints(*hints)) from None
         return image
 
     def work_bytes(self, load: Load) -> int:
@@ -161,11 +164,8 @@ class Builder:
         except BuildError as error:
             raise self._explain_overflow(error, len(pte)) from None
         (folder / "program.pte").unlink()
-        own = {
-            s.path: o
-            for s, o in zip(sources, objects, strict=True)
-            if s.path in self.target.sources
-        }
+        compiled = zip((source.path for source in sources), objects, strict=True)
+        own = {path: code for path, code in compiled if path in self.target.sources}
         refuse_dropped_handlers(own, folder / "runner.elf")
         read = dependencies.read_by_linker(folder / "runner.d", flags) if flags else []
         return sorted(set(read) - {*map(str, objects), *parts.link_flags})

@@ -4,10 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
-
 from ..errors import BuildError
+from .elf import symbols
 
 # As CMSIS and the Pico SDK name them.
 _HANDLER = re.compile(r"\w+_(IRQ)?Handler|isr_\w+")
@@ -29,10 +27,5 @@ def refuse_dropped_handlers(objects: Mapping[Path, Path], elf: Path) -> None:
 
 def _functions(path: Path) -> set[str]:
     """Weak ones aside, which are a start-up file's defaults."""
-    with path.open("rb") as stream:
-        table = ELFFile(stream).get_section_by_name(".symtab")
-        return {
-            symbol.name
-            for symbol in (table.iter_symbols() if isinstance(table, SymbolTableSection) else ())
-            if symbol["st_info"]["bind"] == "STB_GLOBAL" and symbol["st_shndx"] != "SHN_UNDEF"
-        }
+    defined = (symbol for symbol in symbols(path) if symbol["st_shndx"] != "SHN_UNDEF")
+    return {symbol.name for symbol in defined if symbol["st_info"]["bind"] == "STB_GLOBAL"}

@@ -9,6 +9,7 @@ from elftools.elf.elffile import ELFFile
 
 from ..config.target import Target
 from ..pte.method import ALIGNMENT, is_primitive
+from .elf import is_stored, stored_sections
 
 Link = Literal["semihosting", "serial", "rtt", "native"]
 
@@ -61,8 +62,10 @@ def blocks(elf: Path, target: Target) -> list[Block]:
 
     A user's firmware may lie outside the target's regions. There, a wide gap starts a new block.
     """
+    with elf.open("rb") as stream:
+        stored = sorted((at, section.data()) for at, section in stored_sections(ELFFile(stream)))
     found: list[Block] = []
-    for address, content in sorted(_stored_sections(elf)):
+    for address, content in stored:
         names = (name for name, one in target.memory.items() if one.origin <= address < one.end)
         name, last = next(names, None), found[-1] if found else None
         if name is None:
@@ -77,19 +80,6 @@ def blocks(elf: Path, target: Target) -> list[Block]:
     return sorted(found, key=lambda block: order.get(block.region, len(order)))
 
 
-def _stored_sections(elf: Path) -> list[tuple[int, bytes]]:
-    with elf.open("rb") as stream:
-        image = ELFFile(stream)
-        segments = list(image.iter_segments("PT_LOAD"))
-        return [
-            (segment["p_paddr"] + section["sh_offset"] - segment["p_offset"], section.data())
-            for section in image.iter_sections()
-            if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section["sh_type"] != "SHT_NOBITS"
-            for segment in segments
-            if section["sh_size"] and segment.section_in_segment(section)
-        ]
-
-
 def measure(elf: Path, target: Target) -> dict[str, object]:
     """The fields of an Image that only the linker knows."""
     pools = {"heap": _NATIVE_POOL_BYTES} if target.native else {}
@@ -102,9 +92,8 @@ def measure(elf: Path, target: Target) -> dict[str, object]:
                 end = target.memory[region].end // ALIGNMENT * ALIGNMENT
                 pools[region] = end - section["sh_addr"]
             elif section["sh_flags"] & SH_FLAGS.SHF_ALLOC:
-                is_stored = section["sh_type"] != "SHT_NOBITS"
                 is_code = section.name == ".text"  # Writable only by way of .init_array's flags.
-                flash_bytes += section["sh_size"] if is_stored else 0
+                flash_bytes += section["sh_size"] if is_stored(section) else 0
                 if section["sh_flags"] & SH_FLAGS.SHF_WRITE and not is_code:
                     ram_bytes += section["sh_size"]
             if section.name == ".vectors":

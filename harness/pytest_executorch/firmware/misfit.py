@@ -1,13 +1,10 @@
 """Explains a program that does not fit a target."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from ..config.target import Target
-from ..errors import BuildError
 from ..protocol.load import Load
 from ..pte.footprint import describe_peak, describe_storage
-from ..pte.program import Program
 from .image import Image
 
 
@@ -18,17 +15,6 @@ def explain_misfit(target: Target, image: Image, load: Load) -> list[str]:
         *(() if image.program_in_flash else describe_storage(load.program)),
         *_rest_of_ram(target, image),
     ]
-
-
-@contextmanager
-def explaining_the_file(program: Program) -> Iterator[None]:
-    """Around the link that puts a program in flash. The same image has linked without it."""
-    try:
-        yield
-    except BuildError as error:
-        raise BuildError(
-            error.fault.with_hints(*(f"  {line}" for line in describe_storage(program)))
-        ) from None
 
 
 def _rest_of_ram(target: Target, image: Image) -> Iterator[str]:

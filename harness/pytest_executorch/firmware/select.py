@@ -8,10 +8,11 @@ from ..cache import Cache
 from ..config.settings import Settings
 from ..config.target import Target
 from ..errors import ConfigError
+from ..pte.ethos_u import BACKEND
 from .application.fixed_runtime import FixedRuntime
 from .bundled import BundledRuntime
-from .custom.runtime import CustomRuntime, with_kernels
-from .executorch.ethos_u import BACKEND, MissingPart, missing_part
+from .custom.runtime import sdk_of, with_kernels
+from .executorch.ethos_u import MissingPart, missing_part
 from .executorch.host import HostRuntime
 from .executorch.processor import Processor
 from .executorch.sdk import ETHOS_U_DELEGATE, ETHOS_U_DRIVER, Sdk, SdkFolder, read_folder
@@ -44,11 +45,6 @@ def _plain_runtime(target: Target, settings: Settings, cache: Cache) -> Runtime:
     given = " and ".join(f"{sdk.root} was built for {sdk.processor}" for sdk in sdks)
     need = f"{target.name} needs ExecuTorch libraries for {Processor.of_target(target)}"
     raise ConfigError(f"{need}, but {given}.")
-
-
-def sdk_of(runtime: Runtime) -> Sdk | None:
-    base = runtime.base if isinstance(runtime, CustomRuntime) else runtime
-    return base.sdk if isinstance(base, SdkRuntime) else None
 
 
 def find_missing_part(runtime: Runtime, target: Target) -> MissingPart | None:

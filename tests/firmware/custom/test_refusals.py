@@ -6,7 +6,7 @@ import torch
 from pytest_executorch import BuildError, CompileError, ConfigError
 from pytest_executorch.config.target_files import load_target
 from pytest_executorch.firmware.custom.runtime import with_kernels
-from pytest_executorch.firmware.executorch.sdk import read_sdk
+from pytest_executorch.firmware.executorch.sdk import Sdk, read_folder
 from pytest_executorch.firmware.executorch.sdk_runtime import SdkRuntime
 from tests.fakes.sdk import M55, StandInSdk, run
 from tests.support import Function, randn, write_target
@@ -84,7 +84,7 @@ def test_the_host_refuses_arm_thin_and_truncated_libraries(host, clip_program, t
 
 def test_an_sdks_parts_hold_the_files_only_if_they_are_called(corstone, pristine_sdk, tmp_path):
     cache, source = corstone.station.cache, written(tmp_path / "a.cpp", naming("aten::relu.out"))
-    plain = SdkRuntime(read_sdk(pristine_sdk.root), cache)
+    plain = SdkRuntime(Sdk.of(read_folder(pristine_sdk.root)), cache)
     without_helium = library(tmp_path, "-mcpu=cortex-m55+nomve -mfloat-abi=hard")
     runtime = with_kernels(plain, [source, without_helium], cache)
     unused = plain.parts(corstone.target, [], [])

@@ -75,14 +75,11 @@ class ApplicationBuilder(Builder):
 
     def _build(self, kernels: Sequence[str], backends: Sequence[str]) -> Application:
         """Once a run for each set of operators."""
-        agent = agent_sources(self.target, self.runtime, kernels, backends)
-        key = digest(agent.files)
+        files = agent_sources(self.target, self.runtime, kernels, backends)
+        key = digest(files)
         if key not in self._built:
             folder = agent_folder(self._firmware)
-            with (
-                announce(f"building the firmware of {self.target.name}"),
-                holding(folder, agent.files),
-            ):
+            with announce(f"building the firmware of {self.target.name}"), holding(folder, files):
                 self._run_build(folder, kernels)
                 self._built[key] = read_application(self._firmware.elf)
         return self._built[key]

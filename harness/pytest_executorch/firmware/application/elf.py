@@ -3,13 +3,17 @@
 import io
 import zlib
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import Section
 
 from ...errors import BuildError
+from ...files import cannot
+from ..elf import stored_sections
 from .manifest import Manifest, find_manifest
 
 MAX_ELF_BYTES = 512 << 20
@@ -40,12 +44,15 @@ class Application:
 
 
 def read_application(path: Path) -> Application:
-    content = _read(path)
+    with cannot(f"read the firmware {path}", BuildError):
+        if path.stat().st_size > MAX_ELF_BYTES:
+            raise BuildError(f"{path} is over the limit of {MAX_ELF_BYTES:,} bytes.")
+        content = path.read_bytes()
     try:
         elf = ELFFile(io.BytesIO(content))
         if elf["e_machine"] != "EM_ARM" or elf["e_type"] != "ET_EXEC":
             raise BuildError(f"{path} is not a linked image for a Cortex-M.")
-        sections = sorted(_stored_sections(elf), key=lambda section: section.address)
+        sections = sorted(starmap(_read_section, stored_sections(elf)), key=lambda one: one.address)
         ram_bytes = sum(
             section["sh_size"]
             for section in elf.iter_sections()
@@ -71,34 +78,15 @@ def read_application(path: Path) -> Application:
     )
 
 
-def _read(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > MAX_ELF_BYTES:
-            raise BuildError(f"{path} is over the limit of {MAX_ELF_BYTES:,} bytes.")
-        return path.read_bytes()
-    except OSError as error:
-        raise BuildError(f"cannot read the firmware {path}: {error.strerror}") from None
-
-
 def _is_variable(flags: int) -> bool:
     # Code that shares a section with the table of constructors is marked writable.
     return bool(flags & SH_FLAGS.SHF_WRITE and not flags & SH_FLAGS.SHF_EXECINSTR)
 
 
-def _stored_sections(elf: ELFFile) -> list[_Section]:
-    found = []
-    segments = list(elf.iter_segments("PT_LOAD"))
-    for section in elf.iter_sections():
-        is_stored = section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section["sh_type"] != "SHT_NOBITS"
-        segment = next((one for one in segments if one.section_in_segment(section)), None)
-        if not (is_stored and section["sh_size"] and segment):
-            continue
-        if len(data := section.data()) != section["sh_size"]:
-            raise ELFError
-        address = segment["p_paddr"] + section["sh_offset"] - segment["p_offset"]
-        # Variables keep their first values only where those are copied from. A writable section
-        # with code in it may hold both.
-        is_writable = section["sh_flags"] & SH_FLAGS.SHF_WRITE and section.name != ".text"
-        is_lasting = address != section["sh_addr"] or not is_writable
-        found.append(_Section(section.name, address, data, is_lasting))
-    return found
+def _read_section(address: int, section: Section) -> _Section:
+    if len(data := section.data()) != section["sh_size"]:
+        raise ELFError
+    # Variables keep their first values only where those are copied from. A writable section
+    # with code in it may hold both.
+    is_writable = section["sh_flags"] & SH_FLAGS.SHF_WRITE and section.name != ".text"
+    return _Section(section.name, address, data, address != section["sh_addr"] or not is_writable)

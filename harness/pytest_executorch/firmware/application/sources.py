@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from ...cache import digest, file_digest
@@ -11,15 +10,15 @@ from ...errors import BuildError
 from ...resources import RUNNERS
 from ..bundled import FOLDER as BUNDLED
 from ..custom.runtime import CustomRuntime, registered
+from ..executorch.firmware import FOLDER as EXECUTORCH
 from ..runtime import Runtime, Source
 from ..templates import render
 from .manifest import Manifest, release
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_EXECUTORCH = RUNNERS / "runtimes" / "executorch"
 # The application owns ExecuTorch's platform layer, the C library and the NPU's start.
 _ONLY_IN_OUR_RUNNER = [
-    _EXECUTORCH / name for name in ("platform.cpp", "bare_metal.cpp", "ethos_u.cpp")
+    EXECUTORCH / name for name in ("platform.cpp", "bare_metal.cpp", "ethos_u.cpp")
 ]
 _PORT = ("ports/application.c", "ports/pools.c")
 _PIPES = ("ports/links/semihosting.c", "ports/rtt/rtt.c")
@@ -31,20 +30,15 @@ _BUNDLED_FLAGS = ("-O2",)
 _HERE = "\0"  # Stands for the folder, until a template says what that is called.
 
 
-@dataclass(frozen=True)
-class AgentSources:
-    files: dict[str, str]  # By their paths in the folder.
-    manifest: Manifest
-
-
 def agent_sources(
     target: Target, runtime: Runtime, kernels: Sequence[str], backends: Sequence[str]
-) -> AgentSources:
+) -> dict[str, str]:
+    """By their paths in the folder."""
     parts = runtime.parts(target, kernels, backends)
     sources = [*map(Source, _own_sources()), *parts.sources]
     for platform in [source for source in sources if source.path == _ONLY_IN_OUR_RUNNER[0]]:
         sources.append(
-            Source(_EXECUTORCH / "platform_hooks.cpp", platform.flags, platform.fingerprint)
+            Source(EXECUTORCH / "platform_hooks.cpp", platform.flags, platform.fingerprint)
         )
     sources = [source for source in sources if source.path not in _ONLY_IN_OUR_RUNNER]
     libraries = [flag for flag in parts.link_flags if not flag.startswith("-Wl,--wrap")]
@@ -77,7 +71,7 @@ def agent_sources(
         )
         for one in sources
     }
-    return AgentSources(files | _build_files(compiled, libraries), manifest)
+    return files | _build_files(compiled, libraries)
 
 
 def kernel_digests(runtime: Runtime) -> tuple[str, ...]:

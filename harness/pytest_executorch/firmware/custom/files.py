@@ -11,6 +11,7 @@ from ...cache import Cache, file_digest
 from ...config.kernel_files import ARCHIVE_SUFFIX, SOURCE_SUFFIXES
 from ...config.target import Target
 from ...errors import BuildError
+from ...files import cannot
 from ...progress import announce
 from ..executorch.firmware import header_flags
 from ..executorch.processor import Processor
@@ -55,10 +56,8 @@ def prepare(paths: Sequence[Path], target: Target, include: Path, cache: Cache) 
 
 
 def _library(path: Path, target: Target, cache: Cache) -> KernelFile:
-    try:
+    with cannot(f"read {path}", BuildError):
         key = file_digest(path)
-    except OSError as error:
-        raise BuildError(f"cannot read {path}: {error.strerror}") from None
     contents = read_contents(path, path, cache)
     _require_processor(path, contents, target)
     folder = cache.get("kernel-libraries", key, lambda to: shutil.copyfile(path, to / "kernels.a"))

@@ -10,6 +10,7 @@ from ...config.target import Target
 from ...errors import BuildError
 from ...fault import Kind
 from ...pte.method import Method, is_primitive
+from ...text import listed
 from ..executorch import firmware
 from ..executorch.sdk import CORE, KERNEL_LIBRARIES, Sdk
 from ..executorch.sdk_runtime import SdkRuntime
@@ -33,6 +34,11 @@ def with_kernels(runtime: Runtime, paths: Sequence[Path], cache: Cache) -> Runti
         paths, runtime = (*runtime.paths, *paths), runtime.base
     unique = tuple(dict.fromkeys(path.resolve() for path in paths))
     return CustomRuntime(runtime, unique, cache) if unique else runtime
+
+
+def sdk_of(runtime: Runtime) -> Sdk | None:
+    base = runtime.base if isinstance(runtime, CustomRuntime) else runtime
+    return base.sdk if isinstance(base, SdkRuntime) else None
 
 
 @dataclass
@@ -73,7 +79,7 @@ class CustomRuntime:
         # Nothing calls the code that registers a kernel, so the linker would leave it out.
         whole = [str(file.linked) for file in libraries if file.contents.names]
         searched = [str(file.linked) for file in libraries if not file.contents.names]
-        searched += _kernel_libraries(self._sdk) if self._sdk else ()
+        searched += _kernel_libraries(sdk) if (sdk := sdk_of(self)) else ()
         return replace(
             parts,
             sources=(*parts.sources, *sources, *(self._overrides(files) if target.native else ())),
@@ -85,19 +91,15 @@ class CustomRuntime:
         )
 
     @property
-    def _sdk(self) -> Sdk | None:
-        return self.base.sdk if isinstance(self.base, SdkRuntime) else None
-
-    @property
     def _include(self) -> Path:
-        return self._sdk.include if self._sdk else installed_wheel().root / "include"
+        return sdk.include if (sdk := sdk_of(self)) else installed_wheel().root / "include"
 
     def _overrides(self, files: Sequence[KernelFile]) -> list[Source]:
         """The wheel's libraries register all that they have, whatever the program calls."""
         names = sorted({name for file in files for name in file.contents.names})
-        if not (listed := ",".join(f'"{name}"' for name in names if not is_foreign(name))):
+        if not (quoted := ",".join(f'"{name}"' for name in names if not is_foreign(name))):
             return []
-        flags = (*firmware.header_flags(self._include), "-O0", f"-DHIL_OVERRIDDEN={listed}")
+        flags = (*firmware.header_flags(self._include), "-O0", f"-DHIL_OVERRIDDEN={quoted}")
         return [Source(firmware.FOLDER / "overrides.cpp", flags, installed_wheel().fingerprint)]
 
 
@@ -129,10 +131,8 @@ def describe_files(files: Sequence[KernelFile]) -> str:
     """What they register, in sentences."""
     sentences = []
     for file in files:
-        names = [name for name in file.contents.names if "." in name]
-        more = f" and {len(names) - _SHOWN_NAMES} more" if names[_SHOWN_NAMES:] else ""
-        if names:
-            sentences.append(f"{file.path.name} registers {', '.join(names[:_SHOWN_NAMES])}{more}.")
+        if names := [name for name in file.contents.names if "." in name]:
+            sentences.append(f"{file.path.name} registers {listed(names, _SHOWN_NAMES)}.")
     if not files:
         return "A folder is only searched for headers: list the sources too."
     return " ".join(sentences) or (

@@ -7,7 +7,6 @@ from ...config.npu import Npu
 from ...config.npu_memory import fast_scratch_bytes
 from ...config.target import Target
 from ...errors import BuildError
-from ...pte.ethos_u import BACKEND as BACKEND
 from ..runtime import Source
 from .firmware import FOLDER
 from .sdk import BUILD_LIBRARIES, ETHOS_U_DELEGATE, ETHOS_U_DRIVER, Sdk

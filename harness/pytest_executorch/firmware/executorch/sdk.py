@@ -68,7 +68,6 @@ class Sdk:
     include: Path  # The folder that holds executorch/.
     version: str
     processor: Processor
-    cmake_cache: dict[str, str]
     driver: NpuDriver | None = None
     lenders: tuple[Path, ...] = ()  # The other folders that its Ethos-U parts come from.
 
@@ -83,7 +82,6 @@ class Sdk:
             include=_find_headers(root, cmake_cache),
             version=_read_version(root, cmake_cache),
             processor=folder.processor,
-            cmake_cache=cmake_cache,
             driver=folder.driver,
         )
 
@@ -97,10 +95,6 @@ def read_folder(directory: Path) -> SdkFolder:
     if not (folder.is_whole or {ETHOS_U_DRIVER, ETHOS_U_DELEGATE} & folder.libraries.keys()):
         raise folder.incompleteness()
     return folder
-
-
-def read_sdk(directory: Path) -> Sdk:
-    return Sdk.of(read_folder(directory))
 
 
 def _read_cmake_cache(path: Path) -> dict[str, str]:

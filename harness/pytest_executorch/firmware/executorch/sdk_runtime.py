@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
-
 from ...cache import Cache, digest
 from ...config.target import Target
 from ...errors import BuildError
 from ...fault import Kind
 from ...progress import announce
+from ...pte.ethos_u import BACKEND
 from ...pte.method import is_primitive
+from ..elf import symbols
 from ..objects import ObjectStore
 from ..runtime import Parts, Source
 from ..toolchain import find_toolchain
@@ -41,7 +40,7 @@ class SdkRuntime:
 
     def has_backend(self, target: Target, backend: str) -> bool:
         has_libraries = {ETHOS_U_DELEGATE, ETHOS_U_DRIVER} <= self.sdk.libraries.keys()
-        return backend == ethos_u.BACKEND and target.npu is not None and has_libraries
+        return backend == BACKEND and target.npu is not None and has_libraries
 
     def parts(self, target: Target, kernels: Sequence[str], backends: Sequence[str]) -> Parts:
         kernel_sets = self._wheel.kernel_sets(kernels)
@@ -55,7 +54,7 @@ class SdkRuntime:
         flags, headers = (*firmware.header_flags(self.sdk.include), "-Os"), self._headers_digest()
         sources = firmware.runtime_sources(flags, headers, "bare_metal.cpp")
         for backend in backends:
-            if backend != ethos_u.BACKEND or target.npu is None:
+            if backend != BACKEND or target.npu is None:
                 raise BuildError(f"{target.name} cannot run a delegate of {backend}.")
             whole.append(self._library(ETHOS_U_DELEGATE, "an Ethos-U program"))
             searched.append(self._library(ETHOS_U_DRIVER, "an Ethos-U program"))
@@ -150,7 +149,4 @@ def _check_processors(libraries: Iterable[Path], target: Target) -> None:
 
 
 def _symbols_starting(compiled: Path, prefix: str) -> set[str]:
-    with compiled.open("rb") as stream:
-        table = ELFFile(stream).get_section_by_name(".symtab")
-        symbols = table.iter_symbols() if isinstance(table, SymbolTableSection) else ()
-        return {symbol.name for symbol in symbols if symbol.name.startswith(prefix)}
+    return {symbol.name for symbol in symbols(compiled) if symbol.name.startswith(prefix)}
