@@ -9,7 +9,7 @@ from ... import process
 from ...config.inventory import Board
 from ...errors import ConfigError
 from ..gdb.hold import Hold
-from .lease import Lease, find_program
+from .lease import Lease
 
 
 def debuggable(boards: Sequence[Board]) -> list[Board]:
@@ -40,18 +40,14 @@ def _server(board: Board) -> str | None:
 
 def _start_server(stack: ExitStack, lease: Lease, command: Sequence[str]) -> Callable[[], None]:
     """Only after the flash, since both need the probe. Gives a check that it has not failed."""
-    name, *arguments = map(lease.fill, command)
-    program = find_program([name], lease.folder, f"It is {lease.board.name}'s debug.start command.")
+    filled = lease.command("debug.start", command)
     log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    started = process.spawn(
-        [program, *arguments], output=log, cwd=lease.folder, pass_fds=lease.locks
-    )
+    started = process.spawn(filled, output=log, cwd=lease.folder, pass_fds=lease.locks)
     server = stack.enter_context(started)
 
     def check() -> None:
         if status := server.poll():
-            log.seek(0)
-            printed = process.Finished(status, log.read().decode(errors="replace")).last_lines()
+            printed = process.Finished(status, process.logged(log)).last_lines()
             raise ConfigError(f"the GDB server of {lease.board.name} failed:\n{printed}")
 
     return check

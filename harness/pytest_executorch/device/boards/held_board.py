@@ -54,10 +54,10 @@ class HeldBoard:
         self._counter = Counter.NONE if lease.board.virtual and exact.code else Counter.DWT
         self._answered = False  # During the latest attempt.
         self._pipe: BoardPort | RttPipe | None = None
-        if lease.board.link != "semihosting":
-            self._pipe = (
-                RttPipe(lease, self._elf) if lease.board.link == "rtt" else BoardPort(lease)
-            )
+        if lease.board.link == "rtt":
+            self._pipe = RttPipe(lease, self._elf)
+        elif lease.board.link == "serial":
+            self._pipe = BoardPort(lease)
         self._is_powering_up = False
 
     def serve(self) -> JobResult:

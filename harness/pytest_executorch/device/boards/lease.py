@@ -42,16 +42,21 @@ class Lease:
 
         return PLACEHOLDER.sub(lambda found: value(found[1]), text)
 
+    def command(self, what: str, words: Sequence[str], **more: object) -> list[str]:
+        """A user's command, ready to start in `folder`."""
+        name, *arguments = (self.fill(word, **more) for word in words)
+        program = find_program([name], self.folder, f"It is {self.board.name}'s {what} command.")
+        return [program, *arguments]
+
     def run(
         self, what: str, command: Sequence[str], timeout: float = _COMMAND_SECONDS, **more: object
-    ) -> str:
-        """Runs a user's command, with no shell, and returns its output."""
-        name, *arguments = (self.fill(word, **more) for word in command)
-        program = find_program([name], self.folder, f"It is {self.board.name}'s {what} command.")
-        finished = process.run(
-            [program, *arguments], timeout=timeout, cwd=self.folder, pass_fds=self.locks
-        )
-        return require_success(f"the {what} command", finished, timeout)
+    ) -> bool:
+        """Runs a user's command, with no shell. False if they gave none."""
+        if command:
+            filled = self.command(what, command, **more)
+            finished = process.run(filled, timeout=timeout, cwd=self.folder, pass_fds=self.locks)
+            require_success(f"the {what} command", finished, timeout)
+        return bool(command)
 
 
 def can_serve(image: Image | None, exact: Image, job: Job, exact_only: bool) -> bool:
@@ -107,8 +112,8 @@ def find_program(names: Sequence[str], folder: Path, advice: str) -> str:
     raise ConfigError(f"cannot find the program {' or '.join(names)}. {advice}")
 
 
-def output_of(what: str, command: process.Command, timeout: float, cwd: Path | None = None) -> str:
-    return require_success(what, process.run(command, timeout=timeout, cwd=cwd), timeout)
+def output_of(what: str, command: process.Command, timeout: float) -> str:
+    return require_success(what, process.run(command, timeout=timeout), timeout)
 
 
 def require_success(what: str, finished: process.Finished, timeout: float) -> str:

@@ -1,12 +1,12 @@
 """Lends the boards that are attached to this host, one holder at a time."""
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from ...config.inventory import Board, Inventory
 from ...errors import BenchError
 from ...progress import announce
+from ..polling import polls
 from ..serial_port import other_users
 from .lease import BoardQuery, Lease
 from .records import StateFolder
@@ -35,8 +35,9 @@ class LocalPool:
             yield Lease(board, target, record, self._inventory.path.parent, locks=locks)
 
     def _take(self, query: BoardQuery, held: ExitStack) -> tuple[Board, tuple[int, ...]] | None:
-        deadline = time.monotonic() + self._inventory.wait
-        while usable := self._usable(query):
+        for _ in polls(self._inventory.wait, _POLL_SECONDS):
+            if not (usable := self._usable(query)):
+                return None
             for board in usable:
                 with ExitStack() as attempt:
                     locks = attempt.enter_context(self._state.try_lock(board))
@@ -44,10 +45,7 @@ class LocalPool:
                     if locks and board in self._usable(query):
                         held.push(attempt.pop_all())
                         return board, locks
-            if time.monotonic() > deadline:
-                raise self._all_busy(usable)
-            time.sleep(_POLL_SECONDS)
-        return None
+        raise self._all_busy(usable)
 
     def _usable(self, query: BoardQuery) -> list[Board]:
         records = {name: self._state.record(board).read() for name, board in self._boards.items()}

@@ -2,15 +2,16 @@
 
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 import psutil
 
 from ... import process
 from ...errors import BenchError
+from ..polling import polls
 from .loopback import LOOPBACK, free_port
 
 _CONNECT_SECONDS = 60
@@ -28,13 +29,10 @@ def ssh_tunnel(proxy: str, address: str) -> Iterator[str]:
         *("-N", "-L", f"{LOOPBACK}:{port}:{address}", "--", proxy),
     ]
     with tempfile.TemporaryFile() as log, process.spawn(command, output=log) as ssh:
-        deadline = time.monotonic() + _CONNECT_SECONDS
-        while not _is_listening(ssh, port):
-            if ssh.poll() is not None or time.monotonic() > deadline:
-                log.seek(0)
-                printed = log.read().decode(errors="replace").strip() or "it did not answer"
-                raise BenchError(f"cannot reach {address} through ssh {proxy}: {printed}")
-            time.sleep(0.05)
+        alive = takewhile(lambda _: ssh.poll() is None, polls(_CONNECT_SECONDS, 0.05))
+        if not any(_is_listening(ssh, port) for _ in alive):
+            printed = process.logged(log).strip() or "it did not answer"
+            raise BenchError(f"cannot reach {address} through ssh {proxy}: {printed}")
         yield f"{LOOPBACK}:{port}"
 
 

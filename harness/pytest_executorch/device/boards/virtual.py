@@ -5,7 +5,6 @@ import re
 import selectors
 import socket
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,11 +16,11 @@ from ... import process
 from ...config.target import Target
 from ...config.target_files import load_target, shipped_targets
 from ...errors import BenchError, ConfigError
+from ..gdb.hold import private_folder
 from ..qemu import machine_command
 
 _START_SECONDS = 60
 _POWER_SWITCH = Path(__file__).with_name("virtual_switch.py")
-_LONGEST_SOCKET_FOLDER = 60
 
 
 class VirtualBoard:
@@ -118,10 +117,8 @@ class Rack:
 @contextmanager
 def virtual_rack(target: Target, count: int) -> Iterator[Rack]:
     """Running boards. Their sockets lie in a folder that only this user can enter."""
-    # A socket's path is limited to about 100 bytes.
-    parent = None if len(os.fsencode(tempfile.gettempdir())) < _LONGEST_SOCKET_FOLDER else "/tmp"
     with ExitStack() as stack:
-        root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hil-", dir=parent)))
+        root = stack.enter_context(private_folder())
         switches = stack.enter_context(selectors.DefaultSelector())
         rack = Rack(root, switches)
         for number in range(1, count + 1):

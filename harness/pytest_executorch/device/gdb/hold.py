@@ -4,10 +4,10 @@ import os
 import shlex
 import shutil
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -16,6 +16,7 @@ from ... import process
 from ...errors import HarnessError
 from ...progress import logger
 from ...resources import RUNNERS
+from ..polling import polls
 from .stops import Stop, commands
 
 # They change no code. With frontiers, GDB shows a function's entry as a line of an inlined header.
@@ -24,7 +25,7 @@ DEBUG_FLAGS = ("-g", "-gno-statement-frontiers")
 _LONGEST_WAIT_SECONDS = 24 * 3600  # For a person.
 _SCRIPT, _READY = "attach.gdb", "attached"
 _POLL_SECONDS = 0.05
-_LONGEST_SOCKET_FOLDER = 60
+_LONGEST_SOCKET_FOLDER = 60  # A socket's path is limited to about 100 bytes.
 
 
 class DebuggerGone(HarnessError):
@@ -57,8 +58,11 @@ class Hold:
 
     def attach(
         self, folder: Path, elf: Path, connect: Sequence[str], is_native: bool
-    ) -> "Attached":
-        """Offers the command that attaches, and waits until GDB has set its first breakpoint."""
+    ) -> Callable[[], bool]:
+        """Offers the command that attaches, and waits until GDB has set its first breakpoint.
+
+        Gives a test of whether GDB is still there. No deadline runs for as long as it is.
+        """
         ready = folder / _READY
         tell = shlex.join(["exec", "sh", "-c", 'echo $PPID >"$0"', str(ready)])
         lines = [
@@ -73,39 +77,32 @@ class Hold:
         (folder / _SCRIPT).write_bytes(os.fsencode("\n".join([*lines, ""])))
         self.offer([str(self.gdb), "-q", "-x", str(folder / _SCRIPT)])
         wait_until(lambda: ready.exists() and ready.read_text().endswith("\n"), self.watch)
-        return Attached(int(ready.read_text()), self.watch)
+        return partial(self._is_holding, int(ready.read_text()))
 
     @contextmanager
     def through(self, server: str, elf: Path) -> Iterator[Callable[[], bool]]:
         """For firmware that already runs. The block's end waits until GDB has let go of it."""
         with private_folder() as folder:
-            attached = self.attach(folder, elf, [f"target remote {server}"], False)
-            yield attached.is_holding
-            if attached.is_holding():
+            is_holding = self.attach(folder, elf, [f"target remote {server}"], False)
+            yield is_holding
+            if is_holding():
                 logger.warning("the run has ended. Leave GDB to go on.")
-                wait_until(lambda: not attached.is_holding())
+                wait_until(lambda: not is_holding())
 
-
-class Attached:
-    def __init__(self, pid: int, watch: Callable[[], None]) -> None:
-        self._pid, self._watch = pid, watch
-
-    def is_holding(self) -> bool:
-        """No deadline runs for as long as this is true."""
-        self._watch()
+    def _is_holding(self, pid: int) -> bool:
+        self.watch()
         try:
-            return bool(psutil.Process(self._pid).status() != psutil.STATUS_ZOMBIE)
+            return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
         except psutil.NoSuchProcess:
             return False
 
 
 def wait_until(condition: Callable[[], bool], watch: Callable[[], None] = lambda: None) -> None:
-    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-    while not condition():
+    for _ in polls(_LONGEST_WAIT_SECONDS, _POLL_SECONDS):
+        if condition():
+            return
         watch()
-        if time.monotonic() > deadline:
-            raise DebuggerGone("the target was held for GDB for a whole day")
-        time.sleep(_POLL_SECONDS)
+    raise DebuggerGone("the target was held for GDB for a whole day")
 
 
 @contextmanager

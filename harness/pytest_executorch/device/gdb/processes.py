@@ -42,8 +42,8 @@ class HoldingConnection(Connection):
                     raise BenchError(f"{name} ended early{printed_by('It', folder)}")
 
             wait_until(lambda: self.is_native or (folder / SOCKET).exists(), require_child)
-            attached = job.hold.attach(folder, image.elf, connect, self.is_native)
-            link.follow(name, child, self.afresh.timeout, attached.is_holding)
+            is_holding = job.hold.attach(folder, image.elf, connect, self.is_native)
+            link.follow(name, child, self.afresh.timeout, is_holding)
         return JobResult(transcript, image)
 
     def _start(self, folder: Path, job: Job) -> tuple[process.Command, list[str]]:

@@ -19,9 +19,7 @@ class UserCommand(Flasher):
             self.lease.run("flash", self.settings.flash, self.settings.timeout, **files)
 
     def reset(self) -> bool:
-        if self.settings.reset:
-            self.lease.run("reset", self.settings.reset, self.settings.timeout)
-        return bool(self.settings.reset)
+        return self.lease.run("reset", self.settings.reset, self.settings.timeout)
 
     def _raw_image(self, elf: Path) -> bytes:
         first, *others = found = blocks(elf, self.lease.target)

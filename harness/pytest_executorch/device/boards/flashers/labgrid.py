@@ -6,7 +6,7 @@ import yaml
 
 from ....errors import ConfigError
 from .base import IMAGE, Flasher, workspace
-from .openocd import NO_SERVERS, tcl_word
+from .openocd import NO_SERVERS, script_lines, tcl_word
 
 
 class LabgridBootstrap(Flasher):
@@ -30,7 +30,7 @@ class LabgridBootstrap(Flasher):
 
     def _openocd_on_exporter(self) -> dict[str, object]:
         names = self.settings.config or self.names.openocd
-        scripts = [f"script {tcl_word(name)}" for name in names]
+        scripts = script_lines(names)
         if self.probe:
             scripts.append(f"adapter serial {tcl_word(self.probe)}")
         elif any("cmsis-dap" in name for name in names):

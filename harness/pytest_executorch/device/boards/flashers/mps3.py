@@ -29,8 +29,7 @@ class Mps3(Flasher):
                 self._write_files(drive, self._find_listings(drive, console), loads)
             except OSError as error:
                 raise BenchError(f"cannot write to the MPS3's drive {drive}: {error}") from None
-            if self.settings.unmount:
-                self.lease.run("unmount", self.settings.unmount)
+            self.lease.run("unmount", self.settings.unmount)
             _type(console, "reboot")
             self._await_loading(console, len(loads))
 
@@ -53,8 +52,7 @@ class Mps3(Flasher):
                     "Its label is V2M-MPS3 on some boards, and V2MMPS3 on others."
                 )
             try:
-                if self.settings.mount:
-                    self.lease.run("mount", self.settings.mount)
+                self.lease.run("mount", self.settings.mount)
             except BenchError as error:
                 trouble = f": {error}"
             time.sleep(0.2)

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from .... import process
@@ -22,6 +23,11 @@ _CONNECT_SECONDS = 5
 def tcl_word(text: str) -> str:
     """Text as one word of Tcl, in which nothing is substituted."""
     return re.sub(r"""[\s"$;\[\]{}\\#]""", r"\\\g<0>", text)
+
+
+def script_lines(names: Iterable[str]) -> list[str]:
+    # Not --file, which puts a path between braces as it is.
+    return [f"script {tcl_word(name)}" for name in names]
 
 
 class OpenOcd(Tool):
@@ -69,10 +75,7 @@ class OpenOcd(Tool):
         return transcript
 
     def _options(self, *commands: str) -> list[str | Path]:
-        # Not --file, which puts a path between braces as it is.
-        scripts = (
-            f"script {tcl_word(name)}" for name in self.settings.config or self.names.openocd
-        )
+        scripts = script_lines(self.settings.config or self.names.openocd)
         setup = (*scripts, f"adapter serial {tcl_word(self.probe)}", *NO_SERVERS)
         return [
             *("--search", self.lease.folder),

@@ -11,6 +11,7 @@ import psutil
 
 from ....errors import BenchError
 from ....files import require_replaceable
+from ...polling import polls
 from ...serial_port import PortMissing
 from ..board_port import BoardPort
 from .base import Flasher
@@ -42,13 +43,10 @@ class Uf2(Flasher):
                 self._await_restart(drive, family)
         except filelock.Timeout:
             raise BenchError(f"another UF2 flash has not released {turn.lock_file}") from None
-        if self.settings.unmount:
-            self.lease.run("unmount", self.settings.unmount)
+        self.lease.run("unmount", self.settings.unmount)
 
     def reset(self) -> bool:
-        if self.settings.reset:
-            self.lease.run("reset", self.settings.reset, self.settings.timeout)
-        return bool(self.settings.reset)
+        return self.lease.run("reset", self.settings.reset, self.settings.timeout)
 
     @property
     def _patience(self) -> float:
@@ -69,17 +67,14 @@ class Uf2(Flasher):
         return found[0] if found else None
 
     def _enter_bootloader(self) -> Path:
-        was_asked, trouble = bool(self.settings.bootloader), ""
-        if was_asked:
-            self.lease.run("bootloader", self.settings.bootloader, self.settings.timeout)
-        deadline = time.monotonic() + self._patience
+        was_asked = self.lease.run("bootloader", self.settings.bootloader, self.settings.timeout)
+        deadline, trouble = time.monotonic() + self._patience, ""
         while not (drive := self._drive()):
             if time.monotonic() > deadline:
                 raise BenchError(self._explain_no_drive(was_asked) + trouble)
             was_asked = was_asked or self._touch()
             try:
-                if self.settings.mount:
-                    self.lease.run("mount", self.settings.mount)
+                self.lease.run("mount", self.settings.mount)
             except BenchError as error:
                 trouble = f"\n{error}"
             time.sleep(_POLL_SECONDS)
@@ -109,15 +104,12 @@ class Uf2(Flasher):
         )
 
     def _await_restart(self, drive: Path, family: int) -> None:
-        deadline = time.monotonic() + self._patience
-        while _is_bootloader(drive):
-            if time.monotonic() > deadline:
-                raise BenchError(
-                    f"the bootloader at {drive} did not restart. It ignores a file of another "
-                    f"family than its own, and addresses that it keeps for itself. This file's "
-                    f"family is {family:#010x}. The drive says: {_describe(drive)}"
-                )
-            time.sleep(_POLL_SECONDS)
+        if all(_is_bootloader(drive) for _ in polls(self._patience, _POLL_SECONDS)):
+            raise BenchError(
+                f"the bootloader at {drive} did not restart. It ignores a file of another "
+                f"family than its own, and addresses that it keeps for itself. This file's "
+                f"family is {family:#010x}. The drive says: {_describe(drive)}"
+            )
 
 
 def _copy(content: bytes, drive: Path) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
-from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from ....config.uf2_families import FAMILIES
 from ....errors import ConfigError
+from ....firmware.elf import is_stored
 
 _PAGE_BYTES = 256
 _BLOCK = struct.Struct("<8I476sI")
@@ -60,13 +60,7 @@ def _loads(elf: Path) -> Iterator[tuple[int, bytes]]:
     """The stored bytes of each segment, at its load address."""
     with elf.open("rb") as stream:
         image = ELFFile(stream)
-        starts = [
-            section["sh_offset"]
-            for section in image.iter_sections()
-            if section["sh_flags"] & SH_FLAGS.SHF_ALLOC
-            and section["sh_type"] != "SHT_NOBITS"
-            and section["sh_size"]
-        ]
+        starts = [section["sh_offset"] for section in filter(is_stored, image.iter_sections())]
         for segment in image.iter_segments("PT_LOAD"):
             # The linker may begin one with the ELF's own header, which would land on a bootloader.
             offsets = (start - segment["p_offset"] for start in starts)
