@@ -25,30 +25,19 @@ _OUTPUT_MARK = rb"\x93NUMPY.{4}[^\n]*\} {%d,}\n" % _PADDING
 
 def read_inputs(paths: Sequence[Path], method: Method) -> Samples:
     """A Python scalar is fixed at export, so it needs no file."""
-    tensors = [spec for spec in method.inputs if isinstance(spec, TensorSpec)]
-    samples = []
-    for values in _read_samples(paths):
-        if len(values) == len(tensors):
-            given = iter(values)
-            values = [next(given) if one in tensors else _fixed(one) for one in method.inputs]
-        elif len(values) != len(method.inputs):
-            raise _wrong_count(f"method '{method.name}' takes", tensors, values)
-        samples.append(_fitted("input", values, method.inputs))
-    return samples
+    specs = method.inputs
+    filed = [at for at, spec in enumerate(specs) if isinstance(spec, TensorSpec)]
+    takes = f"method '{method.name}' takes"
+    samples = (_completed(takes, one, specs, filed) for one in _read_samples(paths))
+    return [_fitted("input", sample, specs) for sample in samples]
 
 
 def read_expected(paths: Sequence[Path], program: Program, method: Method) -> Samples:
-    specs = method.outputs[len(method.outputs) - len(program.outputs(method)) :]
-    with_a_file = [spec for spec in specs if spec is not None]
-    samples = []
-    for values in _read_samples(paths):
-        if len(values) == len(with_a_file):
-            given = iter(values)
-            values = [None if spec is None else next(given) for spec in specs]
-        elif len(values) != len(specs):
-            raise _wrong_count(f"method '{method.name}' returns", with_a_file, values)
-        samples.append(_fitted("expected output", values, specs))
-    return samples
+    specs = method.last_outputs(len(program.outputs(method)))
+    filed = [at for at, spec in enumerate(specs) if spec is not None]
+    returns = f"method '{method.name}' returns"
+    samples = (_completed(returns, one, specs, filed) for one in _read_samples(paths))
+    return [_fitted("expected output", sample, specs) for sample in samples]
 
 
 def write_outputs(folder: Path, outputs: Sample, inputs: Sequence[Path]) -> None:
@@ -65,13 +54,19 @@ def write_outputs(folder: Path, outputs: Sample, inputs: Sequence[Path]) -> None
             stream.write(elements)
 
 
-def _fixed(value: Value) -> HostValue:
+def fixed_value(value: Value) -> HostValue:
     return value if isinstance(value, int | float | str) else None
 
 
-def _wrong_count(what: str, specs: Sequence[Value], values: Sample) -> ConfigError:
-    listed = f" ({', '.join(map(str, specs))})" if specs else ""
-    return ConfigError(f"{what} {counted(len(specs), 'array')}{listed}, but got {len(values)}")
+def _completed(what: str, values: Sample, specs: Sequence[Value], filed: list[int]) -> Sample:
+    """There is a value for each spec, or only for the positions that need a file."""
+    if len(values) == len(specs):
+        return values
+    if len(values) != len(filed):
+        listed = f" ({', '.join(str(specs[at]) for at in filed)})" if filed else ""
+        raise ConfigError(f"{what} {counted(len(filed), 'array')}{listed}, but got {len(values)}")
+    given = dict(zip(filed, values, strict=True))
+    return [given.get(at, fixed_value(spec)) for at, spec in enumerate(specs)]
 
 
 def _fitted(what: str, values: Sample, specs: Sequence[Value]) -> Sample:

@@ -65,10 +65,8 @@ def _run(names: list[str], settings: Settings, out: Path) -> int:
         write_atomically(out, "\n".join([*lines, "", f"{setup}: did not finish", ""]), _MARK)
         for outcome in try_setup(setup):
             statuses.append(outcome.status)
-            said = [*map(printable, outcome.summary.splitlines())]
-            text = f"{outcome.status:<8}{outcome.subject}\n" + textwrap.indent(
-                "\n".join(said), " " * 8
-            )
+            said = "\n".join(map(printable, outcome.summary.splitlines()))
+            text = f"{outcome.status:<8}{outcome.subject}\n{textwrap.indent(said, ' ' * 8)}"
             print(text, flush=True)
             lines += ["", text, *(f"        {printable(line)}" for line in outcome.details)]
     total = f"{statuses.count('passed')} of {len(statuses)} passed."

@@ -63,8 +63,8 @@ def _describe(program: Program) -> Iterator[str]:
 
 
 def _describe_method(program: Program, method: Method) -> Iterator[str]:
-    edges, unreturned = read_edges(program, method), len(method.outputs)
-    unreturned -= len(program.outputs(method))
+    edges = read_edges(program, method)
+    unreturned = len(method.outputs) - len(program.outputs(method))
     grids = {position + unreturned: grid for position, grid in edges.outputs.items()}
     yield f"method {method.name}: {counted(len(method.instructions), 'instruction')}"
     yield f"  inputs   {_values(method.inputs, edges.inputs)}"

@@ -6,13 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..config.kernel_files import kernel_paths
 from ..device.station import Station
 from ..errors import ConfigError
 from ..measure.layers import layers_of
 from ..measure.metrics import measure
 from ..pte.containers import holds_program
-from ..pte.edges import program_inputs, read_edges
 from ..pte.lifetimes import lifetimes
 from ..pte.method import Method, TensorSpec, Value
 from ..pte.program import Program
@@ -22,10 +20,11 @@ from ..report.failure import exception_for
 from ..report.profile import Profile
 from ..report.stored.folder import read_report
 from ..text import printable
-from ..verify.case import Calls, Case
+from ..verify.case import Case
 from ..verify.plan import Plan, verify
-from .arrays import read_inputs
+from .arrays import fixed_value, read_inputs
 from .common import Commands, add_call, add_options, opened_station, settings_from
+from .programs import case_to_run
 
 _NO_NAMES = "A .pte holds no module names. For those, profile a .pt2 or a test's report."
 
@@ -79,7 +78,7 @@ def _case(arguments: argparse.Namespace, station: Station) -> tuple[Case, str]:
     if holds_program(arguments.program):
         program = Program.load(arguments.program, data=arguments.data)
         method = program.method(arguments.method or "forward")
-        stored = [test.inputs for test in program.tests if test.method == method.name]
+        stored = program.stored_inputs(method)
     else:
         if arguments.data or arguments.method:
             raise ConfigError("--data and --method are for a ready program, and not for a .pt2")
@@ -91,9 +90,7 @@ def _case(arguments: argparse.Namespace, station: Station) -> tuple[Case, str]:
         sample, inputs = stored[0], "the file's own inputs"
     else:
         sample, inputs = _made_up(method), "made-up inputs"
-    sample = program_inputs(method, read_edges(program, method), sample)
-    calls = Calls.of([sample], method.name)
-    return Case.to_run(program, calls, kernel_paths(arguments.kernels)), inputs
+    return case_to_run(program, method, [sample], arguments.kernels), inputs
 
 
 def _compiled(path: Path, station: Station) -> tuple[Program, Sample]:
@@ -110,7 +107,7 @@ def _made_up(method: Method) -> Sample:
 
     def value(spec: Value) -> HostValue:
         if not isinstance(spec, TensorSpec):
-            return spec if isinstance(spec, int | float | str) else None
+            return fixed_value(spec)
         codes = random.randint(-128, 128, spec.shape) * (spec.dtype == "int8")
         drawn = random.standard_normal(spec.shape) if spec.is_float else codes
         return np.asarray(drawn).astype(numpy_dtype(spec.dtype))

@@ -5,15 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..cache import Cache
-from ..config.kernel_files import kernel_paths
+from ..config.kernel_files import KernelFiles, kernel_paths
 from ..config.settings import Settings
 from ..config.target_files import shipped_targets
-from ..errors import ConfigError
+from ..errors import ConfigError, error_for
 from ..files import below
 from ..frontend.oracle.torch_oracle import TorchOracle
 from ..pte.edges import program_inputs, read_edges
+from ..pte.method import Method
 from ..pte.outputs import with_text
 from ..pte.program import Program
+from ..pte.values import Samples
 from ..report.failure import exception_for
 from ..report.replay import replay
 from ..report.stored.bundle import Bundle, read_bundle
@@ -54,17 +56,14 @@ def add_bundle(parser: argparse.ArgumentParser) -> None:
 def run_program(arguments: argparse.Namespace) -> int:
     program = Program.load(arguments.program, data=arguments.data)
     method = program.method(arguments.method or "forward")
-    stored = [test.inputs for test in program.tests if test.method == method.name]
+    stored = program.stored_inputs(method)
     given = stored if stored and not arguments.inputs else read_inputs(arguments.inputs, method)
-    edges = read_edges(program, method)
-    samples = [program_inputs(method, edges, sample) for sample in given]
-    kernels = kernel_paths(arguments.kernels)
-    case = Case.to_run(program, Calls.of(samples, method.name), kernels)
+    case = case_to_run(program, method, given, arguments.kernels)
     with opened_station(arguments.target, settings_from(arguments)) as station:
         run = _finished(verify(case, Plan.to_run(station)))
     print(f"Ran on {run.where}. Nothing was compared.")
     for number, values in enumerate(run.outputs or ()):
-        outputs, is_alone = with_text(method, values), len(samples) == 1
+        outputs, is_alone = with_text(method, values), len(given) == 1
         for position, output in enumerate(outputs):
             print(f"output {position}{'' if is_alone else f' of sample {number}'}: {output}")
         if arguments.out:
@@ -73,13 +72,20 @@ def run_program(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def case_to_run(program: Program, method: Method, given: Samples, kernels: KernelFiles) -> Case:
+    edges = read_edges(program, method)
+    samples = [program_inputs(method, edges, sample) for sample in given]
+    return Case.to_run(program, Calls.of(samples, method.name), kernel_paths(kernels))
+
+
 def bundle_and_bench(arguments: argparse.Namespace) -> tuple[Bundle, str, Settings]:
     """With the target and the settings that repeat it. It also prints what was recorded."""
     settings, kernels = settings_from(arguments), kernel_paths(arguments.kernels)
     bundle = read_bundle(arguments.bundle, TorchOracle(Cache(settings.cache_dir)), kernels)
     recorded = bundle.manifest
     print(f"Recorded on {recorded.target} ({recorded.launcher}, {recorded.runtime} runtime):")
-    print(f"  {''.join(recorded.message.splitlines()[:1])}")
+    brief = [replace(fault, details=(), hints=()) for fault in recorded.faults[:1]]
+    print(f"  {error_for(brief) if brief else recorded.message}")
     if arguments.target is None:
         if recorded.target not in shipped_targets():
             raise ConfigError(
