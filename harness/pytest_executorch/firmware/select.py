@@ -8,10 +8,11 @@ from ..cache import Cache
 from ..config.settings import Settings
 from ..config.target import Target
 from ..errors import ConfigError
+from ..pte.ethos_u import BACKEND
 from .application.fixed_runtime import FixedRuntime
 from .bundled import BundledRuntime
-from .custom.runtime import CustomRuntime, with_kernels
-from .executorch.ethos_u import BACKEND, missing_part
+from .custom.runtime import sdk_of, with_kernels
+from .executorch.ethos_u import MissingPart, missing_part
 from .executorch.host import HostRuntime
 from .executorch.processor import Processor
 from .executorch.sdk import ETHOS_U_DELEGATE, ETHOS_U_DRIVER, Sdk, SdkFolder, read_folder
@@ -46,15 +47,15 @@ def _plain_runtime(target: Target, settings: Settings, cache: Cache) -> Runtime:
     raise ConfigError(f"{need}, but {given}.")
 
 
-def sdk_of(runtime: Runtime) -> Sdk | None:
-    base = runtime.base if isinstance(runtime, CustomRuntime) else runtime
-    return base.sdk if isinstance(base, SdkRuntime) else None
-
-
-def missing_npu_part(runtime: Runtime, target: Target) -> str | None:
+def find_missing_part(runtime: Runtime, target: Target) -> MissingPart | None:
     if target.npu is None or runtime.has_backend(target, BACKEND):
         return None
     return missing_part(sdk_of(runtime), target.npu)
+
+
+def missing_npu_part(runtime: Runtime, target: Target) -> str | None:
+    part = find_missing_part(runtime, target)
+    return f"{part.lack}: {part.remedy}" if part else None
 
 
 def find_sdk(directories: Sequence[Path], target: Target) -> Sdk | None:

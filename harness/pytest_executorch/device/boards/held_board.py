@@ -54,22 +54,24 @@ class HeldBoard:
         self._counter = Counter.NONE if lease.board.virtual and exact.code else Counter.DWT
         self._answered = False  # During the latest attempt.
         self._pipe: BoardPort | RttPipe | None = None
-        if lease.board.link != "semihosting":
-            self._pipe = (
-                RttPipe(lease, self._elf) if lease.board.link == "rtt" else BoardPort(lease)
-            )
+        if lease.board.link == "rtt":
+            self._pipe = RttPipe(lease, self._elf)
+        elif lease.board.link == "serial":
+            self._pipe = BoardPort(lease)
         self._is_powering_up = False
 
     def serve(self) -> JobResult:
         """Raises BenchError once a reset and a power cycle have both failed to help."""
         faults: list[str] = []
+        spelled_out: BenchError | None = None  # By the last of the faults.
         for label, remedy in self._remedies():
             self._answered = False
             try:
                 result = self._attempt(remedy)
             except BenchError as error:
                 logger.warning("board %s: %s%s", self._name, label, error)
-                is_repeat = any(fault.endswith(str(error)) for fault in faults[-1:])
+                is_repeat = spelled_out is not None and spelled_out.args == error.args
+                spelled_out = None if is_repeat else error
                 faults.append(f"{label}{'the same' if is_repeat else error}")
                 if isinstance(error, PortRefused):
                     break
