@@ -21,18 +21,8 @@ from tests.support import ROOT
 
 PACKAGE = ROOT / "harness" / "pytest_executorch"
 ORDER = [
-    *(
-        "fault",
-        "errors",
-        "text",
-        "resources",
-        "versions",
-        "progress",
-        "files",
-        "locks",
-        "process",
-        "tables",
-    ),
+    *("fault", "errors", "text", "resources", "versions", "progress", "files", "locks"),
+    *("process", "tables", "cache"),
     *(
         "cache",
         "config",

@@ -3,7 +3,8 @@
 import pytest
 
 from pytest_executorch import CheckFailed
-from pytest_executorch.fault import Fault, Kind
+from pytest_executorch.errors import error_for
+from pytest_executorch.fault import Fault, Kind, Site
 from pytest_executorch.report.stored.known_failures import KnownFailure, load_known_failures
 
 SUITE = """
@@ -97,3 +98,13 @@ def test_a_cause_holds_the_blamed_operator_and_its_numbers_may_vary():
     assert blaming(3, "aten::conv1d.out").cause == "3 outputs differ: aten::conv1d.out"
     assert blaming(3, "aten::conv1d.out").is_like(blaming(4, "aten::conv1d.out"))
     assert not blaming(3, "aten::conv1d.out").is_like(blaming(3, "aten::conv2d.out"))
+
+
+def test_a_cause_is_joined_as_released_files_have_it():
+    def cause(stage, kind, **fields):
+        return KnownFailure.of(error_for([Fault(stage, kind, "it printed:", **fields)])).cause
+
+    assert cause("build", Kind.TOOL_FAILED, cause="no such file") == "it printed: no such file"
+    assert cause("firmware", Kind.SILENT, cause="  abort") == "it printed: abort"
+    in_a_kernel = {"cause": "aten::relu.out", "sites": (Site(instruction=0),)}
+    assert cause("firmware", Kind.SILENT, **in_a_kernel) == "it printed:: aten::relu.out"

@@ -49,13 +49,13 @@ class OverLimit(DocumentError):
 class Document:
     path: Path
     data: dict[str, Any] = field(default_factory=dict)
-    places: dict[Key, str] = field(default_factory=dict)
+    places: dict[Key, tuple[str, int]] = field(default_factory=dict)  # A file and a line.
 
     def place(self, key: Key) -> str:
         """The file and line of a key, or of the nearest one above it."""
         while key and key not in self.places:
             key = key[:-1]
-        return self.places.get(key, f"{self.path}:1")
+        return "{}:{}".format(*self.places.get(key, (self.path, 1)))
 
     def error(self, key: Key, cause: str) -> DocumentError:
         return DocumentError((self.place(key), cause))
@@ -141,7 +141,7 @@ class _Loader(_Parser, Composer):  # type: ignore[misc]
         if isinstance(node, MappingNode):
             return self._expand_mapping(node, key, depth + 1)
         items = {(*key, index): item for index, item in enumerate(node.value)}
-        self.document.places |= {at: self._place(item) for at, item in items.items()}
+        self.document.places |= {at: self._line(item) for at, item in items.items()}
         return [self._expand(item, at, depth + 1) for at, item in items.items()]
 
     def _expand_mapping(self, node: MappingNode, key: Key, depth: int) -> dict[str, Any]:
@@ -163,7 +163,7 @@ class _Loader(_Parser, Composer):  # type: ignore[misc]
                         raise self._error(source, "'<<' takes a mapping")
                     merged = self._expand(source, key, depth) | merged
             else:
-                self.document.places[(*key, name)] = self._place(name_node)
+                self.document.places[(*key, name)] = self._line(name_node)
                 own[name] = self._expand(value, (*key, name), depth)
         return merged | own
 
@@ -176,8 +176,11 @@ class _Loader(_Parser, Composer):  # type: ignore[misc]
             cause = f"more than the limit of {self.max_values:,} values, with aliases"
             raise OverLimit((self._place(at), cause))
 
+    def _line(self, at: Any) -> tuple[str, int]:
+        return self.file_name, at.start_mark.line + 1
+
     def _place(self, at: Any) -> str:
-        return f"{self.file_name}:{at.start_mark.line + 1}"
+        return "{}:{}".format(*self._line(at))
 
     def _error(self, at: Any, cause: str) -> DocumentError:
         return DocumentError((self._place(at), cause))

@@ -73,8 +73,9 @@ def firmware_error(
         kind, lines = Kind.SILENT, [f"the runner {verb} on {where}: it {transcript.silence}"]
 
     index = failure.instruction if failure else transcript.instruction
-    site, facts = Site(method.name), dict[str, object](image=str(image.elf))
-    facts["log"] = [*transcript.logs, *([failure.message] if isinstance(failure, Refusal) else [])]
+    said = failure.message if isinstance(failure, Refusal) else transcript.silence or ""
+    site, log = Site(method.name), transcript.logs[-_SHOWN_LOG_LINES:]
+    facts: dict[str, object] = {"image": str(image.elf), "log": [*log, said]}
     if index < len(method.instructions):
         site = site_of(program, method, index)
         lines += ["In " + "\n".join(describe_instruction(program, method, index))]
@@ -84,13 +85,13 @@ def firmware_error(
         facts["request"] = request.name
         has_begun = request not in (Request.HELLO, Request.RESERVE)
         lines.append(f"It was {activity}{which_method(program, method) if has_begun else ''}.")
-    if transcript.logs:
-        lines += ["Its log:", *(f"  {line}" for line in transcript.logs[-_SHOWN_LOG_LINES:])]
+    lines += ["Its log:", *(f"  {line}" for line in log)] if log else []
     text = "\n".join([*lines, f"Image: {image.elf}"])
-    fault = Fault.of_text(
-        "firmware", kind, text, sites=(site,), cause=site.operator or "", facts=facts
+    printed = said.splitlines()[1:2] if kind is Kind.SILENT else []
+    cause = site.operator or "".join(printed)
+    return FirmwareError(
+        Fault.of_text("firmware", kind, text, sites=(site,), cause=cause, facts=facts)
     )
-    return FirmwareError(fault)
 
 
 def _describe_breach(breach: Breach, where: str, program: Program) -> str:

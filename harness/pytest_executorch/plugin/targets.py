@@ -134,7 +134,7 @@ class TargetsPlugin:
     def _exempt_imports_from_collection(self) -> None:
         """Walking torch's million objects costs seconds a run, most of it as pytest exits."""
         if len(sys.modules) > self._modules_exempted + _A_LIBRARY_OF_MODULES:
-            gc.collect()
+            gc.collect(1)  # The test's own garbage is young. What is old, the imports made.
             gc.freeze()
             atexit.register(gc.unfreeze)  # Or some extension modules report leaks as Python ends.
             self._modules_exempted = len(sys.modules)

@@ -10,6 +10,7 @@ from ..config.target import Target
 from ..config.target_files import load_target, shipped_targets
 from ..device.station import Station
 from ..errors import CheckFailed, CompileError, HarnessError, causes_of
+from ..fault import Kind
 from ..report.support import Support, worst
 from ..verify.verdict import Verdict
 from ..versions import executorch_series
@@ -149,9 +150,9 @@ def _plainer(item: pytest.Item, error: RuntimeError, is_shared: bool) -> BaseExc
         if isinstance(cause, CheckFailed | HarnessError):
             return cause.with_traceback(None)
     if is_shared and len(causes) > 1:
-        reasons = dict.fromkeys(map(summarize, (causes[1], causes[-1])))
-        lines = [f"  cause: {reason}" for reason in reversed(reasons)]
-        return CompileError("\n".join(["ExecuTorch's tester failed before the device", *lines]))
+        reasons = list(dict.fromkeys(map(summarize, (causes[-1], causes[1]))))
+        text = "\n  cause: ".join(["ExecuTorch's tester failed before the device", *reasons])
+        return CompileError(text, Kind.RAISED, cause=reasons[0].partition("\n")[0])
     return None
 
 

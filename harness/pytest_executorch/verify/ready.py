@@ -146,7 +146,7 @@ def _as_real(case: Case, edges: Edges, expected: Samples) -> Samples:
             f"there are expected outputs for {len(expected)} calls, and inputs for "
             f"{len(case.samples)}"
         )
-    specs = case.method.outputs[len(case.method.outputs) - len(case.outputs) :]
+    specs = case.method.last_outputs(len(case.outputs))
 
     def convert(position: int, output: Output, value: HostValue) -> HostValue:
         spec = specs[position]

@@ -167,14 +167,14 @@ def test_an_sdk_spans_the_folders_that_upstreams_steps_leave(sdk, build_cache):
     u55, u85 = runner_tree(sdk, "u55", "ethos-u55-128"), runner_tree(sdk, "u85", "ethos-u85-256")
     options = {"launcher": "qemu", "sdks": [u85, u55, sdk.root], "cache_dir": build_cache.root}
     # The 310's U55 has 256 MACs, and the 320's U85 has 128.
-    devices = [Harness(name, **options).station for name in ("corstone-310", "corstone-320")]
-    for device, tree in zip(devices, (u55, u85), strict=True):
-        linked = device.runtime.parts(device.target, [], [BACKEND]).link_flags
+    stations = [Harness(name, **options).station for name in ("corstone-310", "corstone-320")]
+    for station, tree in zip(stations, (u55, u85), strict=True):
+        linked = station.device.runtime.parts(station.target, [], [BACKEND]).link_flags
         assert str(tree / "target/libethosu_core_driver.a") in linked
         assert str(sdk.lib / "libexecutorch_core.a") in linked
         assert str(sdk.lib / "libexecutorch_delegate_ethos_u.a") in linked
-    assert list(unused_settings(devices[0].settings, devices)) == []
-    (unused,) = unused_settings(devices[0].settings, devices[:1])
+    assert list(unused_settings(stations[0].settings, stations)) == []
+    (unused,) = unused_settings(stations[0].settings, stations[:1])
     assert unused.startswith(f"the SDK {u85} went unused")
     with pytest.raises(ConfigError, match=r"has no libexecutorch\.a.*build_executorch\.sh"):
         find_sdk([u55], U55)

@@ -109,10 +109,12 @@ def registered(files: Sequence[KernelFile], operators: Sequence[str]) -> dict[st
     for file in files:
         for name in (name for name in file.contents.names if "." in name or name in operators):
             if is_primitive(name):
-                raise BuildError(f"{file.path} registers {name}, which is part of the executor.")
+                text = f"{file.path} registers {name}, which is part of the executor."
+                raise BuildError(text, operators=[name])
             first = found.setdefault(name, file)
             if first is not file and not (first.contents.has_keys or file.contents.has_keys):
-                raise BuildError(f"both {first.path} and {file.path} register {name}: give one.")
+                text = f"both {first.path} and {file.path} register {name}: give one."
+                raise BuildError(text, operators=[name])
     others = [name for name in operators if name not in found]
     if missing := [name for name in others if is_foreign(name)]:
         near = difflib.get_close_matches(missing[0], found, n=1, cutoff=0.8)

@@ -39,14 +39,11 @@ _TOO_FEW = (
 def capture(
     compiler: Compiler, model: Model, example: Inputs, given: Options, fault: Fault
 ) -> Piece:
-    compiling, blames_a_pass = (
-        given.compiling,
-        fault.kind is Kind.FAULTY_PASS or fault.facts.get("step") == "before_quantize",
-    )
+    compiling = given.compiling
+    blames_a_pass = fault.kind is Kind.FAULTY_PASS or fault.facts.get("step") == "before_quantize"
     # After the user's passes, unless one of them is at fault. So a piece need not name them.
-    exported = _export(
-        model, example, replace(compiling, before_quantize=()) if blames_a_pass else compiling
-    )
+    passes = () if blames_a_pass else compiling.before_quantize
+    exported = _export(model, example, replace(compiling, before_quantize=passes))
     graph, seed = exported.graph(), compiler.settings.seed
     placeholders = graph.graph.find_nodes(op="placeholder")
     known: dict[Node, Any] = {

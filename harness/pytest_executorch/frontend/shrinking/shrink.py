@@ -11,6 +11,7 @@ from ...device.station import Station
 from ...errors import CannotRun, ConfigError
 from ...progress import announce
 from ...report.stored.bundle import write_bundle
+from ...text import listed
 from ...verify.plan import Plan
 from ...verify.verdict import Verdict
 from ..cases.checks import Subject, is_ready
@@ -126,8 +127,7 @@ def _notes(whole: Piece, trials: Trials, ending: Stopped | None) -> Iterator[str
         yield f"The file cannot show the fault, since it cannot hold {' or '.join(gaps)}."
     weights, inputs = _captured(piece)
     if weights:
-        more = f" and {len(weights) - _SHOWN_NAMES} more" if weights[_SHOWN_NAMES:] else ""
-        yield f"It holds weights of your model: {', '.join(weights[:_SHOWN_NAMES])}{more}."
+        yield f"It holds weights of your model: {listed(weights, _SHOWN_NAMES)}."
     if inputs:
         yield "It holds inputs captured from your data, or computed from it by your model."
     if not (weights or inputs):

@@ -13,7 +13,13 @@ import yaml
 from ...config.document import Document, DocumentError, OverLimit, decode, read_document
 from ...config.schema import validate
 from ...errors import ConfigError
-from ...files import ALREADY_CHECKED, naming_a_full_disk, require_replaceable, write_atomically
+from ...files import (
+    ALREADY_CHECKED,
+    cannot,
+    naming_a_full_disk,
+    require_replaceable,
+    write_atomically,
+)
 from ...locks import take_lock
 from ..thresholds import Thresholds
 from .baseline import FORMAT, Baseline, Record
@@ -117,7 +123,7 @@ def _own_head(document: Document) -> str | None:
     """The text above `tests`, comments and all, if every other key is in it."""
     if list(dropwhile(lambda key: key != "tests", document.data)) not in _LAST_KEYS:
         return None
-    index, first = (_line_index(document, key) for key in ("tests", "format"))
+    index, first = (document.places[key,][1] - 1 for key in ("tests", "format"))
     with suppress(OSError, yaml.YAMLError, IndexError):
         lines = decode(document.path.read_bytes()).splitlines()
         if lines[index].lower().startswith("tests:") and lines[index - 1].strip()[-1:] != ",":
@@ -128,18 +134,12 @@ def _own_head(document: Document) -> str | None:
     return None
 
 
-def _line_index(document: Document, key: str) -> int:
-    return int(document.place((key,)).rpartition(":")[2]) - 1
-
-
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """Locks the folder itself, which leaves no lock file in the user's repository."""
-    try:
+    with cannot(f"write in {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(folder, os.O_RDONLY)
-    except OSError as error:
-        raise ConfigError(f"cannot write in {folder}: {error.strerror}") from None
     try:
         if not take_lock(descriptor, _LOCK_WAIT_SECONDS):
             raise ConfigError(f"another process has kept {folder} locked for too long")

@@ -9,7 +9,8 @@ import yaml
 
 from ...config.document import read_document
 from ...config.schema import Section, validate
-from ...errors import ConfigError, fault_of
+from ...errors import ConfigError, fault_of, harmless
+from ...fault import Kind
 from ...files import ALREADY_CHECKED, write_atomically
 
 PASSES = "passes"  # The stage of a test that passes although it is strictly expected to fail.
@@ -31,13 +32,14 @@ class KnownFailure(Section):
 
     @classmethod
     def of(cls, error: BaseException) -> "KnownFailure":
-        if fault := fault_of(error):
-            cause = f"{fault.summary.rstrip(':')}: {fault.cause}" if fault.cause else fault.summary
+        if (fault := fault_of(error)) is None:
+            kind = ConfigError if isinstance(error, ConfigError) else type(error)
+            stage, cause = OTHER, f"{kind.__name__}: " + str(error).strip().partition("\n")[0]
         else:
-            cause = f"{type(error).__name__}: " + str(error).strip().partition("\n")[0]
-        return cls(
-            stage=fault.stage if fault else OTHER, cause=" ".join(cause.split())[:_MAX_CAUSE]
-        )
+            is_silent = fault.kind is Kind.SILENT and fault.site.instruction is None
+            joint = " " if is_silent or fault.stage in ("audit", "build") else ": "  # As in a list.
+            stage, cause = fault.stage, joint.join(filter(None, (fault.summary, fault.cause)))
+        return cls(stage=stage, cause=harmless(" ".join(cause.split()))[:_MAX_CAUSE])
 
     @classmethod
     def marked(cls, reason: str) -> "KnownFailure":
