@@ -21,21 +21,9 @@ from tests.support import ROOT
 
 PACKAGE = ROOT / "harness" / "pytest_executorch"
 ORDER = [
-    *("fault", "errors", "text", "resources", "versions", "progress", "files", "locks"),
-    *("process", "tables", "cache"),
-    *(
-        "cache",
-        "config",
-        "pte",
-        "rules",
-        "protocol",
-        "firmware",
-        "device",
-        "verify",
-        "measure",
-        "report",
-    ),
-    *("frontend", "result", "api", "cli", "plugin", "__init__"),
+    *("fault", "errors", "text", "resources", "versions", "progress", "files", "locks", "process"),
+    *("tables", "cache", "config", "pte", "rules", "protocol", "firmware", "device", "verify"),
+    *("measure", "report", "frontend", "result", "api", "cli", "plugin", "__init__"),
 ]
 
 

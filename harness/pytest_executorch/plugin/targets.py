@@ -20,13 +20,14 @@ from ..device.unused import unused_settings
 from ..errors import CannotRun, CheckFailed, ConfigError, HarnessError
 from ..verify.verdict import Verdict
 from ..versions import installed
-from . import markers, strict
+from . import markers
 from .entries import ENTRY_ATTRIBUTE
 from .judging import Judging
 from .known_failures import register_known_failures
 from .recording import EXPECTED, TARGET, THRESHOLDS
 from .reporting import register_reporting, withdraw_last_report, writes_reports
 from .shrinking import prepare_shrinking
+from .strict import raising_weak_checks, refuse, skip, skip_or_refuse
 from .testers import TestersPlugin
 
 _FIXTURE = "hil"
@@ -116,7 +117,7 @@ class TargetsPlugin:
 
         def on_verdict(verdict: Verdict) -> None:
             attempt.add_verdict(verdict)
-            strict.skip_or_refuse(item, verdict, settings.strict)
+            skip_or_refuse(item, verdict, settings.strict)
 
         def on_failure(question: Question, error: BaseException) -> None:
             attempt.questions.append((error, self._harnesses[name], question))
@@ -124,7 +125,7 @@ class TargetsPlugin:
         observer = Observer(on_verdict, attempt.add_metric, on_failure if settings.shrink else None)
         with (
             seeded(settings.seed),
-            strict.raising_weak_checks(item) if settings.strict else nullcontext(),
+            raising_weak_checks(item) if settings.strict else nullcontext(),
         ):
             yield self._harnesses[name].observed_by(observer)
         self._exempt_imports_from_collection()
@@ -143,11 +144,11 @@ class TargetsPlugin:
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:
         problems = [*item.stash.get(markers.MISSPELT, []), *self._unused]
         if problems and self._settings.strict and TARGET in item.stash:
-            strict.refuse(item, "\n".join(problems))
+            refuse(item, "\n".join(problems))
         try:
             return (yield)
         except CannotRun as error:
-            strict.skip(str(error))
+            skip(str(error))
         except (CheckFailed, HarnessError) as error:
             if not item.config.getoption("fulltrace"):
                 _drop_our_frames(error)
