@@ -9,6 +9,8 @@ import weakref
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
+
 from .. import process
 from ..config.target import Region, Target
 from ..errors import BenchError
@@ -59,7 +61,10 @@ class Simulator:
 
     @property
     def is_reusable(self) -> bool:
-        return self._is_clean and self._child.poll() is None and self._folder.is_dir()
+        if not self._is_clean or self._child.poll() is not None or not self._folder.is_dir():
+            return False
+        # A process that was killed cannot be reaped until the last of its threads has ended.
+        return psutil.Process(self._child.pid).status() != psutil.STATUS_ZOMBIE
 
     def run(self, image: Image, transcript: Transcript, timeout: float) -> None:
         self._is_clean = False
