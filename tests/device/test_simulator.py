@@ -204,3 +204,14 @@ def test_memory_does_not_grow_with_the_samples(corstone):
         tracemalloc.stop()
     assert [output[0] for output in outputs[1:]] == [-number for number in range(100)]
     assert peak < 100 * example[0].nbytes / 2
+
+
+def test_a_simulator_stops_growing(simulators, cache_dir, relu_program):
+    def size_after(jobs):
+        for _ in range(jobs):
+            harness.run(*relu_program)
+        return simulators().pop().memory_info().rss
+
+    with Harness("corstone-300", launcher="qemu", cache_dir=cache_dir) as harness:
+        full = size_after(70)
+        assert size_after(30) - full < 5 << 20  # Unbounded, each job would add 0.7 MB.

@@ -25,7 +25,9 @@ _BYTES_A_PACKET = 2000
 _LARGEST_POISONED = 16 << 20
 # Too large to fill for each job, so it lies in a sparse file that is emptied instead.
 _MAIN_MEMORY = {"mps3-an547": Region(origin=0x60000000, size="2G" if sys.maxsize >> 32 else "1G")}
-_OPTIONS_THAT_WE_NEED = {"s", "S", "gdb", "device", "kernel", "m", "M", "machine"}
+# QEMU keeps the code that it translated for every earlier image, by default up to a gigabyte.
+_BOUNDED_CODE = ("-accel", "tcg,tb-size=32")
+_OPTIONS_THAT_WE_NEED = {"s", "S", "gdb", "device", "kernel", "m", "M", "machine", "accel"}
 
 
 def can_stay_up(target: Target) -> bool:
@@ -54,7 +56,7 @@ class Simulator:
         gdb = ("-S", "-chardev", f"socket,id=gdb,fd={theirs.fileno()}", "-gdb", "chardev:gdb")
         (self._folder / _STAY_UP_FILE).touch()
         with (self._folder / LOG_FILE).open("wb") as log, theirs:
-            whole = [*command, *gdb, *self._memory_options()]
+            whole = [*command, *_BOUNDED_CODE, *gdb, *self._memory_options()]
             started = process.spawn(whole, output=log, cwd=self._folder, pass_fds=[theirs.fileno()])
             self._child = stack.enter_context(started)
         self._is_clean = False
