@@ -1,24 +1,51 @@
 PYTHON ?= python3
 BIN := .venv/bin
 C_SOURCES = $(shell find runners tests examples -path '*/build' -prune -o -path '*/hil-agent' -prune -o \( -name '*.c' -o -name '*.cpp' -o -name '*.h' \) -print)
+WORKERS := -n 2 --dist loadfile --no-loadscope-reorder
+# One new cache serves the whole run, so that no earlier run can stand in for this one.
+SIDE_BY_SIDE = cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
+	HIL_CACHE="$$cache" OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --jobs
 
-.PHONY: run test lint setup system-packages pretrained benchmark
+# Without bytecode, each of the many processes that the tests start takes seconds longer.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run quick test lint style setup system-packages pretrained benchmark
+.PHONY: _types _quick _tests _sample _bytecode
 
 run: setup
 	$(BIN)/pytest models/test_networks.py --target=corstone-300
 
-# One new cache serves both runs, so that no earlier run can stand in for this one.
-test: lint
-	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
-	export HIL_CACHE="$$cache" OMP_NUM_THREADS=1 && \
-	$(BIN)/pytest models -n 2 -m sample --target=corstone-300 --target=host && \
-	$(BIN)/pytest tests -n 2 --dist loadfile
+quick: style
+	@$(SIDE_BY_SIDE) _types _quick
 
-lint: setup
+test: style
+	@$(SIDE_BY_SIDE) _types _sample _tests
+
+lint: style
+	@$(MAKE) --no-print-directory _types
+
+style: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
+
+_types:
+	$(BIN)/mypy
+
+_quick: _bytecode
+	$(BIN)/pytest tests -m "not slow" $(WORKERS)
+
+_tests: _bytecode
+	$(BIN)/pytest tests $(WORKERS)
+
+# One process, since both targets share each program, and a second would only wait for it.
+# The output is held back, so that it does not mix with that of the tests.
+_sample: _bytecode
+	@said=$$($(BIN)/pytest models -m sample --target=corstone-300 --target=host 2>&1); \
+	status=$$?; printf '\n%s\n' "$$said"; exit $$status
+
+_bytecode:
+	@$(BIN)/python -m compileall -q harness
 
 pretrained: setup
 	$(BIN)/pip install -q -c constraints.txt -e '.[pretrained]'

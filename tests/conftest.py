@@ -1,15 +1,16 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 import torch
+from _pytest.pytester import SysModulesSnapshot
 from hypothesis import HealthCheck, settings
 
 from models.known_faults import CASES
 from pytest_executorch import Harness
-
-PROGRAMS = Path(__file__).parents[1] / ".ci" / "programs.txt"
+from tests.support import listed_programs
 
 settings.register_profile(
     "seeded",
@@ -22,14 +23,14 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 
+def pytest_configure(config):
+    config.pluginmanager.import_plugin("tests.tiers")
+
+
 def pytest_sessionstart():
     # ser2net is in /usr/sbin, which Debian leaves off a user's PATH.
     os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
-    require_programs(PROGRAMS)
-
-
-def require_programs(listing):
-    rows = (line.split() for line in listing.read_text().splitlines() if line[:1] not in ("", "#"))
+    rows = listed_programs(Path(__file__).parents[1]).items()
     missing = [f"{name} (package {package})" for name, package in rows if not shutil.which(name)]
     if missing:
         raise pytest.UsageError(
@@ -43,6 +44,30 @@ def _no_tools_from_the_environment():
     with pytest.MonkeyPatch.context() as patch:
         for variable in ("HIL_EXECUTORCH_SDK", "HIL_FVP"):
             patch.delenv(variable, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_bytecode_from_child_processes():
+    """A test may rewrite a file within the second, which would leave its bytecode looking fresh."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _pytester_keeps_libraries(tmp_path_factory):
+    """It would forget each module that a run imports, and torch's cannot be imported twice."""
+
+    def is_library(name):
+        file = getattr(sys.modules.get(name.partition(".")[0]), "__file__", None)
+        return not (file or "").startswith(temporary)
+
+    temporary = str(tmp_path_factory.getbasetemp())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            "_pytest.pytester.SysModulesSnapshot", lambda preserve: SysModulesSnapshot(is_library)
+        )
         yield
 
 

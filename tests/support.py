@@ -29,6 +29,12 @@ arena_cache_size=65536
 """
 
 
+def listed_programs(root=ROOT):
+    """The programs that the tests run, each with its Debian package."""
+    lines = (root / ".ci" / "programs.txt").read_text().splitlines()
+    return dict(line.split() for line in lines if line[:1] not in ("", "#"))
+
+
 class Function(torch.nn.Module):
     def __init__(self, function):
         super().__init__()

@@ -53,6 +53,7 @@ def test_a_damaged_runner_is_rebuilt(tmp_path, relu_program):
     assert torch.equal(harness.run(*relu_program).outputs, relu_program[1][0].relu())
 
 
+@pytest.mark.slow
 def test_a_killed_writer_leaves_no_entry_and_no_lock(tmp_path):
     script = (
         "import os, sys; from pytest_executorch.cache import Cache\n"

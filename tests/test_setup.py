@@ -39,6 +39,7 @@ def checkout(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_a_missing_program_is_named_before_any_test(checkout):
     search_path = os.pathsep.join([str(ROOT), *sys.path])
     finished = process.run(

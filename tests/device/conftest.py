@@ -15,5 +15,6 @@ def on_bundled(cache_dir):
 
 
 @pytest.fixture(params=["on_bundled", "host", pytest.param("on_libraries", marks=needs_sdk)])
-def each_runtime(request):
+def each_runtime(request, cache_dir):
+    """It names the cache itself, which puts its tests in the slow tier."""
     return request.getfixturevalue(request.param)

@@ -81,6 +81,7 @@ def test_an_fvp_takes_all_calls_in_one_file(cache_dir, tmp_path):
     assert_close(result.sample_outputs, expected(True))
 
 
+@pytest.mark.slow
 def test_a_second_arena_that_holds_more_than_state_is_not_shared():
     def method(name):
         writer = Writer()

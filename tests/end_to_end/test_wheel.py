@@ -16,6 +16,8 @@ from tests.end_to_end.documents import blocks
 from tests.pte.wrapped import bpte_of
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def run(*command, status=0, **keywords):
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **keywords)

@@ -23,6 +23,8 @@ from pytest_executorch.report.stored.folder import (
 from tests.files.test_programs import calling, saved
 from tests.report.samples import entry, report
 
+pytestmark = pytest.mark.quick
+
 MINE = "my notes"
 REPRODUCER = Reproducer("lower", [], "", None, [], False, True, 1)
 
@@ -178,6 +180,7 @@ def test_a_cache_that_is_deleted_under_a_check_is_named():
         Cache("cache").get("kind", "key", lose)
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_after_its_cache_is_deleted():
     path, x = saved(calling("aten::relu.out")), np.load("x.npy")
     with Harness("corstone-300", launcher="qemu", cache_dir="cache") as harness:

@@ -22,6 +22,8 @@ from tests.firmware.custom.operators import CLIP
 from tests.firmware.kernels.pte import Writer
 from tests.support import ROOT
 
+pytestmark = pytest.mark.quick
+
 ESCAPE = "\x1b]0;title\x07\x9b2J"
 
 
@@ -128,6 +130,7 @@ def test_a_compression_that_cannot_be_bounded_is_refused():
 
 @pytest.mark.parametrize("command", ["check", "run", "inspect"])
 @pytest.mark.parametrize("place", ["method", "operator"])
+@pytest.mark.slow
 def test_escape_codes_in_names_are_shown_as_text(et_hil, command, place):
     writer = calling(f"aten::relu{ESCAPE}.out")
     writer.plan.name = ESCAPE if place == "method" else "forward"

@@ -13,6 +13,8 @@ from pytest_executorch.errors import ConfigError
 from pytest_executorch.frontend.model.loading import private_copy
 from tests.support import randn
 
+pytestmark = pytest.mark.quick
+
 CODE = "open('marker', 'w')"
 GRAPH, INPUTS = "archive/models/model.json", "archive/data/sample_inputs/model.pt"
 WEIGHTS = "archive/data/weights/model_weights_config.json"

@@ -6,6 +6,8 @@ from pytest_executorch.frontend.compiler import executorch_calls
 from pytest_executorch.frontend.graph.dataflow import frozen_state, state_readers
 from tests.support import randn
 
+pytestmark = pytest.mark.slow
+
 
 class Stateful(nn.Module):
     def __init__(self, function):

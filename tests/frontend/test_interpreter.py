@@ -11,6 +11,8 @@ from pytest_executorch.frontend.oracle.recompute import recompute
 from tests.end_to_end.shipping import float_pte
 from tests.support import Function, randn
 
+pytestmark = pytest.mark.slow
+
 
 class Running(nn.Module):
     def __init__(self):

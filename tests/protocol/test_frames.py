@@ -50,6 +50,7 @@ def mutate(data, rng):
 
 
 @pytest.mark.parametrize("filler", [b"\0", b"\1", b"\xff"])
+@pytest.mark.slow
 def test_both_codecs_agree_at_every_length(echo, filler):
     frames = [Frame(1, 0x01010101, filler * size) for size in range(MAX_PAYLOAD + 1)]
     assert echo(b"".join(frame.encode() for frame in frames)) == frames
@@ -64,6 +65,7 @@ def test_frames_decode_from_pieces_of_any_size(payloads, piece):
 
 
 @pytest.mark.parametrize("seed", range(EFFORT))
+@pytest.mark.slow
 def test_fuzzed_streams_lose_only_the_damaged_frames(echo, seed):
     rng, stream, sent, intact = random.Random(seed), [], set(), set()
     for number in range(5000):

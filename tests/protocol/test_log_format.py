@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from pytest_executorch.resources import RUNNERS
 
+pytestmark = pytest.mark.slow
+
 CALLER = """
 #include "hil/log.h"
 const char *formatted(const char *format, ...) {

@@ -46,6 +46,7 @@ def training_pte(joint_graph):
 
 
 @pytest.mark.parametrize("harness", ["corstone", "host"])
+@pytest.mark.slow
 def test_a_training_method_gives_its_gradients_and_parameters(harness, training_pte, request):
     outputs = request.getfixturevalue(harness).run(training_pte, INPUTS).outputs
     assert len(outputs) == 7

@@ -3,9 +3,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-import torch
 
-from pytest_executorch import Harness
 from pytest_executorch.report.stored.baseline_file import load_baseline
 
 _PRELUDE = """\
@@ -17,14 +15,6 @@ def check(hil, size=4, **options):
     return hil.check(nn.ReLU(), (torch.randn(size),), flow="portable", **options)
 
 """
-
-
-@pytest.fixture(scope="session")
-def compiler_imported(tmp_path_factory):
-    """pytester forgets the modules that a run imports, and these cannot be imported twice."""
-    harness = Harness("corstone-300", launcher="qemu", cache_dir=tmp_path_factory.mktemp("empty"))
-    harness.compile(torch.nn.Linear(2, 2), (torch.randn(1, 2),))
-    import pytest_executorch.plugin.targets  # noqa: F401
 
 
 @dataclass
@@ -82,7 +72,7 @@ class Project:
 
 
 @pytest.fixture
-def project(compiler_imported, pytester, cache_dir, monkeypatch):
+def project(pytester, cache_dir, monkeypatch):
     # A test file is rewritten within the second, which would leave its bytecode looking fresh.
     monkeypatch.setattr("sys.dont_write_bytecode", True)
     for variable in ("HIL_EXECUTORCH_SDK", "HIL_FVP"):

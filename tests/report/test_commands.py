@@ -212,6 +212,7 @@ def test_the_released_baseline_gives_the_released_verdicts_and_an_update_only_ma
     assert lines == released.splitlines()
 
 
+@pytest.mark.slow
 def test_the_commands_import_neither_torch_nor_pytest():
     script = """
 import sys

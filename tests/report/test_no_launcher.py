@@ -19,14 +19,6 @@ NETWORK = """
 """
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _arm_backend_imported():
-    """pytester forgets the modules that a run imports, and these cannot be imported twice."""
-    import executorch.backends.arm.ethosu
-    import executorch.backends.arm.test.runner_utils  # noqa: F401
-    import tosa_reference_model  # noqa: F401
-
-
 @pytest.mark.filterwarnings("ignore::pytest_executorch.WeakCheckWarning")
 @pytest.mark.parametrize("target", NPUS[1:])  # The suite in `models` has the U55's.
 def test_a_dropped_activation_fails_at_lower(target, cache_dir):

@@ -25,7 +25,7 @@ TESTERS = """
 
 @pytest.fixture
 def testers(project):
-    # pytester forgets the modules that a run imports, and these cannot be imported twice.
+    """ExecuTorch's testers are imported, so that a test can alter them before the run."""
     for name in ("cortex_m.test.tester", "arm.test.tester.test_pipeline", "test.suite.flow"):
         importlib.import_module(f"executorch.backends.{name}")
     return project

@@ -136,6 +136,7 @@ def is_running(pid):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_virtual_boards_end_with_their_command(ending, command):
     qemu, folder = command.qemu_pid(), Path(command.boards[0]["port"]).parents[1]
     assert is_running(qemu)
@@ -158,6 +159,7 @@ def test_virtual_boards_end_with_their_command(ending, command):
         ([f"--target={NUCLEO}"], "boards: []", "will not be overwritten"),
     ],
 )
+@pytest.mark.slow
 def test_virtual_boards_refuses(options, existing, message, tmp_path):
     out = tmp_path / "boards.yaml"
     out.write_text(existing)
@@ -167,6 +169,7 @@ def test_virtual_boards_refuses(options, existing, message, tmp_path):
     assert not existing or out.read_text() == existing
 
 
+@pytest.mark.slow
 def test_choosing_boards_and_summing_up_need_no_torch():
     check = (
         "import sys, pytest_executorch.device.station; assert 'serial' not in sys.modules;"

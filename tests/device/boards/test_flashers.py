@@ -147,6 +147,7 @@ def test_the_real_tool_accepts_our_arguments_and_finds_no_probe(
         flasher.reset()
 
 
+@pytest.mark.slow
 def test_real_openocd_reads_quoted_text_back_unchanged():
     command = ["openocd", "-c", f"echo <{tcl_word(HOSTILE)}>", "-c", "shutdown"]
     assert f"<{HOSTILE}>" in process.run(command, timeout=PATIENCE).output

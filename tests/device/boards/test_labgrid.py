@@ -30,6 +30,8 @@ from .rig import (
     write_program,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def shelf(tmp_path_factory):

@@ -145,6 +145,7 @@ int main(void) {
 """
 
 
+@pytest.mark.slow
 def test_the_rings_wrap_and_outlive_a_host_that_is_gone(tmp_path):
     (tmp_path / "rings.c").write_text(RING_TEST)
     sizes = ["-DHIL_RTT_UP_BYTES=8", "-DHIL_RTT_DOWN_BYTES=8", "-DHIL_RTT_PATIENCE=1000"]

@@ -179,6 +179,7 @@ def terminal():
     os.close(device)
 
 
+@pytest.mark.slow
 def test_a_busy_port_names_its_holder(terminal, tmp_path, monkeypatch):
     hold = (
         "import pathlib, serial, signal, sys; port = serial.Serial(sys.argv[1], exclusive=True);"

@@ -8,6 +8,8 @@ from pytest_executorch.resources import RUNNERS
 
 from .rig import PATIENCE
 
+pytestmark = pytest.mark.slow
+
 DRIVER = r"""
 #include <stdio.h>
 #include <stdlib.h>

@@ -16,6 +16,8 @@ from tests.fakes.uf2_bootloader import INFO, Uf2Board, parse
 from .rig import NUCLEO, PATIENCE, numbers, run_square, write_inventory
 from .test_flashers import flasher_in
 
+pytestmark = pytest.mark.slow
+
 STM32F4, RP2350 = 0x57755A57, 0xE48BFF59
 
 

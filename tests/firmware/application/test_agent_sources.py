@@ -23,6 +23,7 @@ def test_all_of_it_builds_and_defines_only_names_of_its_own(et_hil, tmp_path):
 
 
 @pytest.mark.parametrize("cpu", ["cortex-m0plus", "cortex-m55"])
+@pytest.mark.slow
 def test_it_is_small(cpu):
     flash, ram = agent_size(cpu)
     assert 2000 < flash <= 8000

@@ -194,6 +194,7 @@ def test_another_runtime_than_the_elfs_is_refused(elf, harness_for):
         harness_for(elf, runtime="executorch")
 
 
+@pytest.mark.slow
 def test_a_raw_image_is_whole_whatever_the_target_says_of_memory(elf, tmp_path):
     expected = []
     for address, choice in ((0x10000000, "-j"), (0x11000000, "-R")):

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from tests.firmware.executorch_runtime.conftest import pristine_sdk  # noqa: F401
-from tests.report.conftest import compiler_imported, project  # noqa: F401
+from tests.report.conftest import project  # noqa: F401
 from tests.support import randn
 
 from .operators import KERNEL, SoftClip

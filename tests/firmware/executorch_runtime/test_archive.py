@@ -6,6 +6,8 @@ from pytest_executorch import ConfigError
 from pytest_executorch.firmware.executorch.archive import arm_attributes, defined_symbols
 from tests.fakes.sdk import M55, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def pack(tmp_path):

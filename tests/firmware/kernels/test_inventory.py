@@ -58,6 +58,7 @@ def test_the_documentation_lists_exactly_the_kernels():
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "arm-none-eabi-gcc -mcpu=cortex-m0plus -mthumb"])
+@pytest.mark.slow
 def test_each_kernel_can_be_found_and_linked_alone(compiler, tmp_path):
     sources = (BUNDLED / "kernels").glob("*.c")
     command = [*compiler.split(), *FLAGS, "-O2", "-ffunction-sections", "-c", *sources]

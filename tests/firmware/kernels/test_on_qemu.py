@@ -17,9 +17,8 @@ STACK_LIMIT = 2048 + 1024
 
 
 @pytest.fixture(scope="module", params=["corstone-300", "cortex-m0plus"])
-def harness(request, tmp_path_factory):
-    cache = tmp_path_factory.mktemp("cache")
-    return Harness(request.param, launcher="qemu", runtime="bundled", cache_dir=cache)
+def harness(request, cache_dir):
+    return Harness(request.param, launcher="qemu", runtime="bundled", cache_dir=cache_dir)
 
 
 def draw_for_core(operator: str, source: random.Random, helium: bool) -> Case:
