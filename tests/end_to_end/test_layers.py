@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 from dataclasses import fields
+from functools import cache
 from importlib.util import resolve_name
 
 import pytest
@@ -49,7 +50,12 @@ ORDER = [
 ]
 
 
+@cache
 def imports(path):
+    return list(imported_names(path))
+
+
+def imported_names(path):
     package = ".".join(path.relative_to(PACKAGE.parent).parts[:-1])
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):

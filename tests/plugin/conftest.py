@@ -3,7 +3,12 @@ import pytest
 
 @pytest.fixture
 def run_pytest(pytester, cache_dir, monkeypatch):
-    """Runs pytest in a process of its own, as a user would."""
+    """Runs pytest. A process of its own, with `apart`, costs seconds of imports."""
+
+    def run(*arguments, apart=False):
+        if apart:
+            return pytester.runpytest_subprocess(*arguments, timeout=600)
+        return pytester.runpytest_inprocess(*arguments)
+
     monkeypatch.setenv("HIL_CACHE", str(cache_dir))
-    monkeypatch.delenv("HIL_EXECUTORCH_SDK", raising=False)
-    return lambda *arguments: pytester.runpytest_subprocess(*arguments, timeout=600)
+    return run

@@ -2,13 +2,19 @@ import logging
 import os
 
 import pytest
+import torch
 
 from pytest_executorch import progress
 from pytest_executorch.config.settings import PytestSettings
 from pytest_executorch.plugin import options
-from tests.support import ROOT, wait_until
+from tests.support import ROOT, randn, wait_until
 
 NOTHING = "def test_nothing(hil): pass"
+
+
+def compile_tanh(harness, x):
+    """With the program in the cache, another process need not import the compiler."""
+    harness.compile(torch.nn.Tanh(), (x,), flow="portable")
 
 
 def test_with_no_target_it_skips_and_imports_nothing_heavy(pytester, run_pytest):
@@ -19,13 +25,15 @@ def test_with_no_target_it_skips_and_imports_nothing_heavy(pytester, run_pytest)
             assert not {{"torch", "numpy", "pydantic", "jinja2", "serial"}} & set(sys.modules)
     """)
     only_ours = ("--disable-plugin-autoload", "-p", "pytest_executorch.plugin")
-    result = run_pytest("-rs", *only_ours)
+    result = run_pytest("-rs", *only_ours, apart=True)
     result.assert_outcomes(passed=1, skipped=1)
     result.stdout.fnmatch_lines(["*no target is chosen*--target=corstone-300*"])
     result.stdout.no_fnmatch_line("hil:*")
 
 
-def test_each_test_runs_once_a_target_seeded_and_under_xdist(pytester, run_pytest):
+def test_each_test_runs_once_a_target_seeded_and_under_xdist(pytester, run_pytest, host):
+    for size in (3, 4):
+        compile_tanh(host, randn(size, seed=7))
     pytester.makefile(".yaml", mine="extends: cortex-m4")
     pytester.makepyfile("""
         import random, pytest, torch
@@ -146,7 +154,8 @@ def test_a_conftest_may_own_the_target_option(pytester, run_pytest):
     result.stdout.fnmatch_lines(["*test_nothing?host?", "*test_nothing?cortex-m4?", "2 tests*"])
 
 
-def test_neighbouring_plugins_all_still_work(pytester, run_pytest, monkeypatch):
+def test_neighbouring_plugins_all_still_work(pytester, run_pytest, host, monkeypatch):
+    compile_tanh(host, randn(3))
     (neighbours,) = ROOT.glob(".venv-labgrid/lib/*/site-packages")
     # After our own packages, as if all were installed together.
     pytester.makepyfile(sitecustomize=f"import sys; sys.path.append({str(neighbours)!r})")
@@ -171,7 +180,7 @@ def test_neighbouring_plugins_all_still_work(pytester, run_pytest, monkeypatch):
             dut.expect_exact("hello", timeout=60)
             assert request.config.getoption("target") == "esp32|corstone-300"
     """)
-    result = run_pytest("-v", "--target=esp32|corstone-300", "--lg-env=lab.yaml")
+    result = run_pytest("-v", "--target=esp32|corstone-300", "--lg-env=lab.yaml", apart=True)
     assert result.parseoutcomes().items() >= {"passed": 3, "failed": 1, "rerun": 1}.items()
     result.stdout.fnmatch_lines_random(
         ["*test_ours_is_rerun?corstone-300? PASSED*", "FAILED*test_timeout*", "*Timeout*"]

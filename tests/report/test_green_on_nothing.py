@@ -100,7 +100,7 @@ def test_an_empty_baseline_gates_nothing(recorded):
 @pytest.mark.parametrize(("source", "status"), [(NEW, 1), (OLD + NEW, 0)], ids=["gone", "left out"])
 def test_the_controller_of_xdist_knows_what_was_left_out(recorded, source, status):
     recorded.write(source, "tests/test_it.py")
-    result = recorded.run_apart("-n1", "--hil-baseline=baseline.yaml", "-k", "new")
+    result = recorded.run("-n1", "--hil-baseline=baseline.yaml", "-k", "new")
     result.assert_outcomes(passed=1)
     assert result.ret == status
 

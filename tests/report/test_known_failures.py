@@ -67,7 +67,7 @@ def test_an_update_keeps_notes_and_tests_that_did_not_run(recorded):
 
 def test_under_xdist(project):
     project.write(SUITE)
-    project.run_apart(FILE, "--hil-update-known-failures", "-n", "1", "-k", "plain or pass")
+    project.run(FILE, "--hil-update-known-failures", "-n", "1", "-k", "plain or pass")
     assert listed(project) == {"test_plain": "test", "test_unexpected_pass": "passes"}
 
 

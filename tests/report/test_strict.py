@@ -161,7 +161,7 @@ def test_with_no_target_nothing_is_skipped(project):
 def test_it_holds_under_xdist(with_npu_program):
     project = with_npu_program
     project.write(FOR_THE_NPU + MISSPELT)
-    result = project.run_apart("-n1", "--hil-strict", "-k", "npu or test_name")
+    result = project.run("-n1", "--hil-strict", "-k", "npu or test_name")
     assert result.ret == pytest.ExitCode.TESTS_FAILED
     assert outcomes(project) == {"test_npu": "failed", "test_name": "failed"}
     assert project.report["complete"]

@@ -26,7 +26,7 @@ def reports_of(project):
 def test_a_worker_that_dies_leaves_the_run_incomplete_and_the_baseline_alone(green):
     before = green.baseline_path.stat().st_ino
     green.pytester.makepyfile("import os\ndef test_dies(): os._exit(1)\ndef test_later(): pass")
-    result = green.run_apart(
+    result = green.run(
         *("-n1", "--max-worker-restart=0", "--hil-baseline=baseline.yaml", "--hil-update-baseline")
     )
     assert (green.report["complete"], green.baseline_path.stat().st_ino) == (False, before)
