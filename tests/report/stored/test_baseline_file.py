@@ -8,7 +8,7 @@ import pytest
 from pytest_executorch import ConfigError
 from pytest_executorch.report.stored.baseline_file import load_baseline, update_baseline
 
-from .samples import NODEID, baseline, check, entry
+from ..samples import NODEID, baseline, check, entry
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from pytest_executorch.report.stored.folder import read_report
 from pytest_executorch.verify.plan import verify
 from tests.fakes.scripted import ADD, ScriptedDevice, X, float_case, plan_of
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parents[1] / "released"
 RELU, CLIP = "aten::relu.out", "my_ops::soft_clip.out"
 
 
