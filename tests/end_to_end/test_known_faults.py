@@ -6,6 +6,7 @@ from importlib.resources import files
 import pytest
 import torch
 
+from models.building import Formula
 from models.known_faults import CASES
 from pytest_executorch import (
     BuildError,
@@ -159,16 +160,25 @@ def test_decomposed_attention_uses_the_int8_batched_matmul(corstone):
     assert "cortex_m::quantized_batch_matmul.out" in result.runner.operators
 
 
+def cross_attention():
+    """The layer that stops `transformer_small`, all of which the suite in `models` compiles."""
+    layer = torch.nn.MultiheadAttention(8, 2, batch_first=True)
+    model = Formula(lambda layer, x, y: layer(x, y, y, need_weights=False)[0], layer=layer)
+    return model.eval(), (randn(1, 3, 8), randn(1, 4, 8))
+
+
 @pytest.mark.parametrize(
-    ("name", "cause"),
+    ("build", "cause"),
     [
-        pytest.param("attention_decomposed", r"int8 but found torch\.int32", marks=only_on_1_5),
-        ("transformer_small", "nsupported param type"),
+        pytest.param(
+            CASES["attention_decomposed"], r"int8 but found torch\.int32", marks=only_on_1_5
+        ),
+        (cross_attention, "nsupported param type"),
     ],
 )
-def test_attention_that_does_not_compile(corstone, name, cause):
+def test_attention_that_does_not_compile(corstone, build, cause):
     with pytest.raises(CompileError, match=cause):
-        corstone.compile(*CASES[name]())
+        corstone.compile(*build())
 
 
 def test_a_whole_transformer_in_float(corstone):

@@ -67,8 +67,9 @@ def test_an_update_keeps_notes_and_tests_that_did_not_run(recorded):
 
 
 def test_under_xdist(project):
-    project.write(SUITE)
-    project.run(FILE, "--hil-update-known-failures", "-n", "1", "-k", "plain or pass")
+    without_torch = SUITE[SUITE.index("        def test_plain") :]
+    project.pytester.makepyfile(test_it=f"        import pytest\n{without_torch}")
+    project.run(FILE, "--hil-update-known-failures", "-n", "1")
     assert listed(project) == {"test_plain": "test", "test_unexpected_pass": "passes"}
 
 

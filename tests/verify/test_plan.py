@@ -100,6 +100,7 @@ def test_outputs_drift_if_every_operator_is_right_unless_a_limit_binds_them():
     assert host.traced == 0  # It gave the very outputs that were found right.
     bound = verify(quantized_case(5, qtol=4), plan_of(chip)).fault
     assert (bound.stage, bound.kind) == ("lower", Kind.NO_CULPRIT)
+    assert "differences add up to more than the test allows" in str(bound)
 
 
 @pytest.mark.parametrize(("reach", "passes"), [(3, True), (1, False)])

@@ -16,11 +16,6 @@ def test_rounding_that_adds_up(corstone):
     assert "Judged alone, and right: 13 lowered operators and 14 instructions" in result.drift
 
 
-def test_a_tolerance_that_was_asked_for_still_binds(corstone):
-    with pytest.raises(CheckFailed, match="differences add up to more than the test allows"):
-        corstone.check(*deep_network(), qtol=1)
-
-
 def test_inside_a_delegate_only_the_drift_is_judged(corstone):
     with pytest.raises(CannotRun, match="Only the drift was judged for the inside of a delegate"):
         corstone.check(*deep_network(), flow="ethos-u", perturb=12)
@@ -39,7 +34,7 @@ def test_a_delegate_that_drifts_further_than_rounding_could(corstone):
 
 def test_a_softmax_that_drifts_after_a_deep_network(corstone):
     network, inputs = deep_network()
-    model = nn.Sequential(network, nn.Softmax(dim=-1))
+    model = nn.Sequential(network[:11], nn.Softmax(dim=-1))  # Six layers take it 12 steps off.
     assert corstone.check(model, (inputs[0] * 4,)).metrics.error_steps > 1
 
 
