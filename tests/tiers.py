@@ -15,7 +15,7 @@ import pytest
 from tests.support import ROOT, listed_programs
 
 # Every harness, program and project is made from the first.
-SLOW_FIXTURES = {"cache_dir", "sanitized", "pristine_sdk"}
+SLOW_FIXTURES = {"cache_dir", "sanitized", "pristine_sdk", "start_boards"}
 _COMPILERS = {
     "pytest_executorch.frontend.compiler.compilation.Compiler.compile": "compiles a model",
     "executorch.exir.EdgeProgramManager.__init__": "lowers a model",
@@ -62,7 +62,8 @@ def _guarding(item):
 def guard():
     with pytest.MonkeyPatch.context() as patch:
         for name, deed in _COMPILERS.items():
-            patch.setattr(name, lambda *_, deed=deed, **__: _refuse(deed))
+            if "exir" not in name or "executorch.exir" in sys.modules:  # It is slow to import.
+                patch.setattr(name, lambda *_, deed=deed, **__: _refuse(deed))
         patch.setitem(globals(), "_refusals", refusals := [])
         try:
             yield
