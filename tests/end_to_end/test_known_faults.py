@@ -6,7 +6,7 @@ from importlib.resources import files
 import pytest
 import torch
 
-from models.building import Formula
+from models.building import Formula, seeded
 from models.known_faults import CASES
 from pytest_executorch import (
     BuildError,
@@ -162,7 +162,8 @@ def test_decomposed_attention_uses_the_int8_batched_matmul(corstone):
 
 def cross_attention():
     """The layer that stops `transformer_small`, all of which the suite in `models` compiles."""
-    layer = torch.nn.MultiheadAttention(8, 2, batch_first=True)
+    with seeded(0):  # With other weights, an earlier check in the same pass may refuse it.
+        layer = torch.nn.MultiheadAttention(8, 2, batch_first=True)
     model = Formula(lambda layer, x, y: layer(x, y, y, need_weights=False)[0], layer=layer)
     return model.eval(), (randn(1, 3, 8), randn(1, 4, 8))
 
