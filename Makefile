@@ -36,8 +36,9 @@ _types:
 _quick: _bytecode
 	$(BIN)/pytest tests -m "not slow" $(WORKERS)
 
+# Some tests run make themselves, which must not inherit --jobs.
 _tests: _bytecode
-	$(BIN)/pytest tests $(WORKERS)
+	MAKEFLAGS= $(BIN)/pytest tests $(WORKERS)
 
 # One process, since both targets share each program, and a second would only wait for it.
 # The output is held back, so that it does not mix with that of the tests.
