@@ -1,5 +1,6 @@
 """report.html: one page with no scripts, which loads nothing."""
 
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -14,7 +15,8 @@ from .support import LEVELS, support_rows
 _OPENED = 3  # The browser lays out only those tests that are open.
 
 
-def render_page(report: Report) -> str:
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -34,8 +36,12 @@ def render_page(report: Report) -> str:
         plan_paths=drawings.plan_paths,
         ticks=drawings.ticks,
     )
+    return environment.get_template("report.html.j2")
+
+
+def render_page(report: Report) -> str:
     anchors = {(entry.nodeid, entry.bench): f"t{n}" for n, entry in enumerate(report.tests)}
-    return environment.get_template("report.html.j2").render(
+    return _template().render(
         report=report,
         summary=summary,
         scores=scores,
