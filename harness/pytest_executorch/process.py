@@ -20,8 +20,9 @@ from .files import naming_a_full_disk, require_room
 Command = Sequence[str | Path]
 
 _KEPT_OUTPUT_BYTES = 1 << 24
+# It starts at a line on its input, so that the command never runs without its watchdog.
 # As in a shell, a script needs no #! line, and a program that cannot start gives a status.
-_EXECUTE = ("/bin/sh", "-c", 'exec "$@"', "sh")
+_EXECUTE = ("/bin/sh", "-c", 'read _ && exec "$@" < /dev/null', "sh")
 # Its input closes when we die, even by SIGKILL. It then kills the process group that it is given.
 _WATCHDOG = ("/bin/sh", "-c", 'read _; kill -s KILL -- "-$0"')
 
@@ -70,11 +71,14 @@ def spawn(
     command: Command, *, output: IO[bytes] | int, **options: Any
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Starts a process with no input. Leaving the block kills it and all that it started."""
-    streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": subprocess.STDOUT}
+    streams = {"stdin": subprocess.PIPE, "stdout": output, "stderr": subprocess.STDOUT}
     with (
-        _group([*_EXECUTE, *command], **streams, **options) as child,
+        _group([*_EXECUTE, *command], bufsize=0, **streams, **options) as child,
         _group([*_WATCHDOG, str(child.pid)], stdin=subprocess.PIPE),
     ):
+        assert child.stdin is not None
+        with child.stdin, suppress(BrokenPipeError):
+            child.stdin.write(b"\n")
         yield child
 
 

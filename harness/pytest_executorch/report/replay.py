@@ -18,22 +18,17 @@ def replay(bundle: Bundle, station: Station) -> Verdict:
         return _standing(bundle, Verdict(station.info, bundle.case), needs_model)
     require_kernels(bundle, station)
     # The bundled kernels cannot clear a fault of ExecuTorch's, nor the host's one of a Cortex-M's.
-    is_foreign, was_host = (
-        bool(stage) and recorded.runtime == "executorch",
-        recorded.launcher == "native",
-    )
-    plan = (
-        replace(Plan.to_check(station), stages=["device"]) if is_foreign else Plan.to_run(station)
-    )
+    is_foreign = bool(stage) and recorded.runtime == "executorch"
+    plan = Plan.to_run(station)
+    if is_foreign:
+        plan = replace(Plan.to_check(station), stages=["device"])
     verdict = verify(bundle.case, plan)
     if stage == "lower" and isinstance(verdict.error, CannotRun):
         return _standing(bundle, verdict, needs_model)
+    was_host = recorded.launcher == "native"
     theirs = [run.where for run in verdict.runs if run.where.runtime == "executorch"]
-    if (
-        is_foreign
-        and verdict.passed
-        and not any(was_host or one.launcher != "native" for one in theirs)
-    ):
+    is_repeated = any(was_host or where.launcher != "native" for where in theirs)
+    if is_foreign and verdict.passed and not is_repeated:
         needed = "--target=host" if was_host else "a Cortex-M target and --executorch-sdk"
         hint = f"The kernels that showed it did not run, so it still stands. Give {needed}."
         return _standing(bundle, verdict, hint)
