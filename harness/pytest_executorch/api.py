@@ -115,12 +115,19 @@ class Harness(AbstractContextManager["Harness"]):
     ) -> Result:
         """Runs a model or a ready program on the target. Raises CheckFailed for a wrong result."""
         from .frontend.cases.checks import cases_to_check
+        from .frontend.cases.remedies import with_tried_layouts
 
         def make() -> Iterable[Case]:
             return cases_to_check(compiler, model, inputs, parse_options(options))
 
+        def advise(verdict: Verdict) -> Verdict:
+            plan = Plan.to_check(self.station)
+            return with_tried_layouts(
+                verdict, compiler, plan, model, inputs, parse_options(options)
+            )
+
         with self._compiling(Question(model, inputs, options)) as compiler:
-            return result_of(self._judge(make, name))
+            return result_of(self._judge(make, name, advise))
 
     def evaluate(
         self,
@@ -222,7 +229,10 @@ class Harness(AbstractContextManager["Harness"]):
             raise
 
     def _judge(
-        self, make: Callable[[], Iterable[Case | Bundle | Evaluation]], name: str | None = None
+        self,
+        make: Callable[[], Iterable[Case | Bundle | Evaluation]],
+        name: str | None = None,
+        advise: Callable[[Verdict], Verdict] = lambda verdict: verdict,
     ) -> list[Verdict]:
         if name is not None:
             require_name(name)
@@ -232,9 +242,14 @@ class Harness(AbstractContextManager["Harness"]):
             self._observer.on_verdict(Verdict(self.station.info, error=error, name=name))
             raise
         with self.station.cache.in_use():
-            return list(map(partial(self._verdict_of, name=name), cases))
+            return list(map(partial(self._verdict_of, name=name, advise=advise), cases))
 
-    def _verdict_of(self, made: Case | Bundle | Evaluation, name: str | None) -> Verdict:
+    def _verdict_of(
+        self,
+        made: Case | Bundle | Evaluation,
+        name: str | None,
+        advise: Callable[[Verdict], Verdict],
+    ) -> Verdict:
         """Raises unless it passes."""
         station = self.station
         verdict = Verdict(station.info, made if isinstance(made, Case) else None)
@@ -245,6 +260,7 @@ class Harness(AbstractContextManager["Harness"]):
                 verdict = made.verdict(Plan.to_check(station))
             else:
                 verdict = verify(made, (Plan.to_check if made.is_check else Plan.to_run)(station))
+            verdict = advise(verdict) if verdict.faults else verdict
             failure = exception_for(verdict)
             try:
                 for message in verdict.warnings:

@@ -10,7 +10,7 @@ VerdictStage = Literal["quantize", "audit", "lower", "device", "accuracy"]
 Stage = Literal[VerdictStage, "compile", "build", "firmware"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
-_IDENTIFYING_FACTS = ("step", "pass", "error_type", "raised_at")
+_IDENTIFYING_FACTS = ("step", "pass", "error_type", "raised_at", "rule")
 
 
 class Kind(StrEnum):
@@ -27,6 +27,7 @@ class Kind(StrEnum):
     WRONG_COUNTS = auto()
     NOT_DELEGATED = auto()
     FLOAT_COMPUTE = auto()
+    BROKEN_RULE = auto()  # ExecuTorch's real kernel is known to fail this call.
     NO_KERNEL = auto()
     DOES_NOT_FIT = auto()
     TOOL_FAILED = auto()
@@ -113,6 +114,16 @@ class Fault:
         """Those that are blamed, without their overloads."""
         names = (site.operator.partition(".")[0] for site in self.sites if site.operator)
         return list(dict.fromkeys(names))
+
+    @property
+    def rule(self) -> str | None:
+        """The rule about ExecuTorch's kernels that foretold it, or that explains it."""
+        return self.facts.get("rule")
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        """Those that it may show at. For a rule's, that depends on whether the kernel ran."""
+        return ("audit", "firmware", "device") if self.rule else (self.stage,)
 
     @property
     def key(self) -> FaultKey:

@@ -22,7 +22,18 @@ from tests.support import ROOT
 
 PACKAGE = ROOT / "harness" / "pytest_executorch"
 ORDER = [
-    *("fault", "errors", "text", "resources", "versions", "progress", "files", "locks", "process"),
+    *(
+        "fault",
+        "errors",
+        "text",
+        "resources",
+        "versions",
+        "releases",
+        "progress",
+        "files",
+        "locks",
+        "process",
+    ),
     *("tables", "cache", "config", "pte", "rules", "protocol", "firmware", "device", "verify"),
     *("measure", "report", "frontend", "result", "api", "cli", "plugin", "__init__"),
 ]
@@ -81,7 +92,7 @@ def test_a_library_is_imported_only_at_home(libraries, homes):
 
 def test_the_frontends_folders_import_in_their_order():
     order = "__init__ graph options model inputs compiler oracle cases testers pieces shrinking"
-    order = order.split()
+    order = [*order.split(), "generation", "exploring"]
     backwards = {
         (str(path.relative_to(PACKAGE)), name)
         for path in (PACKAGE / "frontend").rglob("*.py")

@@ -69,7 +69,7 @@ class ScriptedDevice:
         usage = Usage(*[0] * len(Usage._fields))
         return Execution([interpreter.run(one) for one in samples], [], usage, None)
 
-    def traces(self, numbers, watched=()):
+    def traces(self, numbers, watched=(), only=()):
         def recording(method, instruction, current):
             before.append(current)
             return self._kernels(method, instruction, current)

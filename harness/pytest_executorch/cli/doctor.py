@@ -96,7 +96,7 @@ def _diagnose_target(target: Target, settings: Settings, cache: Cache) -> bool:
 
     def runtime() -> tuple[str, str]:
         chosen = select_runtime(target, settings, cache)
-        return chosen.name, describe_runtime(chosen, settings)
+        return chosen.name, describe_runtime(chosen, target, settings)
 
     parts: dict[str, Callable[[], tuple[str, ...]]] = {
         "compiler": lambda: (find_toolchain(target).version,),

@@ -2,21 +2,29 @@
 
 import argparse
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from ..cache import Cache
 from ..config.settings import Settings
+from ..config.target import kernel_family
 from ..config.target_files import load_target, shipped_targets
-from ..errors import HarnessError, fault_of, harmless
+from ..errors import ConfigError, HarnessError, fault_of, harmless
 from ..firmware.builder import Builder
 from ..firmware.image import Link
 from ..firmware.select import find_missing_part, select_runtime
 from ..pte.edges import read_edges
 from ..pte.ethos_u import BACKEND, vela_options
+from ..pte.explain import which_method
 from ..pte.grid import Grid
 from ..pte.method import Method, Value
 from ..pte.program import Program
 from ..pte.releases import changed_operators
+from ..releases import describe_release, release_in_use
 from ..rules.compatibility import require_compatible, target_for
+from ..rules.kernels.call import Chip
+from ..rules.kernels.rule import Rule
+from ..rules.kernels.table import Finding, find_breaches
+from ..rules.kernels.wording import place
 from ..text import counted, first, printable, shorten
 from .common import Commands, add_options, add_program, print_table, settings_from
 
@@ -37,7 +45,34 @@ def inspect_program(arguments: argparse.Namespace) -> int:
     print(*map(printable, _describe(program)), "", sep="\n")
     names, settings = arguments.target or shipped_targets(), settings_from(arguments)
     print_table(("Target", "Fit"), [(name, _fit(program, name, settings)) for name in names])
+    if settings.rules:
+        print("", *map(printable, _broken_rules(program, names)), sep="\n")
     return 0
+
+
+def _broken_rules(program: Program, targets: Sequence[str]) -> Iterator[str]:
+    """Each once, for the cores of these targets that the program may be meant for."""
+    found: dict[Rule, dict[str, list[Finding]]] = {}
+    methods, cores = program.methods.values(), set[str]()
+    for target in map(load_target, targets):
+        with suppress(ConfigError):
+            for method in methods:
+                require_compatible(program, method, target)
+            cores |= set() if target.native else {kernel_family(target.cpu)}
+    for core in sorted(cores):
+        for method in methods:
+            for finding in find_breaches(method, Chip(core, release_in_use())):
+                found.setdefault(finding.rule, {}).setdefault(core, []).append(finding)
+    if cores:
+        outcome = f"breaks {counted(len(found), 'rule')}" if found else "breaks no rule"
+        yield f"It {outcome} about the kernels of {describe_release()}. Some rules need a run."
+    for rule, by_core in found.items():
+        example, *others = next(iter(by_core.values()))
+        more = f" (and {len(others):,} more)" if others else ""
+        yield f"  {rule.name}: on {' and '.join(by_core)} cores, the kernel {rule.effect}"
+        yield f"    at {place(program, example)}{which_method(program, example.call.method)}{more}"
+        yield f"    {example.evidence}"
+        yield f"    Way out: {example.way_out}"
 
 
 def _is_constant(method: Method) -> bool:

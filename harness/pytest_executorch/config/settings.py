@@ -89,6 +89,7 @@ class SettingsKeywords(TypedDict, total=False):
     timeout: float | None
     seed: int
     cross_check: bool
+    rules: bool
     shortcuts: bool
     gdb: bool
 
@@ -130,6 +131,9 @@ class Settings:
     seed: int = _option(0, "--hil-seed", "N", "the seed of every test (default: 0)", int)
     cross_check: bool = _option(
         True, "--hil-no-cross-check", None, "do not repeat bundled-runtime checks on the host"
+    )
+    rules: bool = _shared(
+        True, "--hil-no-rules", None, "ignore what ExecuTorch's real kernels are known to get wrong"
     )
     shortcuts: bool = _option(
         True, "--hil-no-shortcuts", None, "compile with torch exactly as it is installed"

@@ -47,8 +47,13 @@ class LoadedProgram(Protocol):
     def run(self, samples: Samples, methods: Sequence[Method]) -> Execution:
         """Runs the samples in order on one load, each with its method."""
 
-    def traces(self, numbers: Sequence[int], watched: Collection[int] = ()) -> Iterator[Trace]:
-        """Repeats these samples of the last run, one instruction at a time."""
+    def traces(
+        self, numbers: Sequence[int], watched: Collection[int] = (), only: Collection[int] = ()
+    ) -> Iterator[Trace]:
+        """Repeats these samples of the last run, one instruction at a time.
+
+        `watched` values are read after every instruction. `only` these instructions are read.
+        """
 
 
 class Device(Protocol):

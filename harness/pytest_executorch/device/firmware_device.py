@@ -23,6 +23,7 @@ from ..firmware.runtime import Runtime
 from ..firmware.select import missing_npu_part, select_runtime
 from ..protocol.load import Load
 from ..pte.program import Program
+from ..releases import describe_release
 from ..rules.compatibility import require_compatible, target_for
 from .device import CustomKernels, DeviceInfo
 from .fvp import find_fvp
@@ -49,7 +50,7 @@ class FirmwareDevice:
         inside = f"; inside your firmware, {target.firmware.elf.name}" if target.firmware else ""
         self.info = DeviceInfo(
             *(target.name, target.cpu, launcher.name, launcher.description + inside),
-            *(self.runtime.name, describe_runtime(self.runtime, settings)),
+            *(self.runtime.name, describe_runtime(self.runtime, target, settings)),
             *(self.builder.toolchain.version, self.builder.firmware_version),
         )
 
@@ -134,7 +135,7 @@ def _most_real(target: Target, settings: Settings) -> str:
     return "fvp" if find_fvp(target, settings.fvp) or (target.fvp and settings.fvp) else "qemu"
 
 
-def describe_runtime(runtime: Runtime, settings: Settings) -> str:
+def describe_runtime(runtime: Runtime, target: Target, settings: Settings) -> str:
     if runtime.name != "bundled":
         return runtime.description
     opinion = "the host cross-check has ExecuTorch's, but not for cortex_m:: operators"
@@ -142,4 +143,10 @@ def describe_runtime(runtime: Runtime, settings: Settings) -> str:
         opinion = "the host cross-check is off"
     elif obstacle := host_obstacle():
         opinion = f"no host cross-check, {obstacle}"
-    return f"{runtime.description}; {opinion}"
+    return f"{runtime.description}; {opinion}; {describe_rules(target, settings)}"
+
+
+def describe_rules(target: Target, settings: Settings) -> str:
+    if target.native or not settings.rules:
+        return "the rules about ExecuTorch's Cortex-M kernels are off"
+    return f"checks are held to the known faults of {describe_release()}"

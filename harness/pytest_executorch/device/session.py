@@ -86,9 +86,11 @@ class Session:
             unwritten=self._first_unwritten(samples, methods, runs),
         )
 
-    def traces(self, numbers: Sequence[int], watched: Collection[int] = ()) -> Iterator[Trace]:
+    def traces(
+        self, numbers: Sequence[int], watched: Collection[int] = (), only: Collection[int] = ()
+    ) -> Iterator[Trace]:
         assert self._tracer
-        return self._tracer.traces(numbers, watched)
+        return self._tracer.traces(numbers, watched, only)
 
     def send(self, requests: Script, samples: int) -> Transcript:
         """One job. Raises FirmwareError unless the runner answers all of it."""

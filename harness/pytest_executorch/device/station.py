@@ -5,12 +5,14 @@ from functools import cached_property
 
 from ..cache import Cache
 from ..config.settings import NO_LAUNCHER, Settings
-from ..config.target import Target
+from ..config.target import Target, kernel_family
 from ..config.target_files import load_target
 from ..errors import ConfigError
 from ..firmware.executorch.host import host_obstacle
+from ..releases import release_in_use
+from ..rules.kernels.call import Chip
 from .device import DeviceInfo
-from .firmware_device import FirmwareDevice
+from .firmware_device import FirmwareDevice, describe_rules
 
 HOST_STAGES_ONLY = "nothing runs on a device; only the quantize, audit and lower stages are checked"
 
@@ -32,7 +34,7 @@ class Station:
                 NO_LAUNCHER,
                 HOST_STAGES_ONLY,
                 "none",
-                "no firmware is built",
+                f"no firmware is built; {describe_rules(target, settings)}",
             )
 
     @cached_property
@@ -42,6 +44,13 @@ class Station:
             return None
         settings = replace(self.settings, launcher=None, runtime=None, gdb=False)
         return FirmwareDevice(load_target("host"), settings, self.cache)
+
+    @property
+    def chip(self) -> Chip | None:
+        """The real kernels that a check here stands for."""
+        if self.target.native or not self.settings.rules:
+            return None
+        return Chip(kernel_family(self.target.cpu), release_in_use())
 
     def close(self) -> None:
         if self.device:

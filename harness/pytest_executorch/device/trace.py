@@ -40,9 +40,14 @@ class Tracer:
     def method(self) -> Method:
         return self.load.methods[0]
 
-    def traces(self, numbers: Sequence[int], watched: Collection[int] = ()) -> Iterator[Trace]:
-        """Earlier samples run as well. `watched` values are read after every instruction."""
-        touched = [_touched(self.method, index) for index in range(len(self.method.instructions))]
+    def traces(
+        self, numbers: Sequence[int], watched: Collection[int] = (), only: Collection[int] = ()
+    ) -> Iterator[Trace]:
+        """Earlier samples run as well."""
+        touched = [
+            _touched(self.method, index) if index in only or not only else (set(), set())
+            for index in range(len(self.method.instructions))
+        ]
         touched = [(read, written | set(watched)) for read, written in touched]
         specs = [self.method.values[one] for pair in touched for part in pair for one in part]
         size = sum(spec.nbytes for spec in specs if isinstance(spec, TensorSpec))

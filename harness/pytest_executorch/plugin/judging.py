@@ -69,11 +69,13 @@ class Judging:
             unmet = str(report.longrepr).removeprefix(XPASS)
             failure = KnownFailure.of(error) if error else KnownFailure.marked(unmet)
         is_bench = any(isinstance(cause, BenchError) for cause in causes_of(error))
+        fault = fault_of(error)
         is_gate = attempt is not None and attempt.entry.stage == GATE_STAGE
         return Facts(
             outcome=outcome_of(report),
-            stage=fault.stage if (fault := fault_of(error)) else None,
+            stages=fault.stages if fault else (),
             failure=failure,
+            foretold=KnownFailure.by_rule(fault) if fault else None,
             refusal=str(refusal) if (refusal := item.stash.get(REFUSAL, None)) else None,
             is_bench_or_gate=error is not None and (is_bench or is_gate),
             is_call=report.when == "call",

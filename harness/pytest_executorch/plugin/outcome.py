@@ -14,8 +14,9 @@ XPASS = "[XPASS(strict)]"  # As pytest says it.
 @dataclass(frozen=True)
 class Facts:
     outcome: Outcome  # Pytest's own.
-    stage: str | None = None  # At which the error that ended the test blames the model.
+    stages: Collection[str] = ()  # At which the error that ended the test blames the model.
     failure: KnownFailure | None = None  # That error, as a file of known failures would list it.
+    foretold: KnownFailure | None = None  # The same, as a rule has it with or without libraries.
     refusal: str | None = None  # Of --hil-strict, even if the test caught it.
     is_bench_or_gate: bool = False  # Whether one of those, and not the model, failed it.
     is_call: bool = True  # Otherwise it is a set-up or a teardown.
@@ -40,12 +41,13 @@ def decide(facts: Facts) -> Decision:
     if facts.is_bench_or_gate or not facts.is_call or facts.outcome == "skipped":
         return Decision()
     decision, found = Decision(), facts.failure if facts.outcome == "failed" else None
-    if (expected := facts.expected) and expected.stage not in facts.unreached:
+    expected = facts.expected
+    if expected and (expected.stage not in facts.unreached or expected.stage in facts.stages):
         reason = f"expected to fail at stage '{expected.stage}'"
         reason += f": {expected.reason}" if expected.reason else ""
         if facts.outcome in ("passed", "xpassed"):
             decision, found = Decision("failed", f"{XPASS} {reason}"), KnownFailure.marked(reason)
-        elif facts.stage == expected.stage:
+        elif expected.stage in facts.stages:
             decision, found = Decision("xfailed", reason), None
     return _against_the_list(facts, decision, found)
 
@@ -54,10 +56,10 @@ def _against_the_list(facts: Facts, decision: Decision, found: KnownFailure | No
     listed = facts.listed
     if listed and listed.stage in facts.unreached and not found:
         return decision
-    if found and listed and found.is_like(listed):
+    if found and listed and any(one and one.is_like(listed) for one in (found, facts.foretold)):
         found = listed  # With the user's note.
     elif facts.is_updating:
-        listed = found
+        listed = found = found and (facts.foretold or found)
     if found and found is listed:
         excused = Decision("xfailed", f"known failure at {found}")
         decision = Decision("passed") if found.stage == PASSES else excused

@@ -49,6 +49,7 @@ def _describe(verdict: Verdict) -> Check:
     if case and case.criteria.most_judged:  # Most of the others only drift.
         failed.sort(key=lambda one: (not one.problem, -one.tolerance_used))
     is_wrong = not isinstance(error, WeakCheckWarning | CannotRun | None) and not verdict.score
+    is_wrong = is_wrong and not verdict.breaks_a_rule
     return Check(
         kind="run" if case and not case.is_check else "check",
         name=verdict.name,

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ..device.station import Station
 from ..errors import CannotRun, ConfigError
+from ..fault import Kind
 from ..verify.plan import Plan, verify
 from ..verify.verdict import Verdict
 from .stored.bundle import Bundle
@@ -14,6 +15,8 @@ def replay(bundle: Bundle, station: Station) -> Verdict:
     recorded = bundle.manifest
     stage = recorded.faults[0].stage if recorded.faults else None
     needs_model = f"The stage '{stage}' needs the model, and was not repeated: it still stands."
+    if recorded.faults and recorded.faults[0].kind is Kind.BROKEN_RULE:
+        return _by_rules(bundle, station)
     if stage in ("compile", "quantize", "audit"):
         return _standing(bundle, Verdict(station.info, bundle.case), needs_model)
     require_kernels(bundle, station)
@@ -35,6 +38,15 @@ def replay(bundle: Bundle, station: Station) -> Verdict:
     # With no model to ask, a wrong lowering shows only on the device.
     is_lowering = stage == "lower" and verdict.has_wrong_outputs
     return verdict.failing(replace(verdict.faults[0], stage="lower")) if is_lowering else verdict
+
+
+def _by_rules(bundle: Bundle, station: Station) -> Verdict:
+    """Only a rule that no longer fires clears it, or a run of the real kernels."""
+    if station.chip is None and (station.target.native or station.info.runtime != "executorch"):
+        hint = "The rules are off on this target, and the kernel did not run, so it still stands."
+        return _standing(bundle, Verdict(station.info, bundle.case), hint)
+    require_kernels(bundle, station)
+    return verify(bundle.case, replace(Plan.to_check(station), stages=["device"]))
 
 
 def require_kernels(bundle: Bundle, station: Station) -> None:

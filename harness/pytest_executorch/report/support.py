@@ -31,7 +31,8 @@ def support_of(verdict: Verdict, sources: Mapping[int, str]) -> dict[str, Suppor
         suspects = {computing[index] for index in computing if index == fault.site.instruction}
         if not suspects and len(only := set(computing.values()) - _INCIDENTAL) == 1:
             suspects = only
-        return dict.fromkeys(suspects, "no kernel" if fault.kind is Kind.REFUSED else "wrong")
+        is_refused = fault.kind is Kind.REFUSED or fault.facts.get("stops_the_run")
+        return dict.fromkeys(suspects, "no kernel" if is_refused else "wrong")
     if verdict.error or not case.is_check:
         return {}
     in_float = {one.site.instruction for one in find_float_ops(case.program, case.method)}

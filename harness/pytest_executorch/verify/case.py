@@ -51,6 +51,7 @@ class References:
     floats: Samples = ()
     float_inputs: Samples = ()  # The samples before they became codes, if they did.
     calibration: Samples | None = ()  # None if the first sample served. Empty if it is unknown.
+    lacking: str | None = None  # Why a check has nothing to compare with. Only a rule can fail it.
 
     @property
     def name(self) -> str:
@@ -129,7 +130,8 @@ class Case:
     @property
     def is_check(self) -> bool:
         """Otherwise the program only runs."""
-        return self.references.expected is not None or bool(self.references.floats)
+        references = self.references
+        return references.expected is not None or bool(references.floats or references.lacking)
 
     @property
     def is_quantized(self) -> bool:

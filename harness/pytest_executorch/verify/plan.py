@@ -7,14 +7,16 @@ from typing import Literal, Self, get_args
 from ..config.target import Target
 from ..device.device import Device, DeviceInfo
 from ..device.station import Station
-from ..errors import BuildError, CannotRun, FirmwareError, HarnessError
+from ..errors import BuildError, CannotRun, ConfigError, FirmwareError, HarnessError
 from ..fault import Fault
 from ..pte.explain import traced_to_model
 from ..pte.inputs import check_inputs
 from ..rules.audit import audit
 from ..rules.compatibility import require_compatible
+from ..rules.kernels.call import Chip
 from .case import Case
 from .stages.custom_kernels import naming_files
+from .stages.kernel_rules import judge_by_rules
 from .stages.mismatch import judge_lowered
 from .stages.quantization import judge_passes, judge_quantization
 from .stages.running import judge_on_devices
@@ -30,24 +32,25 @@ class Plan:
     where: DeviceInfo
     devices: Sequence[Device]  # The target's own, and then any that repeat the run.
     stages: Sequence[PlannedStage] = get_args(PlannedStage)
+    chip: Chip | None = None  # Whose kernels the rules speak for. None leaves the rules out.
 
     @classmethod
     def to_check(cls, station: Station) -> Self:
         devices = [one for one in (station.device, station.cross_checker) if one]
-        return cls(station.target, station.info, devices)
+        return cls(station.target, station.info, devices, chip=station.chip)
 
     @classmethod
     def to_run(cls, station: Station) -> Self:
         """On the target alone. The outputs are still compared, if the case has references."""
         devices = [station.device] if station.device else []
-        return cls(station.target, station.info, devices, ("device",))
+        return cls(station.target, station.info, devices, ("device",), station.chip)
 
     def without(self, *stages: PlannedStage) -> Self:
         return replace(self, stages=[one for one in self.stages if one not in stages])
 
     def narrowed_to(self, fault: Fault) -> Self:
         """It builds, flashes and runs nothing but what it takes to show this fault again."""
-        if fault.stage in ("compile", "quantize", "audit"):
+        if fault.stage in ("compile", "quantize", "audit") and fault.device is None:
             return self.without("lower", "device")
         if fault.facts.get("lowered_outputs_are_off"):
             return replace(self, devices=()).without("device")
@@ -62,6 +65,9 @@ class Plan:
 def verify(case: Case, plan: Plan) -> Verdict:
     """The first stage that fails ends it. It raises no HarnessError: the verdict holds it."""
     verdict = Verdict(plan.where, case)
+    if lacking := case.references.lacking:
+        verdict = judge_by_rules(case, verdict, plan.chip) if plan.chip else verdict
+        return verdict if verdict.faults else replace(verdict, error=ConfigError(lacking))
     try:
         for method, sample in zip(case.sample_methods, case.samples, strict=True):
             check_inputs(case.program, method, sample)
@@ -72,7 +78,9 @@ def verify(case: Case, plan: Plan) -> Verdict:
     except (BuildError, FirmwareError) as error:
         verdict = verdict.failing(error.fault)
     except HarnessError as error:
-        return replace(verdict, error=error)
+        verdict = replace(verdict, error=error)
+    if plan.chip:
+        verdict = judge_by_rules(case, verdict, plan.chip)
     faults = (traced_to_model(one, case.program, case.method) for one in verdict.faults)
     return verdict.failing(*(naming_files(one, verdict.custom) for one in faults))
 
@@ -91,7 +99,7 @@ def _lower(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
 
 def _device(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
     if not (obstacle := plan.obstacle(case)):
-        return judge_on_devices(case, verdict, plan.devices)
+        return judge_on_devices(case, verdict, plan.devices, plan.chip)
     require_compatible(case.program, case.method, plan.target)
     if not case.is_of_model:
         is_skipped = case.program.backends == ["EthosUBackend"] or not plan.devices

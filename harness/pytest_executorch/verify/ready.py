@@ -99,7 +99,8 @@ def ready_case(
         )
     if not given or criteria.min_sqnr_db is None:
         remedy = "Leave min_sqnr_db on" if given else "Give expected outputs, or a reference model"
-        raise ConfigError(f"there is nothing to compare with, since {own}. {remedy}.")
+        lacking = f"there is nothing to compare with, since {own}. {remedy}."
+        return run.to_check(References(lacking=lacking), criteria, oracle)
     if tolerance.qtol is not None:
         raise ConfigError(f"qtol needs a quantized reference, and there is none, since {own}")
     return run.to_check(References(floats=given), criteria, oracle)

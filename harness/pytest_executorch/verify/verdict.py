@@ -10,9 +10,10 @@ from ..device.device import CustomKernels, DeviceInfo
 from ..device.launcher import JobResult
 from ..device.session import Execution
 from ..errors import fault_of
-from ..fault import Fault
+from ..fault import Fault, Kind
 from ..pte.values import Samples
 from ..rules.audit import FloatOp, find_float_ops
+from ..rules.kernels.table import Finding
 from .accuracy.score import Score
 from .case import Case
 from .compare import Comparison
@@ -26,6 +27,7 @@ class DeviceRun:
     execution: Execution | None = None  # None if the runner did not finish.
     outputs: Samples | None = None  # Those that the model returns.
     comparisons: Sequence[Comparison] = ()
+    findings: Sequence[Finding] = ()  # Of the rules that this run's values decide.
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,13 @@ class Verdict:
 
     @property
     def has_wrong_outputs(self) -> bool:
-        return any(one.stage in ("quantize", "audit", "lower", "device") for one in self.faults)
+        stages = ("quantize", "audit", "lower", "device")
+        return any(one.stage in stages for one in self.faults) and not self.breaks_a_rule
+
+    @property
+    def breaks_a_rule(self) -> bool:
+        """All that ran was right, and the real kernels would not be."""
+        return any(one.kind is Kind.BROKEN_RULE for one in self.faults)
 
     @cached_property
     def float_ops(self) -> list[FloatOp]:
@@ -95,7 +103,8 @@ class Verdict:
     @property
     def deciding_run(self) -> DeviceRun | None:
         """The target's, unless only a later device failed."""
-        return self.on_target if self.passed or self.score or not self.runs else self.runs[-1]
+        is_right = self.passed or self.score or self.breaks_a_rule
+        return self.on_target if is_right or not self.runs else self.runs[-1]
 
     @property
     def comparisons(self) -> Sequence[Comparison]:

@@ -17,6 +17,7 @@
 #include <executorch/runtime/executor/program.h>
 #include <executorch/runtime/platform/runtime.h>
 
+#include <cstring>
 #include <new>
 
 // Stepping is marked experimental, which the headers express as a deprecation.
@@ -76,10 +77,17 @@ template <typename T> T unwrap(Result<T> &&result, const char *action) {
   return std::move(result.get());
 }
 
+// registry_has_op_function() would log each miss as an error.
+bool is_registered(const char *name) {
+  for (const Kernel &kernel : get_registered_kernels())
+    if (!strcmp(kernel.name_, name) && kernel.kernel_key_.is_fallback()) return true;
+  return false;
+}
+
 void register_waiting_kernels() {
   while (const hil::Registration *entry = hil::Registration::waiting) {
     // An application may have registered it already, and then its own is the one to test.
-    if (!registry_has_op_function(entry->kernel.name_))
+    if (!is_registered(entry->kernel.name_))
       hil::require_ok(register_kernel(entry->kernel), "register a kernel");
     hil::Registration::waiting = entry->next;
   }

@@ -19,10 +19,22 @@ _KERNEL_LIBRARIES: dict[KernelSet, str] = {
     "portable": "libexecutorch_kernels_optimized.so",
     "quantized": "libexecutorch_kernels_quantized.so",
 }
+_OPTIMIZED = {
+    f"aten::{name}"
+    for name in (
+        *("add", "bmm", "div", "elu", "exp", "gelu", "grid_sampler_2d", "le", "_log_softmax"),
+        *("mm", "mul", "native_layer_norm", "sub", "sum", "where"),
+    )
+}
 _LINK_FLAGS = (
     "-Wl,--no-as-needed",  # Nothing calls a kernel library: it registers itself as it is loaded.
     "-Wl,--allow-shlib-undefined",  # Spares the linker from reading what the libraries link to.
 )
+
+
+def is_as_on_a_chip(operator: str) -> bool:
+    """Whether the host runs the very kernel that a Cortex-M build has for this operator."""
+    return not operator.startswith("cortex_m::") and operator not in _OPTIMIZED
 
 
 def host_obstacle() -> str | None:

@@ -14,6 +14,7 @@ class Reproducer:
     stage: str
     operators: list[str]  # As exported, such as "aten::cat".
     source: str = field(repr=False)  # The text of a Python file.
+    test: str | None = field(repr=False)  # The same as a pytest file, if that can hold its options.
     bundle: Path | None  # For a fault on the device. It is in the cache, until it is saved.
     notes: list[str]  # What is captured, what is missing, and why the search ended early.
     has_captured_values: bool

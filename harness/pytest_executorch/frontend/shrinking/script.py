@@ -1,6 +1,5 @@
 """Writes the Python file: the piece, the steps that compile it, and what shows its fault."""
 
-import inspect
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ import jinja2
 
 from ...config.target import Target
 from ...config.vela import read_vela_file
-from ...fault import Fault
+from ...fault import Fault, Kind
 from ...pte.ethos_u import vela_options
 from ...report.failure import exception_for
 from ...text import printable
@@ -22,7 +21,7 @@ from ..model.passes import pass_name
 from ..pieces.literals import Unwritable, literal, tensor_source
 from ..pieces.model_source import models_source
 from ..pieces.piece import Call, Piece
-from ..pieces.values import integers, uniform
+from .as_test import drawing_helpers
 
 _OWN_NAMESPACES = ("aten", "prims", "quantized_decomposed", "cortex_m", "dim_order_ops", "torchao")
 _DILATION = 5  # Its place among a convolution's arguments.
@@ -38,7 +37,6 @@ def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str])
         name: "None" if gaps else literal(options.get(name), imports)
         for name in ("edge_config", "backend_config")
     }
-    drawn = {one.tensor.is_floating_point() for _, one in piece.named_values() if one.draw}
     vela_ini = options.get("vela_ini") or (target.npu and target.npu.vela_ini)
     compiled_with = vela_options(verdict.case.method) if verdict.case else []
     environment = jinja2.Environment(
@@ -49,12 +47,14 @@ def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str])
     )
     environment.filters["literal"] = literal
     return environment.get_template("script.py.j2").render(
-        header=_header(fault, verdict, notes),
+        header=header(fault, verdict, notes),
         piece=piece,
         fault=fault,
+        stage="device" if fault.kind is Kind.BROKEN_RULE else fault.stage,
+        on_device=needs_a_device(fault),
         gaps=gaps,
         imports=sorted(imports),
-        helpers=[inspect.getsource(uniform if one else integers) for one in sorted(drawn)],
+        helpers=drawing_helpers(piece),
         weights={name: tensor_source(value) for name, value in piece.constants.items()},
         calls=list(map(_call, piece.calls)),
         calibration=list(map(_call, piece.calibration)),
@@ -71,6 +71,10 @@ def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str])
         is_dilated=any(map(_is_dilated, piece.operations)),
         **configs,
     )
+
+
+def needs_a_device(fault: Fault) -> bool:
+    return fault.stage in ("device", "firmware", "build") or fault.kind is Kind.BROKEN_RULE
 
 
 def gaps_of(piece: Piece, verdict: Verdict) -> Iterator[str]:
@@ -102,7 +106,7 @@ def flow_name(piece: Piece) -> str | None:
     return flow.name if type(flow).__module__ == Flow.__module__ and flow.name != "custom" else None
 
 
-def _header(fault: Fault, verdict: Verdict, notes: Sequence[str]) -> list[str]:
+def header(fault: Fault, verdict: Verdict, notes: Sequence[str]) -> list[str]:
     versions = ", ".join(f"{name} {installed(name)}" for name in ("executorch", "torch", "torchao"))
     message = str(exception_for(verdict)).splitlines()
     lines = [f"A model that fails at the stage '{fault.stage}', with {versions}:", ""]

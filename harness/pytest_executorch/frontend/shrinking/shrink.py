@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from numbers import Real
 from pathlib import Path
 from typing import cast
@@ -9,6 +10,7 @@ from typing import cast
 from ...cache import Cache, digest
 from ...device.station import Station
 from ...errors import CannotRun, ConfigError
+from ...fault import Kind
 from ...progress import announce
 from ...report.stored.bundle import write_bundle
 from ...text import listed
@@ -22,9 +24,10 @@ from ..options import parse_options, repeatable
 from ..pieces.literals import Unwritable
 from ..pieces.piece import Piece
 from . import search
+from .as_test import piece_as_test
 from .capture import capture
 from .reproducer import Reproducer
-from .script import flow_name, gaps_of, script
+from .script import flow_name, gaps_of, header, needs_a_device, script
 from .trials import Stopped, Trials, judge
 
 # The rest is for the values, without which the best so far would hold the user's weights.
@@ -68,11 +71,15 @@ def shrink(
         source = script(piece, verdict, station.target, notes)
     except Unwritable as error:
         raise ConfigError(f"the model's graph holds a {error}, which no file can hold") from None
-    is_on_device = fault.stage in ("device", "firmware", "build") and verdict.case is not None
+    test = None
+    with suppress(Unwritable):
+        test = piece_as_test(piece, header(fault, verdict, notes))
+    is_on_device = needs_a_device(fault) and verdict.case is not None
     return Reproducer(
         stage=fault.stage,
         operators=[step.operator for step in piece.operators],
         source=source,
+        test=test,
         bundle=_bundle(verdict, source, station.cache) if is_on_device else None,
         notes=notes,
         has_captured_values=any(_captured(piece)),
@@ -99,7 +106,9 @@ def _search(trials: Trials, started: float, budget: float) -> Stopped | None:
         if ending is None:
             search.fewer_options(trials)
         search.random_values(trials)
-        search.smaller_shapes(trials)
+        # On a few numbers the real kernel might be right by chance, and no trial would tell.
+        if trials.fault.kind is not Kind.BROKEN_RULE or trials.fault.facts["stops_the_run"]:
+            search.smaller_shapes(trials)
     except Stopped as stopped:
         ending = ending or stopped
     return ending

@@ -10,7 +10,7 @@ import yaml
 from ...config.document import read_document
 from ...config.schema import Section, validate
 from ...errors import ConfigError, fault_of, harmless
-from ...fault import Kind
+from ...fault import Fault, Kind
 from ...files import ALREADY_CHECKED, write_atomically
 
 PASSES = "passes"  # The stage of a test that passes although it is strictly expected to fail.
@@ -32,7 +32,10 @@ class KnownFailure(Section):
 
     @classmethod
     def of(cls, error: BaseException) -> "KnownFailure":
-        if (fault := fault_of(error)) is None:
+        fault = fault_of(error)
+        if fault and fault.kind is Kind.BROKEN_RULE and (foretold := cls.by_rule(fault)):
+            return foretold
+        if fault is None:
             kind = ConfigError if isinstance(error, ConfigError) else type(error)
             stage, cause = OTHER, f"{kind.__name__}: " + str(error).strip().partition("\n")[0]
         else:
@@ -40,6 +43,13 @@ class KnownFailure(Section):
             joint = " " if is_silent or fault.stage in ("audit", "build") else ": "  # As in a list.
             stage, cause = fault.stage, joint.join(filter(None, (fault.summary, fault.cause)))
         return cls(stage=stage, cause=harmless(" ".join(cause.split()))[:_MAX_CAUSE])
+
+    @classmethod
+    def by_rule(cls, fault: Fault) -> "KnownFailure | None":
+        """It is the same whether the rule foretold the fault, or the real kernel showed it."""
+        if not fault.rule:
+            return None
+        return cls(stage="audit", cause=f"{fault.facts['ruled']} breaks the rule {fault.rule}")
 
     @classmethod
     def marked(cls, reason: str) -> "KnownFailure":

@@ -6,11 +6,13 @@ from dataclasses import replace
 from ...device.device import Device, LoadedProgram
 from ...errors import BuildError, CannotRun, FirmwareError, HarnessError
 from ...pte.releases import has_inline_constants
+from ...rules.kernels.call import Chip
 from ...text import counted
 from ..case import Case
 from ..compare import compare_samples
 from ..verdict import DeviceRun, Verdict
 from .custom_kernels import link_obstacle, with_custom_kernels
+from .kernel_rules import found_inside, judge_doubted
 from .mismatch import judge_device
 from .quantization import judge_by_sqnr_alone
 from .unwritten import judge_unwritten, with_unwritten_marked
@@ -21,16 +23,18 @@ _TOO_OLD = (
 )
 
 
-def judge_on_devices(case: Case, verdict: Verdict, devices: Sequence[Device]) -> Verdict:
+def judge_on_devices(
+    case: Case, verdict: Verdict, devices: Sequence[Device], chip: Chip | None
+) -> Verdict:
     first, *others = devices
     verdict = with_custom_kernels(case, verdict, first)
     if obstacle := link_obstacle(verdict.custom, first.info):
         return _not_on_target(case, verdict, others, obstacle)
-    verdict = _run(case, verdict, first)
+    verdict = _run(case, verdict, first, chip)
     if verdict.passed and others and has_inline_constants(case.program.pte):
         return verdict.warning(_TOO_OLD)
     for device in others:
-        verdict = _run(case, verdict, device) if verdict.passed else verdict
+        verdict = _run(case, verdict, device, chip) if verdict.passed else verdict
     return verdict
 
 
@@ -51,7 +55,7 @@ def _not_on_target(
     return replace(verdict, error=CannotRun(f"not run on the target, since {obstacle}. {outcome}"))
 
 
-def _run(case: Case, verdict: Verdict, device: Device) -> Verdict:
+def _run(case: Case, verdict: Verdict, device: Device, chip: Chip | None = None) -> Verdict:
     run, loaded = DeviceRun(device.info), None
     passed = None
     if verdict.runs:
@@ -64,6 +68,10 @@ def _run(case: Case, verdict: Verdict, device: Device) -> Verdict:
             if case.references.expected is None and case.references.floats:
                 verdict = judge_by_sqnr_alone(case, verdict, run)
             verdict = judge_unwritten(case, verdict, run)
+            if chip:
+                verdict = judge_doubted(case, verdict, run, chip, loaded)
+            if chip and not verdict.runs:
+                run = replace(run, findings=found_inside(case, chip, loaded))
     except HarnessError as error:
         run = replace(run, job=loaded.last_result if loaded else None)
         if isinstance(error, BuildError | FirmwareError):

@@ -79,10 +79,11 @@ static void convolve(const hil_call *call, convolution_kind kind, image_layout l
   const pair zeros = {0, 0};
   window win = {.kernel = {weight.sizes[2], weight.sizes[3]},
                 .stride = arg_pair(call, 3, zeros),
-                .padding = arg_pair(call, 4, zeros),
                 .dilation = arg_pair(call, kind == TRANSPOSED ? 6 : 5, zeros),
                 .output_padding = kind == TRANSPOSED ? arg_pair(call, 5, zeros) : zeros,
                 .transposed = kind == TRANSPOSED};
+  if (kind == TRANSPOSED) win.padding = arg_pair(call, 4, zeros);
+  if (kind != TRANSPOSED) arg_sides(call, 4, &win);
   int rest = kind == PLAIN ? 6 : 7, offset = arg_offset(call, rest);
   const int32_t *bias = arg_given(call, 2) ? arg_int32s(call, 2, channels) : NULL;
   const int32_t *multipliers = arg_int32s(call, rest + 2, channels);

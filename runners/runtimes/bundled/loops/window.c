@@ -1,13 +1,13 @@
 #include "window.h"
 
 typedef struct {
-  int kernel, stride, padding, dilation, output_padding;
+  int kernel, stride, padding, dilation, output_padding, end_padding;
 } axis;
 
 #define AXIS(win, side)                                                                            \
   (axis) {                                                                                         \
     win->kernel.side, win->stride.side, win->padding.side, win->dilation.side,                     \
-        win->output_padding.side                                                                   \
+        win->output_padding.side, win->end_padding.side                                            \
   }
 
 pair arg_pair(const hil_call *call, int index, pair fallback) {
@@ -16,6 +16,18 @@ pair arg_pair(const hil_call *call, int index, pair fallback) {
   if (list.count > 1) require_count(&list, 2);
   return (pair){arg_int_in(&list, 0, 0, MAX_ELEMENTS),
                 arg_int_in(&list, (int)list.count - 1, 0, MAX_ELEMENTS)};
+}
+
+void arg_sides(const hil_call *call, int index, window *win) {
+  hil_call list = arg_list(call, index);
+  if (list.count != 4) {
+    win->padding = arg_pair(call, index, (pair){0, 0});
+    return;
+  }
+  int sides[4];
+  for (int i = 0; i < 4; i++) sides[i] = arg_int_in(&list, i, 0, MAX_ELEMENTS);
+  win->padding = (pair){sides[0], sides[1]};
+  win->end_padding = (pair){sides[2] - sides[0], sides[3] - sides[1]};
 }
 
 window arg_pool(const hil_call *call) {
@@ -30,7 +42,8 @@ window arg_pool(const hil_call *call) {
 
 static int output_size(const window *win, axis a, int input) {
   HIL_REQUIRE(a.kernel && a.stride && a.dilation, "a kernel size, stride or dilation is 0");
-  int64_t span = (int64_t)a.dilation * (a.kernel - 1) + 1, padding = 2 * (int64_t)a.padding;
+  int64_t span = (int64_t)a.dilation * (a.kernel - 1) + 1;
+  int64_t padding = 2 * (int64_t)a.padding + a.end_padding;
   // With this, no position in window_patch() overflows.
   checked_size((int64_t)input * (win->transposed ? a.stride : 1) + a.stride + span + padding +
                a.output_padding);

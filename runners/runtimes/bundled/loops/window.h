@@ -9,11 +9,14 @@ typedef struct {
 
 typedef struct {
   pair kernel, stride, padding, dilation, output_padding;
+  pair end_padding; // What the bottom and the right have beyond `padding`. It may be negative.
   bool transposed, ceil_mode;
 } window;
 
 // A list of two ints, or of one for both. An empty one gives `fallback`.
 pair arg_pair(const hil_call *call, int index, pair fallback);
+// A padding that may also be a list of four: top, left, bottom and right.
+void arg_sides(const hil_call *call, int index, window *win);
 // A pool's kernel size, stride and padding, which are its arguments 1 to 3.
 window arg_pool(const hil_call *call);
 

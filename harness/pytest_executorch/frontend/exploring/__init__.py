@@ -1,0 +1,1 @@
+"""Checks generated networks on every core, for `et-hil explore`."""

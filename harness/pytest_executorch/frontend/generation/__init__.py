@@ -1,0 +1,1 @@
+"""Small networks from a seed, as people write them."""
