@@ -10,7 +10,7 @@ SIDE_BY_SIDE = cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
 # Without bytecode, each of the many processes that the tests start takes seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run quick test lint style setup system-packages pretrained benchmark
+.PHONY: run quick test lint style setup system-packages pretrained benchmark pages
 .PHONY: _types _quick _tests _sample _bytecode
 
 run: setup
@@ -52,6 +52,9 @@ _bytecode:
 pretrained: setup
 	$(BIN)/pip install -q -c constraints.txt -e '.[pretrained]'
 	$(BIN)/pytest models/test_pretrained.py --target=corstone-300 -rs
+
+pages: setup
+	$(BIN)/python -m pytest_executorch.rules.kernels.page > docs/reference/kernel-rules.md
 
 benchmark: setup
 	$(BIN)/python -m benchmarks.runner_latency

@@ -14,7 +14,7 @@ from tests.firmware.kernels.cases import RECIPES
 from tests.firmware.kernels.cases.draw import Draw
 from tests.firmware.kernels.effort import EFFORT
 
-from .calls import CHANNELS_LAST, TARGETS, Laid, OneCall, Scratch, codes, convolution
+from .calls import CHANNELS_LAST, TARGETS, Laid, OneCall, Scratch, codes, convolution, floats
 
 CALLS = 40 * EFFORT
 
@@ -105,6 +105,22 @@ def transposed(draw, core):
     )
 
 
+def portable(draw, core):
+    """Mostly those of which the host has another version, so that no cross-check can tell."""
+    shape, order = draw.ints(4, 1, 4), draw.pick(CHANNELS_LAST, CHANNELS_LAST, (0, 1, 2, 3))
+    x, other = floats(*shape, order=order), floats(*draw.narrowed(shape), seed=1)
+    other = Laid(other.tensor, order if other.tensor.dim() == 4 else other.order)
+    name, *rest = draw.pick(
+        *(("add.out", other), ("sub.out", other), ("mul.out", other), ("div.out", other)),
+        *(("exp.out",), ("gelu.out",), ("elu.out",), ("mul.Scalar_out", 2.0)),
+        *((f"{name}.out", draw.int(0, 3), False) for name in ("_softmax", "_log_softmax")),
+        ("sum.IntList_out", [draw.int(0, 3)], True, None),
+        ("native_layer_norm.out", shape[-1:], None, None, 1e-5),
+    )
+    defaults = {"add.out": [1], "sub.out": [1], "gelu.out": ["none"], "elu.out": [1, 1, 1]}
+    return OneCall(f"aten::{name}", [x, *rest, *defaults.get(name, ())], order)
+
+
 def with_tight_scratch(drawn):
     """Exactly what the kernel is thought to use, or a few bytes less."""
 
@@ -129,6 +145,7 @@ FAMILIES = {
         )
     },
     "extreme_broadcast": extreme,
+    "portable": portable,
     **{one.__name__: one for one in (one_row, plain, depthwise, transposed)},
     **{
         f"{one.__name__}_scratch": with_tight_scratch(one)
@@ -144,7 +161,7 @@ def valid_calls(family, core):
             call = FAMILIES[family](draw, core)
             # Among a few values, a wrong order can come out right by chance.
             is_varied = all(len(one.unique()) > 5 for one in call.expected())
-            if is_varied and not changed_operators(call.program()):
+            if is_varied and not changed_operators(call.program().method()):
                 yield call
         except (RuntimeError, IndexError, ValueError, ZeroDivisionError):
             continue
@@ -163,6 +180,8 @@ def describe(call):
 @pytest.mark.parametrize("core", TARGETS)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_rules_fire_where_the_kernel_goes_wrong(real, family, core):
+    if family == "portable" and core != "Helium":
+        pytest.skip("the portable kernels are the same on every core")
     harness, differences = real(core), []
     for _, call in zip(range(CALLS), valid_calls(family, core), strict=False):
         rules, outcome = call.broken_rules(core), call.outcome(harness)

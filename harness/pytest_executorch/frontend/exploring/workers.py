@@ -3,13 +3,14 @@
 import multiprocessing
 import os
 import signal
-import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import islice
+from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING, TypeVar
 
 from ...config.settings import Settings
@@ -21,9 +22,10 @@ if TYPE_CHECKING:
     from .jobs import Explorer
 
 _PATIENCE_SECONDS = 900  # For the next result of any worker.
+_GRACE_SECONDS = 10
 
 Answer = TypeVar("Answer")
-_explorer: "Explorer"  # In a worker.
+_worker: "_Worker"  # In each worker's process.
 
 
 class Workers:
@@ -60,27 +62,64 @@ class Workers:
 
 @contextmanager
 def started(target: Target, settings: Settings, seed: int, count: int) -> Iterator[Workers]:
-    """Leaving the block kills them, and removes their temporary files."""
+    """Leaving the block interrupts them, and kills any that does not end."""
     others = set(multiprocessing.active_children())
-    with tempfile.TemporaryDirectory(prefix="hil-", ignore_cleanup_errors=True) as folder:
-        context = multiprocessing.get_context("spawn")
-        pool = ProcessPoolExecutor(count, context, _prepare, (target, settings, seed, folder))
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(count, context, _prepare, (target, settings, seed))
+    try:
+        yield Workers(pool, count)
+    finally:
+        workers = set(multiprocessing.active_children()) - others
+        executioner = threading.Timer(_GRACE_SECONDS, _kill, [workers])
+        executioner.start()
+        for worker in workers:
+            worker.terminate()
         try:
-            yield Workers(pool, count)
-        finally:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.kill()
             pool.shutdown(cancel_futures=True)
+        finally:
+            executioner.cancel()
 
 
-def _prepare(target: Target, settings: Settings, seed: int, folder: str) -> None:
-    global _explorer
-    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches them too, and the parent acts.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    tempfile.tempdir = folder
-    from .jobs import Explorer
+def _kill(workers: Iterable[BaseProcess]) -> None:
+    for worker in workers:
+        worker.kill()
 
-    _explorer = Explorer(target, settings, seed)
+
+class _Worker:
+    """A worker's own side. It abandons a job by unwinding it, so that nothing is left behind."""
+
+    def __init__(self, target: Target, settings: Settings, seed: int) -> None:
+        self._is_busy = self._is_dismissed = False
+        signal.signal(signal.SIGINT, lambda *_: None)  # The parent gets it too, and acts.
+        signal.signal(signal.SIGTERM, self._dismiss)
+        threading.Thread(target=_end_with_parent, daemon=True).start()
+        self._given = target, settings, seed
+
+    @cached_property
+    def _explorer(self) -> "Explorer":
+        from .jobs import Explorer
+
+        return Explorer(*self._given)
+
+    @contextmanager
+    def busy(self) -> Iterator["Explorer"]:
+        self._is_busy = True
+        try:
+            if self._is_dismissed:
+                raise KeyboardInterrupt
+            yield self._explorer
+        finally:
+            self._is_busy = False
+
+    def _dismiss(self, *_: object) -> None:
+        self._is_dismissed = True
+        if self._is_busy:
+            raise KeyboardInterrupt
+
+
+def _prepare(target: Target, settings: Settings, seed: int) -> None:
+    global _worker
+    _worker = _Worker(target, settings, seed)
 
 
 def _end_with_parent() -> None:
@@ -90,8 +129,10 @@ def _end_with_parent() -> None:
 
 
 def _check(number: int, compares: bool) -> NetworkOutcome:
-    return _explorer.check(number, compares)
+    with _worker.busy() as explorer:
+        return explorer.check(number, compares)
 
 
 def _shrink(number: int, budget: float) -> str | None:
-    return _explorer.shrink(number, budget)
+    with _worker.busy() as explorer:
+        return explorer.shrink(number, budget)

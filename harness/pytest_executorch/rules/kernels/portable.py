@@ -92,16 +92,11 @@ def _padded(call: KernelCall) -> str | None:
 
 def _broadcast(call: KernelCall) -> str | None:
     result = call.output
-    if orders.is_exactly_plain(result) or _mixed(call):
+    if orders.is_plain(result) or _mixed(call):
         return None
-    for spec in (one for one in call.tensors if one.shape != result.shape):
-        if len(spec.shape) != len(result.shape):
-            raise Malformed
-        if not all(
-            orders.steps_rightly(one, dim) for dim in orders.layout(spec) for one in (spec, result)
-        ):
-            return f"It broadcasts {list(spec.shape)} to a channels-last {list(result.shape)}."
-    return None
+    smaller = [list(one.shape) for one in call.tensors if one.shape != result.shape]
+    words = f"to a channels-last {list(result.shape)}"
+    return f"It broadcasts {smaller[0]} {words}." if smaller else None
 
 
 def _scrambled(call: KernelCall) -> str | None:

@@ -63,9 +63,14 @@ def _overflows(call: KernelCall) -> str | None:
 
 def _under_its_bound(call: KernelCall) -> str | None:
     result, bound = call.array(-1), call.output.shape
-    if result is None or result.shape == bound:
-        return None
-    return f"Its result should have the shape {list(result.shape)}, and keeps {list(bound)}."
+    if result is not None and result.shape != bound:
+        return f"Its result should have the shape {list(result.shape)}, and keeps {list(bound)}."
+    # The real kernel shows no other shape, so its input's has to tell.
+    handed_on = slice(1 if "2d" in call.operator else -1)
+    given = call.array(0)
+    if given is not None and given.shape[handed_on] != call.input.shape[handed_on]:
+        return f"It is given the shape {list(given.shape)}, and its result keeps {list(bound)}."
+    return None
 
 
 RULES = (

@@ -119,13 +119,12 @@ def _explaining(case: Case, verdict: Verdict, chip: Chip) -> Verdict:
 
 
 def _cause(fault: Fault, findings: list[Finding]) -> Finding | None:
-    """The one at the blamed instruction. A stray write may show later, or be blamed on none."""
-    site = fault.site
-    own = [one for one in findings if site.method in (None, one.call.method.name)]
-    blamed = (one for one in own if one.call.index == site.instruction)
-    earlier = (
-        one
-        for one in own
-        if one.rule.strays and (site.instruction is None or one.call.index < site.instruction)
-    )
+    """The one at the blamed instruction. A stray write may show later, and any where none is."""
+    at, method = fault.site.instruction, fault.site.method
+    own = [one for one in findings if method in (None, one.call.method.name)]
+    if at is None:
+        is_of_outputs = fault.kind is Kind.NO_CULPRIT
+        return next((one for one in own if one.rule.strays or is_of_outputs), None)
+    blamed = (one for one in own if one.call.index == at)
+    earlier = (one for one in own if one.rule.strays and one.call.index < at)
     return next(blamed, None) or next(earlier, None)
