@@ -11,7 +11,7 @@ from pytest_executorch.fault import Fault, Kind, Site
 from pytest_executorch.frontend.exploring.outcome import NetworkOutcome
 from pytest_executorch.frontend.exploring.survey import Survey
 
-FAILS_AT_ONCE = "--seed=SEED"  # Its first network breaks a rule, and its second passes.
+FAILS_AT_ONCE = "--seed=2"  # Its first network breaks a rule, and its second passes.
 
 
 def fault(operator, rule):
@@ -55,7 +55,7 @@ def test_a_failure_leaves_a_shrunk_test_that_fails_alike(et_hil, tmp_path, pytes
     assert "class Model" in written.read_text()
     run = pytester.runpytest(written, "--target=corstone-300", f"--hil-cache={cache_dir}")
     run.assert_outcomes(failed=1)
-    run.stdout.fnmatch_lines(["*breaks the rule RULE*"])
+    run.stdout.fnmatch_lines(["*breaks the rule portable-broadcast*"])
 
 
 def test_ctrl_c_keeps_what_was_found_and_leaves_no_process(tmp_path, cache_dir):

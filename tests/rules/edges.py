@@ -200,6 +200,7 @@ EDGES = [
     Edge("portable-contiguous", *both("reflection_pad2d.out", [1, 1, 1, 1])),
     Edge("portable-along", cat(1), cat(0)),
     Edge("portable-broadcast", product((1, 1, 1, 1), LAST), product(IMAGE, LAST)),
+    Edge("portable-softmax", *both("_log_softmax.out", 1, False)),
     Edge("portable-order", *both("flip.out", [3])),
     Edge("portable-pad", *both("constant_pad_nd.out", [1, 1], 0)),
 ]

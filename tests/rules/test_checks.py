@@ -164,3 +164,10 @@ def test_an_unknown_release_gets_the_nearest_rules(monkeypatch, version, release
     monkeypatch.setattr("pytest_executorch.releases.installed", lambda name: version)
     assert release_in_use() is release
     assert (describe_release() == f"ExecuTorch {release}") == is_known
+
+
+def test_a_reshape_of_a_channels_last_tensor_gets_its_way_out(corstone):
+    fc, x = nn.Linear(20, 4), last(1, 3, 4, 5)
+    error = failure(corstone, Apply(lambda fc, x: fc(x.flatten(2)), fc), x)
+    assert "call `.contiguous()` before the reshape" in str(error)
+    corstone.check(Apply(lambda fc, x: fc(x.contiguous().flatten(2)), fc), (x,))

@@ -34,7 +34,11 @@ def from_recipe(name):
             arguments[2:6] = [*((None, sums) if core == "Helium" else (sums, None)), 0, 0]
         if name in ("quantized_avg_pool2d", "quantized_batch_matmul"):
             arguments[-1] = Scratch(draw.pick(0, 2, 256, 256, 256))
+        if name == "transpose" and arguments[1] == sorted(arguments[1]):
+            raise ValueError("a permutation that changes nothing has an edge of its own")
         if name == "pad":
+            for amounts in arguments[1:3]:  # A lower rank has no first dimensions to pad.
+                amounts[: 4 - arguments[0].dim()] = [0] * (4 - arguments[0].dim())
             arguments[0] = Laid(
                 arguments[0],
                 CHANNELS_LAST
@@ -98,7 +102,10 @@ def depthwise(draw, core):
 def transposed(draw, core):
     stride = draw.ints(2, 1, 3)
     return convolution(
-        *((draw.pick(1, 1, 2), draw.pick(2, 5, 18), *draw.ints(2, 1, 5)), draw.int(1, 5)),
+        *(
+            (draw.pick(1, 1, 2), draw.pick(2, 5, 18), draw.int(2, 5), draw.int(1, 5)),
+            draw.int(1, 5),
+        ),
         *(draw.ints(2, 1, 4), stride, draw.ints(2, 0, 2)),
         kind="transpose_conv2d",
         output_padding=draw.pick((0, 0), (0, 0), [draw.int(0, step - 1) for step in stride]),
@@ -114,6 +121,9 @@ def portable(draw, core):
         *(("add.out", other), ("sub.out", other), ("mul.out", other), ("div.out", other)),
         *(("exp.out",), ("gelu.out",), ("elu.out",), ("mul.Scalar_out", 2.0)),
         *((f"{name}.out", draw.int(0, 3), False) for name in ("_softmax", "_log_softmax")),
+        ("cumsum.out", draw.int(0, 3), None),
+        *(("slice_copy.Tensor_out", draw.int(0, 3), 1, 3, 1), ("amax.out", [draw.int(0, 3)], True)),
+        ("upsample_nearest2d.vec_out", [2 * shape[2], 2 * shape[3]], None),
         ("sum.IntList_out", [draw.int(0, 3)], True, None),
         ("native_layer_norm.out", shape[-1:], None, None, 1e-5),
     )
@@ -183,7 +193,8 @@ def test_rules_fire_where_the_kernel_goes_wrong(real, family, core):
     if family == "portable" and core != "Helium":
         pytest.skip("the portable kernels are the same on every core")
     harness, differences = real(core), []
-    for _, call in zip(range(CALLS), valid_calls(family, core), strict=False):
+    count = CALLS * (5 if family == "portable" else 1)
+    for _, call in zip(range(count), valid_calls(family, core), strict=False):
         rules, outcome = call.broken_rules(core), call.outcome(harness)
         if bool(rules) != (outcome != "right"):
             differences.append(f"{outcome}, {[rule.name for rule in rules]}: {describe(call)}")

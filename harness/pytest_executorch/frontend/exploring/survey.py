@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from ...fault import Fault, FaultKey
+from ...fault import Fault, FaultKey, Kind
 from .outcome import NetworkOutcome
 
 
@@ -16,7 +16,9 @@ class FaultGroup:
     @property
     def label(self) -> str:
         fault = self.fault
-        what = fault.rule or f"{fault.stage} {fault.kind}".replace("_", " ")
+        shown = "" if fault.kind is Kind.BROKEN_RULE else f"{fault.stage} {fault.kind}"
+        known = (fault.rule, shown.replace("_", " "), fault.facts.get("pass"))
+        what = ", ".join(filter(None, known))
         return f"{what} at {', '.join(fault.operators)}" if fault.operators else what
 
     @property

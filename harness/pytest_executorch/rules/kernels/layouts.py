@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+
 from ...pte.method import TensorSpec
 from . import orders
 from .call import KernelCall, Malformed
@@ -19,6 +21,7 @@ _TO_ONE_LAYOUT = (
     "Give the operator's inputs one layout: call `.contiguous()` on each, or "
     "`.contiguous(memory_format=torch.channels_last)` on each."
 )
+_MOST_FOLLOWED = 1 << 22  # Elements.
 _CONVERSIONS = "quantize_per_tensor", "dequantize_per_tensor"
 _SECOND_INPUTS = {"quantized_add": 4, "quantized_mul": 2, "quantized_div": 2}
 _SECOND_INPUTS |= {"maximum": 1, "minimum": 1}
@@ -107,11 +110,19 @@ def _transpose(call: KernelCall) -> str | None:
         raise Malformed
     if len(permutation) != len(call.input.shape):
         raise Malformed
-    moved = orders.layout(call.input, permutation)
-    wanted = [permutation[dim] for dim in orders.layout(call.output)]
-    if moved == sorted(moved) and wanted == orders.layout(call.input):
-        return None  # It only copies, and the result is meant to lie as the input does.
-    return _unless_plain([call.input], call.output)
+    found = _unless_plain([call.input], call.output)
+    return None if not found or _lands_rightly(call.input, permutation, call.output) else found
+
+
+def _lands_rightly(given: TensorSpec, permutation: list[int], made: TensorSpec) -> bool:
+    """Taking both to be contiguous, the kernel may still move each element to its place."""
+    if (count := math.prod(given.shape)) > _MOST_FOLLOWED:
+        return False
+    places = np.arange(count)
+    stored = places.reshape([given.shape[dim] for dim in given.dim_order])
+    wanted = stored.transpose(np.argsort(given.dim_order)).transpose(permutation)
+    moved = places.reshape(given.shape).transpose(permutation)
+    return np.array_equal(moved.ravel(), wanted.transpose(made.dim_order).ravel())
 
 
 def _softmax(call: KernelCall) -> str | None:

@@ -1,5 +1,6 @@
 """Rules about the layouts that ExecuTorch's portable kernels take."""
 
+import math
 from collections.abc import Sequence
 
 from ...pte.method import TensorSpec
@@ -32,7 +33,7 @@ _ONLY_CONTIGUOUS = aten(
 )
 # Where the dimension stands among the arguments of those that walk along one.
 _ALONG = {"cat": 1, "slice_copy": 1, "narrow_copy": 1, "split_copy": 2, "split_with_sizes_copy": 2}
-_ALONG |= {"glu": 1, "slice_scatter": 2}
+_ALONG |= {"cumsum": 1, "glu": 1, "slice_scatter": 2}
 _BROADCASTING = aten(
     "add atan2 bitwise_and bitwise_or bitwise_xor clamp copy div eq floor_divide fmod ge gt le "
     "logical_and logical_or logical_xor lt masked_fill maximum minimum mul ne pow remainder sub "
@@ -81,6 +82,17 @@ def _along(call: KernelCall) -> str | None:
     if is_copy and tensors[0].shape == tensors[1].shape and orders.agree(tensors):
         return None
     return None if orders.is_walked_rightly(tensors, dim) else _describe(call, tensors)
+
+
+def _softmax(call: KernelCall) -> str | None:
+    """It counts the rows by the shape, and steps through them by the dim order."""
+    spec = call.input
+    if orders.is_exactly_plain(spec) or _mixed(call):
+        return None
+    dim = call.integer(1) % len(spec.shape)
+    outer = spec.dim_order[: spec.dim_order.index(dim)]
+    is_right = math.prod(spec.shape[:dim]) == math.prod(spec.shape[one] for one in outer)
+    return None if is_right else f"It is along dimension {dim} of a channels-last tensor."
 
 
 def _padded(call: KernelCall) -> str | None:
@@ -141,6 +153,16 @@ RULES = (
         "From 1.6, `cat` refuses instead.",
         way_out="Call `.contiguous()` on the operator's inputs.",
         test=_along,
+        is_about_layout=True,
+    ),
+    Rule(
+        "portable-softmax",
+        aten("_softmax _log_softmax"),
+        Effect.MISCOMPUTES,
+        when="The input is channels-last, and it is along another dimension than the batch. Along "
+        "the height or the width, it also writes out of bounds.",
+        way_out=TO_CONTIGUOUS,
+        test=_softmax,
         is_about_layout=True,
     ),
     Rule(

@@ -14,6 +14,7 @@ from ...protocol.results import UNDEFINED_RESULTS
 from ...pte.explain import site_of
 from ...pte.method import Instruction, Method, TensorSpec, is_primitive
 from ...pte.values import HostValue, Samples, type_of
+from ...rules.kernels.orders import is_plain
 from ..case import Case
 from ..compare import are_same, is_same
 from ..lockstep import Inspection, Lockstep
@@ -45,7 +46,9 @@ def inspect_instructions(
                 lockstep.blame(Kind.UNREPEATABLE, Site(sample=trace.sample), lead=lead)
             if follow and not lockstep.fault and (fault := follow(trace)):
                 fault = replace(fault, kind=Kind.WRONG_SERIALIZATION)
-                lockstep.fault = fault.with_hints(state_hint(case.method))
+                lockstep.fault = fault.with_hints(
+                    _view_hint(case.method, fault.site.instruction) or state_hint(case.method)
+                )
             if lockstep.fault:
                 break
     return lockstep.inspection
@@ -59,6 +62,17 @@ def state_hint(method: Method) -> str | None:
         f"Hint: the .pte stores no initial value for a mutable buffer ({', '.join(unset)}), so it "
         "starts as zeros. Pass backend_config=ExecutorchBackendConfig("
         "passes=[InitializedMutableBufferPass(['its name'])])."
+    )
+
+
+def _view_hint(method: Method, index: int | None) -> str | None:
+    operands = method.operands(method.instructions[index]) if index is not None else ()
+    sources = (method.values[method.views[one]] for one in operands if one in method.views)
+    if all(is_plain(source) for source in sources if isinstance(source, TensorSpec)):
+        return None
+    return (
+        "Its input is a reshape of a channels-last tensor, as from `flatten(2)`, and ExecuTorch "
+        "takes the bytes as they lie. Way out: call `.contiguous()` before the reshape."
     )
 
 
