@@ -93,7 +93,11 @@ FAULTS = [
         "stateful_accumulator",
         fails_at("device", reason="the buffer's initial value is not stored"),
     ),
-    row("dynamic_batch", dynamic_shapes=batch_of_1_to_8),
+    row(
+        "dynamic_batch",
+        fails_at("audit", targets=CORTEX_M, reason="the int8 kernels never resize a result"),
+        dynamic_shapes=batch_of_1_to_8,
+    ),
     portable("dynamic_batch", dynamic_shapes=batch_of_1_to_8),
     ethos_u(
         "dynamic_batch",

@@ -103,7 +103,7 @@ EXPLICIT_LAYOUT = {
     "explicit_conv_strided": explicit_conv(Conv(4, 3, (2, 3), (2, 1), 1), normal(2, 4, 6, 5)),
     "explicit_conv_grouped": explicit_conv(Conv(6, 9, 2, dilation=2, groups=3), normal(1, 6, 6, 7)),
     "explicit_conv1d": explicit_conv(Conv1d(3, 5, 3), normal(1, 3, 17)),
-    "explicit_conv1d_strided": explicit_conv(Conv1d(4, 6, 5, 2, 2), normal(1, 4, 19)),
+    "explicit_conv1d_strided": explicit_conv(Conv1d(4, 6, 5, 2, 1), normal(1, 4, 19)),
     "explicit_conv1d_dilated": explicit_conv(Conv1d(2, 4, 3, dilation=4), normal(1, 2, 21)),
     "explicit_depthwise": explicit_depthwise(Conv(5, 5, 3, 2, 1, groups=5), normal(1, 5, 7, 8)),
     "explicit_depthwise1d": explicit_depthwise(Conv1d(6, 6, 5, groups=6), normal(1, 6, 13)),

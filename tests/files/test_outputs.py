@@ -26,7 +26,7 @@ from tests.report.samples import entry, report
 pytestmark = pytest.mark.quick
 
 MINE = "my notes"
-REPRODUCER = Reproducer("lower", [], "", None, [], False, True, 1)
+REPRODUCER = Reproducer("lower", [], "", None, None, [], False, True, 1)
 
 
 def names_in(folder):

@@ -10,7 +10,7 @@ ADD = KnownFailure(stage="device", cause="3 differ: aten::add.out")
 UNMET = KnownFailure.marked("expected to fail at stage 'device'")
 
 PASSED, SKIPPED = {"outcome": "passed"}, {"outcome": "skipped"}
-FAILED = {"outcome": "failed", "stage": "device", "failure": CAT}
+FAILED = {"outcome": "failed", "stages": ["device"], "failure": CAT}
 MARKED = {"expected": ExpectedFailure("device", "")}
 UNREACHED = {"unreached": ("device",)}
 UNTOUCHED = "the file keeps what it has"
@@ -32,7 +32,7 @@ UNTOUCHED = "the file keeps what it has"
         (FAILED | MARKED | {"is_call": False, "listed": CAT}, None, UNTOUCHED),
         # The marker.
         (FAILED | MARKED, "xfailed", None),
-        (FAILED | MARKED | {"stage": "lower"}, None, CAT),
+        (FAILED | MARKED | {"stages": ["lower"]}, None, CAT),
         (PASSED | MARKED, "failed", UNMET),
         ({"outcome": "xpassed"} | MARKED, "failed", UNMET),
         (PASSED | MARKED | UNREACHED, None, None),

@@ -27,6 +27,7 @@ def words(message):
 def test_a_failure_keeps_its_words_and_its_known_cause(name, tmp_path, cache_dir):
     with pytest.raises((CheckFailed, HarnessError)) as caught:
         provoke(name, tmp_path, cache_dir)
-    assert words(str(caught.value)) == words(MESSAGES[name])
+    released = words(MESSAGES[name])
+    assert words(str(caught.value))[: len(released)] == released  # Advice may follow.
     listed = load_known_failures(RELEASED / "known-failures.yaml")[name]
     assert KnownFailure.of(caught.value).is_like(listed)

@@ -9,6 +9,7 @@
 PREFIXED(arg_bool) PREFIXED(arg_dim) PREFIXED(arg_dims) PREFIXED(arg_equals) PREFIXED(arg_given)
 PREFIXED(arg_int) PREFIXED(arg_int_in) PREFIXED(arg_list) PREFIXED(arg_operand) PREFIXED(arg_output)
 PREFIXED(arg_output_stage) PREFIXED(arg_pair) PREFIXED(arg_permuted) PREFIXED(arg_pool)
+PREFIXED(arg_sides)
 PREFIXED(arg_raw_tensor) PREFIXED(arg_real) PREFIXED(arg_reduced) PREFIXED(arg_reshape)
 PREFIXED(arg_result) PREFIXED(arg_result_like) PREFIXED(arg_shape) PREFIXED(arg_tensor)
 PREFIXED(arg_typed) PREFIXED(arg_value) PREFIXED(arg_vector) PREFIXED(broadcast_shape)

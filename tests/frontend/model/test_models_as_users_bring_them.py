@@ -89,15 +89,15 @@ def test_keywords_in_any_order(corstone, flow):
         corstone.run(result.program, Inputs(x, plus=a, minus=b))
 
 
-def test_an_exported_program_and_its_file_keep_dynamic_sizes(corstone, tmp_path):
+def test_an_exported_program_and_its_file_keep_dynamic_sizes(host, tmp_path):
     model, inputs = CASES["dynamic_batch"]()
     batch = torch.export.Dim("batch", min=1, max=8)
     exported = torch.export.export(model, inputs, dynamic_shapes=({0: batch},))
     torch.export.save(exported, tmp_path / "model.pt2")
     one_row = (inputs[0][:1],)
-    assert corstone.check(exported, one_row, calibration=[inputs]).outputs.shape == (1, 4)
-    program = corstone.check(tmp_path / "model.pt2", inputs).program
-    assert corstone.run(program, (randn(8, 6),)).outputs.shape == (8, 4)
+    assert host.check(exported, one_row, calibration=[inputs]).outputs.shape == (1, 4)
+    program = host.check(tmp_path / "model.pt2", inputs).program
+    assert host.run(program, (randn(8, 6),)).outputs.shape == (8, 4)
 
 
 @pytest.mark.parametrize("is_exported", [False, True])

@@ -6,6 +6,7 @@ import pytest
 from torch import nn
 
 from benchmarks.planted.subject import KINDS, Subject
+from models.building import Formula
 from pytest_executorch import CannotRun, CheckFailed, EthosUFlow
 from tests.end_to_end.shipping import convnet, deep_network, image
 
@@ -34,7 +35,7 @@ def test_a_delegate_that_drifts_further_than_rounding_could(corstone):
 
 def test_a_softmax_that_drifts_after_a_deep_network(corstone):
     network, inputs = deep_network()
-    model = nn.Sequential(network[:11], nn.Softmax(dim=-1))  # Six layers take it 12 steps off.
+    model = nn.Sequential(network[:11], Formula(lambda x: x.contiguous().softmax(-1)))
     assert corstone.check(model, (inputs[0] * 4,)).metrics.error_steps > 1
 
 

@@ -105,6 +105,10 @@ def _is_real(where: DeviceInfo, finding: Finding) -> bool:
     return where.runtime == "executorch" and is_alike
 
 
+def _is_borrowed(where: DeviceInfo, finding: Finding) -> bool:
+    return where.launcher == "native" and finding.call.operator.startswith("cortex_m::")
+
+
 def _explaining(case: Case, verdict: Verdict, chip: Chip) -> Verdict:
     fault, *others = verdict.faults
     if fault.stage not in ("firmware", "device"):
@@ -114,7 +118,9 @@ def _explaining(case: Case, verdict: Verdict, chip: Chip) -> Verdict:
     if where and where.runtime == "executorch":
         # The libraries need not be quite those of the installed release.
         older = _findings(case, verdict, replace(chip, release=Release.V1_5_0))
-        cause = _cause(fault, [one for one in (*findings, *older) if _is_real(where, one)])
+        # The host's optimized kernels share many a fault with the portable ones.
+        theirs = [one for one in (*findings, *older) if not _is_borrowed(where, one)]
+        cause = _cause(fault, theirs)
     return verdict.failing(explained(fault, case.program, cause, findings), *others)
 
 
