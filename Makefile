@@ -66,6 +66,8 @@ benchmark: setup
 	$(BIN)/python -m benchmarks.serial_payload
 	$(BIN)/python -m benchmarks.agent_size
 	$(BIN)/python -m benchmarks.planted_faults
+	$(BIN)/python -m benchmarks.clean_networks
+	$(BIN)/python -m benchmarks.retraining
 	$(BIN)/python -m benchmarks.shrinking
 	$(BIN)/python -m benchmarks.large_report
 

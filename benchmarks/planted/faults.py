@@ -69,6 +69,33 @@ def truncation(given: Arguments, _: Random) -> Arguments:
     return {name: given[name] - (0.5 / (multipliers * 2 ** (shifts - 31))).round().int()}
 
 
+def dead_channel(given: Arguments, random: Random) -> Arguments:
+    if (name := next((name for name in _WEIGHTS if name in given), None)) is None:
+        return {}
+    dim = _channel_dim(given)
+    channel = torch.tensor([random.randrange(given[name].shape[dim])])
+    sums = {k: given[k] for k in _PER_CHANNEL[:2] if torch.is_tensor(given.get(k))}
+    zeroed = {key: value.index_fill(-1, channel, 0) for key, value in sums.items()}
+    return {name: given[name].index_fill(dim, channel, 0), **zeroed}
+
+
+def one_channels_scale(given: Arguments, random: Random) -> Arguments:
+    if not torch.is_tensor(multipliers := given.get("requantize_multipliers")):
+        return {}
+    scaled = multipliers.clone()
+    scaled[random.randrange(len(scaled))] //= 2
+    return {"requantize_multipliers": scaled}
+
+
+def wrong_layout(given: Arguments, _: Random) -> Arguments:
+    """A filter with its channels first, or a depthwise one with its rows for columns."""
+    if (weight := given.get("weight")) is None:
+        return {}
+    order = (0, 2, 1, 3) if "depth_multiplier" in given else (0, 3, 1, 2)
+    moved = weight.permute(order).reshape(weight.shape)
+    return {} if moved.equal(weight) else {"weight": moved}
+
+
 def _channel_dim(given: Arguments) -> int:
     return 3 if "depth_multiplier" in given else 0
 
@@ -87,4 +114,7 @@ FAULTS = (
     swapped_channels,
     wrong_padding,
     truncation,
+    dead_channel,
+    one_channels_scale,
+    wrong_layout,
 )

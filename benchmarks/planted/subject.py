@@ -1,7 +1,7 @@
 """One network, in which faults are planted one at a time."""
 
+import math
 import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -9,18 +9,20 @@ from typing import Any
 
 import torch
 from torch.fx import Node
+from torch.utils._pytree import tree_leaves
 
 from models import networks
 from models.building import seeded
-from pytest_executorch import CheckFailed, FirmwareError, Harness
-from pytest_executorch.api import Observer
+from pytest_executorch import Harness
 from pytest_executorch.fault import Site
 from pytest_executorch.frontend.graph.walk import walk
 from pytest_executorch.frontend.oracle.integer_kernels import exact_convolutions
 from pytest_executorch.verify.verdict import Verdict
 
+from .delegates import FaultyDelegate
 from .faults import FAULTS, Arguments
 from .places import FaultyFlow, argument_names, faulty_target, layers_of, stray_write, substitution
+from .ways import ARGMAX, MODEL, Brought, Classifier, is_refuted
 
 KINDS = [(fault.__name__, stage) for fault in FAULTS for stage in ("lower", "device")]
 KINDS.append(("stray_write", "device"))
@@ -31,6 +33,7 @@ _STRAY_BYTES = 8
 @dataclass(frozen=True)
 class Outcome:
     network: str
+    way: str
     kind: str
     stage: str  # Where it was planted.
     instruction: int
@@ -38,37 +41,32 @@ class Outcome:
     caught_at: str | None
     names_layer: bool
     output_steps: float | None  # None if the firmware stopped before it gave outputs.
+    moves: float  # How far it moves the outputs, in multiples of what quantization does.
 
 
 class Subject:
-    def __init__(self, name: str, cache: Path, seed: int = 0, samples: int = 7) -> None:
+    def __init__(
+        self, name: str, cache: Path, seed: int = 0, samples: int = 7, way: str = MODEL
+    ) -> None:
         with seeded(seed):
-            self._module, self._inputs = getattr(networks, name).__wrapped__()
-        self._name, self._cache, self._flow = name, cache, FaultyFlow()
-        self._options = {
-            "calibration": [self._inputs, *networks.inputs_like(self._inputs, 15)],
-            "samples": networks.inputs_like(self._inputs, samples, seed=2),
-            "explicit_layout": name == "speech_conv1d",
-        }
+            module, inputs = getattr(networks, name).__wrapped__()
+        self._name, self._cache, self._way, self._flow = name, cache, way, FaultyFlow()
+        calibration = [inputs, *networks.inputs_like(inputs, 15)]
+        others = networks.inputs_like(inputs, samples, seed=2)
+        self._brought = Brought(module, inputs, calibration, others, name == "speech_conv1d")
 
     def check(
-        self, target: str | Path = "corstone-300", flow: Any = "cortex-m", **options: Any
+        self, target: str | Path = "corstone-300", flow: Any = None, **options: Any
     ) -> Verdict:
-        verdicts: list[Verdict] = []
-        with (
-            Harness(target, launcher="qemu", cache_dir=self._cache, cross_check=False) as harness,
-            suppress(CheckFailed, FirmwareError),
-        ):
-            observed = harness.observed_by(Observer(verdicts.append))
-            observed.check(self._module, self._inputs, flow=flow, **self._options, **options)
-        return verdicts[0]
+        with Harness(target, launcher="qemu", cache_dir=self._cache, cross_check=False) as harness:
+            return self._brought.check(harness, self._way, flow, **options)
 
     def prepare(self) -> None:
         """Checks the clean network, and records what each of its layers is given."""
         clean = self.check(flow=self._flow)
         assert clean.passed, clean.error
         self._program = clean.case.program
-        graph = self._flow.clean.exported_program().module(check_guards=False)
+        self._graph = graph = self._flow.clean.exported_program().module(check_guards=False)
         self._layers = layers_of(graph.graph)
         self._calls: dict[Node, list[Any]] = {layer: [] for layer in self._layers}
 
@@ -78,9 +76,8 @@ class Subject:
                 self._calls[node].append((arguments, node.target(*given)))
             return given
 
-        with exact_convolutions(), torch.no_grad():
-            for sample in (self._inputs, *self._options["samples"]):
-                walk(graph, before=record)(*sample)
+        with exact_convolutions():
+            self._clean = self._brought.outputs_of(walk(graph, before=record))
         listed = enumerate(self._program.method().instructions)
         self._indices = [i for i, one in listed if one.name.startswith("cortex_m::quantized_")]
 
@@ -90,7 +87,7 @@ class Subject:
         for number in random.sample(numbers, len(numbers)):
             layer, index = self._layers[number], self._indices[number]
             if kind == "stray_write":
-                body, codes = self._stray_write(index, random)
+                (body, codes), changes = self._stray_write(index, random), {}
                 break
             fault = next(fault for fault in FAULTS if fault.__name__ == kind)
             if changes := fault(self._calls[layer][0][0], random):
@@ -107,7 +104,31 @@ class Subject:
                 verdict = self.check(faulty_target(Path(folder), method, index, body))
         caught_at = None if verdict.passed else verdict.fault.stage.replace("firmware", "device")
         named = self._names(verdict, index)
-        return Outcome(self._name, kind, stage, index, codes, caught_at, named, steps_off(verdict))
+        moves = self._moves(self._clean, self._outputs_with(layer, changes))
+        found = caught_at, named, steps_off(verdict), moves
+        return Outcome(self._name, self._way, kind, stage, index, codes, *found)
+
+    def plant_in_a_delegate(self, fault: Any, random: Random) -> Outcome:
+        flow = FaultyDelegate(fault, random, self._brought.outputs_of)
+        verdict = self.check(flow=flow)
+        caught_at = verdict.fault.stage if is_refuted(verdict) else None
+        found = caught_at, False, steps_off(verdict), self._moves(*flow.outputs)
+        return Outcome(self._name, self._way, fault.__name__, "lower", 0, 0, *found)
+
+    def _outputs_with(self, layer: Node, changes: Arguments) -> list[Any]:
+        def change(node: Node, given: Any) -> Any:
+            if node is not layer:
+                return given
+            return [*(dict(zip(argument_names(node), given, strict=True)) | changes).values()]
+
+        with exact_convolutions():
+            return self._brought.outputs_of(walk(self._graph, before=change))
+
+    def _moves(self, clean: list[Any], faulty: list[Any]) -> float:
+        module = self._brought.module
+        floats = self._brought.outputs_of(Classifier(module) if self._way == ARGMAX else module)
+        moved, by_quantization = _distance(clean, faulty), _distance(clean, floats)
+        return moved / by_quantization if by_quantization else math.inf if moved else 0
 
     def _effect(self, layer: Node, changes: Arguments) -> int:
         with exact_convolutions():
@@ -134,6 +155,14 @@ class Subject:
             return site.instruction == index
         operator = self._program.method().instructions[index].operator
         return (site.operator, site.origin) == (operator, self._program.origins.get(index))
+
+
+def _distance(ones: list[Any], others: list[Any]) -> float:
+    """The root mean square for floats, and for classes how many differ."""
+    one, other = (torch.cat([t.flatten() for t in tree_leaves(side)]) for side in (ones, others))
+    return float(
+        (one - other).square().mean().sqrt() if one.is_floating_point() else (one != other).sum()
+    )
 
 
 def steps_off(verdict: Verdict) -> float | None:

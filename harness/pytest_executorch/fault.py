@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Self, get_args
 VerdictStage = Literal["quantize", "audit", "lower", "device", "accuracy"]
 Stage = Literal[VerdictStage, "compile", "build", "firmware"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
+Figure = Literal["score", "sqnr_db", "error_steps", "error_abs", "elements", "calls", "bytes"]
 
 _IDENTIFYING_FACTS = ("step", "pass", "error_type", "raised_at", "rule")
 
@@ -21,7 +22,9 @@ class Kind(StrEnum):
     FLOAT_EDGE = auto()  # An input or output that cannot be int8.
     FAULTY_PASS = auto()
     FROZEN_STATE = auto()
+    LOST_WRITE = auto()  # To an input.
     LOW_SQNR = auto()
+    BEYOND_ROUNDING = auto()
     CHANGED_ANSWERS = auto()
     FLOAT_INTO_INT8 = auto()
     WRONG_COUNTS = auto()
@@ -99,6 +102,8 @@ class Fault:
     device: str | None = None  # The target that showed it. None if it took no device.
     cause: str = ""  # What tells it from others of its summary, in a file of known failures.
     facts: Mapping[str, Any] = field(default_factory=dict)  # Plain values, as JSON holds them.
+    # How bad it is, so that a known failure excuses nothing worse.
+    figures: Mapping[Figure, float] = field(default_factory=dict)
 
     @classmethod
     def of_text(cls, stage: Stage, kind: Kind, text: str, **others: Any) -> Self:

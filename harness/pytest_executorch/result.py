@@ -87,7 +87,9 @@ def _result_of(verdict: Verdict) -> Result:
         logs=job.transcript.logs if job else [],
         drift=describe_drift(verdict.drift) if verdict.drift else None,
         kernels=kernel_owners(verdict),
-        float_outputs=as_returned(program, method, floats[0]) if floats else None,
-        quantized_outputs=as_returned(program, method, quantized[0]) if quantized else None,
+        float_outputs=as_returned(program, method, case.returned(floats[0])) if floats else None,
+        quantized_outputs=as_returned(program, method, case.returned(quantized[0]))
+        if quantized
+        else None,
         layers=layers_of(verdict),
     )

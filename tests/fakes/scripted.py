@@ -118,8 +118,8 @@ class ScriptedGraphs(NumpyOracle, GraphOracle):
     def inspect_lowering(self, numbers):
         return self._inspection
 
-    def dithered(self, numbers):
-        return (), [[[outputs]] for outputs in self._rounded]
+    def dithered(self, numbers, seed):
+        return [[self._rounded[seed % len(self._rounded)]]] if self._rounded else self._lowered
 
     def texts(self):
         return {}

@@ -11,7 +11,7 @@ from ..config.target_files import shipped_targets
 from ..errors import ConfigError, error_for
 from ..files import below
 from ..frontend.oracle.torch_oracle import TorchOracle
-from ..pte.edges import program_inputs, read_edges
+from ..pte.edges import read_edges
 from ..pte.method import Method
 from ..pte.outputs import with_text
 from ..pte.program import Program
@@ -19,6 +19,7 @@ from ..pte.values import Samples
 from ..report.failure import exception_for
 from ..report.replay import replay
 from ..report.stored.bundle import Bundle, read_bundle
+from ..text import printable
 from ..verify.case import Calls, Case
 from ..verify.plan import Plan, verify
 from ..verify.verdict import DeviceRun, Verdict
@@ -60,7 +61,9 @@ def run_program(arguments: argparse.Namespace) -> int:
     given = stored if stored and not arguments.inputs else read_inputs(arguments.inputs, method)
     case = case_to_run(program, method, given, arguments.kernels)
     with opened_station(arguments.target, settings_from(arguments)) as station:
-        run = _finished(verify(case, Plan.to_run(station)))
+        run = _finished(verdict := verify(case, Plan.to_run(station)))
+    for warning in verdict.warnings:
+        print(f"Warning: {printable(warning)}")
     print(f"Ran on {run.where}. Nothing was compared.")
     for number, values in enumerate(run.outputs or ()):
         outputs, is_alone = with_text(method, values), len(given) == 1
@@ -73,9 +76,8 @@ def run_program(arguments: argparse.Namespace) -> int:
 
 
 def case_to_run(program: Program, method: Method, given: Samples, kernels: KernelFiles) -> Case:
-    edges = read_edges(program, method)
-    samples = [program_inputs(method, edges, sample) for sample in given]
-    return Case.to_run(program, Calls.of(samples, method.name), kernel_paths(kernels))
+    calls = Calls.on(method, read_edges(program, method), given)
+    return Case.to_run(program, calls, kernel_paths(kernels))
 
 
 def bundle_and_bench(arguments: argparse.Namespace) -> tuple[Bundle, str, Settings]:

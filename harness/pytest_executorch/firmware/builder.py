@@ -183,6 +183,7 @@ class Builder:
             f"the runner{holding} does not fit {self.target.name}: it needs "
             f"{room + int(overflow[2]):,} bytes of '{overflow[1]}', and {room:,} are available.",
             Kind.DOES_NOT_FIT,
+            figures={"bytes": room + int(overflow[2])},
         )
 
 

@@ -71,4 +71,5 @@ def place(target: Target, image: Image, load: Load, work_bytes: int) -> Placemen
         f"({needed}), and {sum(image.pools.values()):,} are available ({available}).{reach}"
         + "".join(f"\n  {line}" for line in explain_misfit(target, image, load)),
         Kind.DOES_NOT_FIT,
+        figures={"bytes": sum(sizes.values())},
     )

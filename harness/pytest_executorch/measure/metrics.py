@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
+
 from ..pte.ethos_u import BACKEND
 from ..pte.method import is_primitive
 from ..pte.storage import storage_of
@@ -29,7 +31,7 @@ def measure(verdict: Verdict) -> Metrics:
         unread_bytes=storage_of(case.program).unread_bytes,
         planned_bytes=planned_bytes,
     )
-    metrics = _with_npu_figures(metrics, case)
+    metrics = _with_npu_figures(_with_reference_figures(metrics, case), case)
     # The host's image and pointers say nothing about a Cortex-M's.
     if not (run and run.job and run.execution) or run.where.launcher == "native":
         return metrics
@@ -56,6 +58,17 @@ def measure(verdict: Verdict) -> Metrics:
         cost_unit=execution.cost.unit,
         cost_source=execution.cost.source,
         cost_by_operator=dict(sorted(costs.items())),
+    )
+
+
+def _with_reference_figures(metrics: Metrics, case: Case) -> Metrics:
+    references = case.references.floats or case.references.expected or ()
+    values = [one for sample in references for one in sample if isinstance(one, np.ndarray)]
+    if not (count := sum(one.size for one in values)):
+        return metrics
+    power = sum(float(np.square(abs(one[np.isfinite(one)]).astype(float)).sum()) for one in values)
+    return replace(
+        metrics, reference_rms=_finite(math.sqrt(power / count)), compared_elements=count
     )
 
 

@@ -13,6 +13,7 @@ class Gauge:
     is_higher_better: bool = False
     is_whole: bool = True
     is_velas: bool = False  # An estimate, for a program that was compiled here.
+    follows_weights: bool = False  # A retraining moves it, so its default threshold is `auto`.
 
 
 _IMAGE: tuple[Literal["firmware", "compiler"], ...] = ("firmware", "compiler")
@@ -22,13 +23,21 @@ _IMAGE: tuple[Literal["firmware", "compiler"], ...] = ("firmware", "compiler")
 class Metrics:
     """None where a figure was not measured. Those with a Gauge are gated."""
 
-    error_steps: Annotated[float | None, Gauge("0", "steps", is_whole=False)] = None
+    error_steps: Annotated[
+        float | None, Gauge("0", "steps", is_whole=False, follows_weights=True)
+    ] = None
     # Of outputs that have no step. The last bits of their reference vary with the host's CPU.
-    error_abs: Annotated[float | None, Gauge("0.00001", is_whole=False)] = None
-    tolerance_used: float | None = None
-    sqnr_db: Annotated[float | None, Gauge("0.5", "dB", is_higher_better=True, is_whole=False)] = (
+    error_abs: Annotated[float | None, Gauge("0.00001", is_whole=False, follows_weights=True)] = (
         None
     )
+    tolerance_used: float | None = None
+    sqnr_db: Annotated[
+        float | None,
+        Gauge("0.5", "dB", is_higher_better=True, is_whole=False, follows_weights=True),
+    ] = None
+    # They tell the gate whether the model or its inputs have changed, and how rough the SQNR is.
+    reference_rms: float | None = None
+    compared_elements: int | None = None
     float_ops: Annotated[int | None, Gauge("0")] = None
     pte_bytes: Annotated[int | None, Gauge("1%", "bytes")] = None
     unread_bytes: Annotated[int | None, Gauge("off", "bytes")] = None  # A part of `pte_bytes`.

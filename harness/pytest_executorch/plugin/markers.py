@@ -71,7 +71,7 @@ def _are_names(given: object) -> bool:
 def own_thresholds(item: pytest.Item) -> dict[str, str]:
     """The marker nearest to the test wins, metric by metric."""
     from ..measure.table import GAUGES
-    from ..report.thresholds import parse_threshold
+    from ..report.thresholds import parse_gated
 
     found: dict[str, str] = {}
     for marker in item.iter_markers(_THRESHOLDS):
@@ -82,7 +82,7 @@ def own_thresholds(item: pytest.Item) -> dict[str, str]:
                 if metric not in GAUGES:
                     known = suggestion(metric, GAUGES)
                     raise ValueError(f"unknown metric '{metric}'. {known}")
-                found.setdefault(metric, parse_threshold(given).text)
+                found.setdefault(metric, parse_gated(given).text)
         except ValueError as error:
             raise pytest.UsageError(f"{item.nodeid}: {_THRESHOLDS}: {error}") from None
     return found

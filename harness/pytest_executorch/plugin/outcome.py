@@ -56,7 +56,15 @@ def _against_the_list(facts: Facts, decision: Decision, found: KnownFailure | No
     listed = facts.listed
     if listed and listed.stage in facts.unreached and not found:
         return decision
-    if found and listed and any(one and one.is_like(listed) for one in (found, facts.foretold)):
+    forms = (found, facts.foretold) if found and listed else ()
+    alike = next((one for one in forms if one and listed and one.is_like(listed)), None)
+    if alike and listed and facts.is_updating:
+        has_moved = alike.worse_than(listed) or listed.worse_than(alike)
+        is_current = not has_moved and alike.figures.keys() == listed.figures.keys()
+        listed = found = listed if is_current else alike.model_copy(update={"note": listed.note})
+    elif alike and listed and (worse := alike.worse_than(listed)):
+        return Decision("failed", f"It is a known failure at {listed}\nBut it got worse: {worse}")
+    elif alike:
         found = listed  # With the user's note.
     elif facts.is_updating:
         listed = found = found and (facts.foretold or found)

@@ -73,6 +73,34 @@ def stepped_outputs(program: Program, method: Method, edges: Edges) -> list[Outp
     return stepped
 
 
+def written_inputs(program: Program, method: Method) -> dict[int, Output]:
+    """By position, the inputs that it changes in place. They are the first of its outputs."""
+    indices = method.output_indices[: len(method.outputs) - len(program.outputs(method))]
+    grids, found = read_edges(program, method).inputs if indices else {}, {}
+    for position in (method.input_indices.index(i) for i in indices if i in method.input_indices):
+        name = f"input {position}"
+        output = on_grid(name, grids[position], True) if position in grids else Output(name)
+        found[position] = replace(output, is_input=True)
+    return found if len(found) == len(indices) else {}
+
+
+def input_grids(program: Program, method: Method) -> dict[int, Grid]:
+    """Also of float inputs that are quantized as they are, or after they were moved about."""
+    found = read_edges(program, method).inputs
+    positions = {index: position for position, index in enumerate(method.input_indices)}
+    for instruction in (one for one in method.instructions if one.args):
+        source = instruction.args[0]
+        if (position := positions.get(method.views.get(source, source))) is None:
+            continue
+        if instruction.operator in _ONLY_MOVES:
+            positions |= dict.fromkeys(method.results(instruction), position)
+        elif instruction.name.endswith("::quantize_per_tensor.out") and (
+            grid := _grid([method.values[one] for one in instruction.args[1:5]])
+        ):
+            found.setdefault(position, grid)
+    return found
+
+
 def program_inputs(method: Method, edges: Edges, sample: Sample) -> Sample:
     """Float values for an int8 input become its codes. All others stay as they are."""
     converted = list(sample)

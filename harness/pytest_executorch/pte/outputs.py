@@ -9,7 +9,7 @@ import numpy as np
 
 from .grid import Grid, real_values
 from .method import Method
-from .values import HostValue, Sample, is_float
+from .values import Array, HostValue, Sample, is_float
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,20 @@ class Output:
     step: float | None = None  # None for an output that is not quantized.
     limits: tuple[float, float] | None = None  # Of its quantized range, if that is known.
     zero_point: int | None = None  # Only if the program returns its codes.
+    is_input: bool = False  # One that the program writes to. The model does not return it.
 
     def real(self, value: HostValue) -> HostValue:
         """What codes stand for. Any other value is left as it is."""
         if self.zero_point is None or not isinstance(value, np.ndarray) or is_float(value):
             return value
         return real_values(value, self.step or 1, self.zero_point)
+
+    def is_at_an_end(self, values: Array) -> Array:
+        """For each real value, whether it is the lowest or the highest that the output can hold."""
+        if not (self.limits and self.step):
+            return np.zeros(values.shape, bool)
+        low, high = self.limits
+        return (values < low + self.step / 2) | (values > high - self.step / 2)
 
 
 def on_grid(name: str, grid: Grid, returns_codes: bool) -> Output:

@@ -1,5 +1,6 @@
 """Holds one test against the baseline."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -10,10 +11,11 @@ from ..text import check_label, counted, first
 from .layer_changes import changed_layers, outline
 from .stored.baseline import Baseline, Figures, Record
 from .stored.schema import Change, Check, Entry, Gate, GateStatus
-from .thresholds import Threshold, Thresholds, parse_threshold
+from .thresholds import AUTO, Threshold, Thresholds, automatic, parse_threshold
 
 _OPERATORS_SHOWN = 6
 _LAYERS_SHOWN = 4
+_OTHER_CPU = 3e-5
 
 
 class _Pair(NamedTuple):
@@ -174,7 +176,10 @@ def _call(figures: Figures) -> str:
 
 def _changes(pair: _Pair, check: Check, thresholds: Thresholds) -> Iterator[Change]:
     number, before, now = pair
+    is_retrained = _is_retrained(before, now)
     for metric, threshold in thresholds:
+        if threshold == AUTO:
+            threshold = automatic(metric, is_retrained, check.metrics.compared_elements or 1)
         old, new, gauge = getattr(before, metric), getattr(now, metric), GAUGES[metric]
         is_of_npu = gauge.is_velas or metric == "cpu_ops"
         if old == new or threshold.is_off or (is_of_npu and _predates_npu(before)):
@@ -191,6 +196,13 @@ def _changes(pair: _Pair, check: Check, thresholds: Thresholds) -> Iterator[Chan
             verdict=verdict,
             operators=[] if verdict == "held" else _accounting(metric, before, now, check),
         )
+
+
+def _is_retrained(before: Figures, now: Figures) -> bool:
+    """Whether the float model gives other outputs, beyond what another CPU would do to them."""
+    if before.reference_rms is None or now.reference_rms is None:
+        return False
+    return not math.isclose(before.reference_rms, now.reference_rms, rel_tol=_OTHER_CPU)
 
 
 def _is_higher_better(metric: str, before: Figures, now: Figures) -> bool:

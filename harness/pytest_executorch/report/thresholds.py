@@ -11,6 +11,9 @@ from ..config.schema import Section
 from ..config.sizes import parse_size
 from ..measure.table import GAUGES
 
+_RETRAINING_DB = 4
+_FEW_ELEMENTS_DB = 26  # Three standard deviations of an SQNR, times the root of its elements.
+
 
 @dataclass(frozen=True)
 class Threshold:
@@ -43,16 +46,31 @@ def parse_threshold(value: Any) -> Threshold:
     return Threshold(text, amount, text.endswith("%"))
 
 
-_Threshold = Annotated[Threshold, PlainValidator(parse_threshold)]
+def parse_gated(value: Any) -> Threshold:
+    """For one of the harness's own metrics."""
+    return AUTO if str(value).strip().lower() == AUTO.text else parse_threshold(value)
+
+
+def automatic(metric: str, is_retrained: bool, elements: int) -> Threshold:
+    """Other weights or inputs round otherwise. Their errors are left to the verdict."""
+    if not (is_retrained and GAUGES[metric].follows_weights):
+        return parse_threshold(GAUGES[metric].threshold)
+    if metric != "sqnr_db":
+        return parse_threshold("off")
+    return parse_threshold(f"{_RETRAINING_DB + _FEW_ELEMENTS_DB / math.sqrt(elements):.1f}")
+
+
+AUTO = Threshold("auto", 0)
+_Threshold = Annotated[Threshold, PlainValidator(parse_gated)]
 ThresholdText = Annotated[str, AfterValidator(lambda text: parse_threshold(text).text)]
-
-
+GatedText = Annotated[str, AfterValidator(lambda text: parse_gated(text).text)]
 _DEFAULTS: Any = {
-    name: (_Threshold, parse_threshold(one.threshold)) for name, one in GAUGES.items()
+    name: (_Threshold, AUTO if one.follows_weights else parse_threshold(one.threshold))
+    for name, one in GAUGES.items()
 }
 
 
 class Thresholds(create_model("Defaults", __base__=Section, **_DEFAULTS)):  # type: ignore[misc]
     def overridden(self, own: Mapping[str, str]) -> "Thresholds":
-        known = {name: parse_threshold(own[name]) for name in own if name in GAUGES}
+        known = {name: parse_gated(own[name]) for name in own if name in GAUGES}
         return cast(Thresholds, self.model_copy(update=known))

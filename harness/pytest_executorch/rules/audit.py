@@ -66,7 +66,9 @@ def audit(
 def _listing(kind: Kind, summary: str, float_ops: list[FloatOp], cause: str = "") -> Fault:
     lines = tuple(f"  {line}" for line in first([*map(str, float_ops)], _SHOWN_FLOAT_OPS))
     sites = tuple(found.site for found in float_ops)
-    return Fault("audit", kind, summary, lines, sites=sites, cause=cause)
+    return Fault(
+        "audit", kind, summary, lines, sites=sites, cause=cause, figures={"calls": len(sites)}
+    )
 
 
 def _is_named(operator: str, name: str) -> bool:
@@ -104,9 +106,10 @@ def _float_into_int8(program: Program, method: Method) -> Iterator[Fault]:
 
 
 def _wrong_counts(method: Method, ops: Mapping[str, int]) -> Iterator[Fault]:
-    calls, lines, exceeded = method.operator_counts, [], {}
+    calls, lines, exceeded, amiss = method.operator_counts, [], {}, 0
     for name, expected in ops.items():
         found = sum(count for called, count in calls.items() if _is_named(called, name))
+        amiss += abs(found - expected)
         if found != expected:
             nearest = [] if found else difflib.get_close_matches(name, calls, n=1, cutoff=0.8)
             hint = f" (did you mean {nearest[0]}?)" if nearest else ""
@@ -121,4 +124,5 @@ def _wrong_counts(method: Method, ops: Mapping[str, int]) -> Iterator[Fault]:
             sites=tuple(Site(operator=name) for name in exceeded),
             cause=lines[0],
             facts={"exceeded": exceeded},
+            figures={"calls": amiss},
         )

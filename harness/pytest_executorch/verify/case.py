@@ -1,17 +1,19 @@
 """A case: a program, its inputs and whatever references exist. Every way in makes one."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
 from ..protocol.load import Load
-from ..pte.edges import has_quantized_operators
+from ..pte.edges import Edges, has_quantized_operators, program_inputs
+from ..pte.grid import CODE_TYPES
 from ..pte.method import Method
 from ..pte.outputs import Output
 from ..pte.program import Program
+from ..pte.samples import SpooledSamples
 from ..pte.values import Sample, Samples
 from .criteria import Criteria
 from .oracle import GraphOracle, Oracle
@@ -29,10 +31,19 @@ class Calls:
     methods: Sequence[str]  # One for each call.
     numbers: Sequence[int] = ()  # What messages call them, if not 0, 1, 2 and so on.
     noun: Literal["sample", "call"] = "sample"
+    given: Samples = ()  # The inputs before some of them became codes. Empty if none can have.
 
     @classmethod
     def of(cls, inputs: Samples, method: str = "forward") -> Self:
         return cls(inputs, [method] * len(inputs))
+
+    @classmethod
+    def on(cls, method: Method, edges: Edges, given: Samples) -> Self:
+        """Float values for an int8 input become its codes."""
+        coded = (program_inputs(method, edges, sample) for sample in given)
+        takes_codes = any(getattr(spec, "dtype", None) in CODE_TYPES for spec in method.inputs)
+        inputs = SpooledSamples(coded) if takes_codes else given
+        return cls(inputs, [method.name] * len(given), given=given)
 
     def number(self, position: int) -> int:
         return self.numbers[position] if self.numbers else position
@@ -49,9 +60,10 @@ class References:
     source: Literal["model", "given", "stored", "own", "tester"] = "stored"
     # Of a quantized program. They cover the first samples: those that are not perturbations.
     floats: Samples = ()
-    float_inputs: Samples = ()  # The samples before they became codes, if they did.
     calibration: Samples | None = ()  # None if the first sample served. Empty if it is unknown.
     lacking: str | None = None  # Why a check has nothing to compare with. Only a rule can fail it.
+    # Makes the same check of milder inputs, if there can be references for those.
+    probe: "Callable[[], Case | None] | None" = None
 
     @property
     def name(self) -> str:
@@ -65,7 +77,7 @@ class Case:
 
     program: Program
     calls: Calls
-    outputs: Sequence[Output]  # The first method's last outputs: those that the model returns.
+    outputs: Sequence[Output]  # The first method's: inputs that it writes, and what it returns.
     references: References
     criteria: Criteria
     kernels: Sequence[Path]  # The user's own, beside those of the target.
@@ -148,12 +160,16 @@ class Case:
         return self._other_outputs.get(method.name, self.outputs) if method else self.outputs
 
     def returned(self, values: Sample, method: Method | None = None) -> Sample:
-        """Of all a method's outputs, those that the model returns."""
-        return values[len(values) - len(self.outputs_of(method)) :]
+        """Of a method's outputs, those that the model returns."""
+        return values[len(values) - sum(not one.is_input for one in self.outputs_of(method)) :]
 
     def real(self, values: Sample, method: Method | None = None) -> Sample:
-        """The same, as real numbers."""
-        return list(map(Output.real, self.outputs_of(method), self.returned(values, method)))
+        """Of a method's outputs, those that are compared, as real numbers."""
+        outputs = self.outputs_of(method)
+        return list(map(Output.real, outputs, values[len(values) - len(outputs) :]))
+
+    def probed_by(self, probe: "Callable[[], Case | None]") -> Self:
+        return replace(self, references=replace(self.references, probe=probe))
 
     @cached_property
     def _other_outputs(self) -> dict[str, list[Output]]:

@@ -16,8 +16,12 @@ from ..pte.outputs import Output
 from ..pte.values import Array, HostValue, Sample, Samples, is_float, type_of
 
 MAPPED_FAILURES = 4
+HALF_A_STEP = 0.5
+NARROW_FLOATS = ("float16", "bfloat16")
 
 _FLOAT_TOLERANCE = 1e-4
+# Of the elements one step off. More are twice the error that rounding the output itself makes.
+_USUAL_SHARE, _USUAL_COUNT = 1 / 3, 6
 _WORST_SHOWN = 4
 _MAP_SHAPE = (32, 64)
 
@@ -50,6 +54,17 @@ class Tolerance:
     def allowed_at(self, magnitude: Any) -> Any:
         return self.absolute + self.relative * magnitude
 
+    def for_precision(self, wanted: HostValue, terms: int) -> "Tolerance":
+        """With room for a narrow float that is rounded after each term, unless it was given."""
+        if not isinstance(wanted, np.ndarray) or wanted.dtype.name not in NARROW_FLOATS:
+            return self
+        if self.atol is not None or self.rtol is not None:
+            return self
+        share = float(ml_dtypes.finfo(wanted.dtype).eps) * (2 + math.sqrt(terms))
+        finite = wanted[np.isfinite(wanted)].astype(float)
+        typical = math.sqrt(np.square(finite).sum() / max(finite.size, 1))
+        return replace(self, atol=max(share * typical, _FLOAT_TOLERANCE), rtol=share)
+
 
 @dataclass(frozen=True)
 class Element:
@@ -68,6 +83,7 @@ class Comparison:
     shape: tuple[int, ...] = ()
     problem: str | None = None  # Why the elements could not be compared at all.
     off: int = 0  # Elements outside the tolerance.
+    unequal: int = 0
     error: float = 0  # The largest; in steps if the output has a step.
     tolerance_used: float = 0  # The largest error, as a share of what is allowed.
     worst: list[Element] = field(default_factory=list)
@@ -93,6 +109,21 @@ def compare_samples(
             failures += not one.passed
             comparisons.append(one if failures <= MAPPED_FAILURES else replace(one, error_map=[]))
     return comparisons
+
+
+def compare_closely(
+    outputs: Sequence[Output], expected: Samples, actual: Samples, tolerance: Tolerance
+) -> list[Comparison]:
+    """With no tolerance, one step is too much where it is the rule and not the exception."""
+    found = compare_samples(outputs, expected, actual, tolerance)
+    if tolerance != Tolerance() or not all(one.passed for one in found):
+        return found
+    for output in (one for one in outputs if one.step):
+        own = [one for one in found if one.output is output]
+        elements = sum(math.prod(one.shape) for one in own)
+        if sum(one.unequal for one in own) > max(elements * _USUAL_SHARE, _USUAL_COUNT):
+            return compare_samples(outputs, expected, actual, Tolerance(HALF_A_STEP))
+    return found
 
 
 def compare(
@@ -122,6 +153,7 @@ def compare(
         sample,
         expected.shape,
         off=len(off),
+        unequal=int(np.count_nonzero(error)),
         error=float(error.max()),
         tolerance_used=float(used.max()),
         worst=worst,

@@ -21,6 +21,7 @@ _LARGEST_HONEST_BIAS = 0.25
 _STANDARD_ERRORS = 4
 # A flat area of a tensor repeats one rounding, so no code counts more often than this.
 _WEIGHT_OF_A_CODE = 4
+_TERMS_OF_A_DECOMPOSITION = 4
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,21 @@ class Lockstep:
         self._rounding: dict[Hashable, Array] = defaultdict(lambda: np.zeros((2, 256)))
 
     def show(
-        self, result: Hashable, site: Site, wanted: Array, actual: Array, may_round: bool = True
+        self,
+        result: Hashable,
+        site: Site,
+        wanted: Array,
+        actual: Array,
+        may_round: bool = True,
+        terms: int = _TERMS_OF_A_DECOMPOSITION,
+        may_lean: bool = False,
     ) -> Array:
         """Gives the value to carry on with, so that no error is passed on.
 
-        `result` tells this one from the others, and is the same for every sample.
+        `result` tells this one from the others, and is the same for every sample. It `may_lean`
+        to one side if it holds a constant that was rounded.
         """
-        found, index = self.compare(wanted, actual, may_round), site.instruction
+        found, index = self.compare(wanted, actual, may_round, terms), site.instruction
         self.judged.add(result if index is None else index)
         if index is not None and not found.problem:
             error = (found.error, bool(found.output.step))
@@ -69,7 +78,7 @@ class Lockstep:
             self.blame(Kind.UNWRITTEN, site, found)
         elif not found.passed:
             self.blame(Kind.WRONG_RESULT, site, found)
-        elif bias := self._bias(result, wanted, actual):
+        elif not may_lean and (bias := self._bias(result, wanted, actual)):
             self.blame(Kind.BIASED, site, bias)
         return wanted
 
@@ -83,9 +92,15 @@ class Lockstep:
         unjudged = () if self.fault else tuple(sorted(self.unjudged))
         return Inspection(self.fault, len(self.judged), unjudged, self._errors)
 
-    def compare(self, wanted: Array, actual: Array, may_round: bool = True) -> Comparison:
+    def compare(
+        self,
+        wanted: Array,
+        actual: Array,
+        may_round: bool = True,
+        terms: int = _TERMS_OF_A_DECOMPOSITION,
+    ) -> Comparison:
         """Codes that were rounded may be one off. Other integers match exactly."""
-        tolerance, result = self._tolerance, Output(type_of(actual))
+        tolerance, result = self._tolerance.for_precision(wanted, terms), Output(type_of(actual))
         if self._is_quantized and is_float(wanted):
             # What is quantized next has one step for the whole tensor.
             largest = float(abs(wanted[np.isfinite(wanted)]).max(initial=0))

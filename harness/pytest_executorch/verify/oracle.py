@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Literal
 
 from ..device.trace import Trace
 from ..fault import Fault
@@ -10,6 +12,17 @@ from ..pte.method import Instruction, Method
 from ..pte.program import Program
 from ..pte.values import Array, HostValue, Samples
 from .lockstep import Inspection
+
+
+@dataclass(frozen=True)
+class Shake:
+    """A run of a program in which each code that was rounded moves up or down by one."""
+
+    seed: int = 0
+    moves_constants: bool = False  # The weights too, and the codes of the program's inputs.
+    is_by_code: bool = False  # Equal codes move alike, as a flat area rounds. No tie then breaks.
+    # Instead, each code that was clipped moves inwards by as much as it lost.
+    mirrors_clipping: bool = False
 
 
 class Oracle(ABC):
@@ -22,6 +35,21 @@ class Oracle(ABC):
     @abstractmethod
     def own_outputs(self, program: Program, method: Method, samples: Samples) -> Samples | str:
         """All of the method's outputs on its own operators in Python, or why there are none."""
+
+    def shaken_outputs(
+        self, program: Program, method: Method, samples: Samples, shake: Shake
+    ) -> Samples | None:
+        """The same, with other rounding."""
+        return None
+
+
+@dataclass(frozen=True)
+class LostWrite:
+    """The model writes to this input, and the program does not."""
+
+    position: int
+    stage: Literal["quantize", "lower"]
+    is_scratch: bool  # The model goes on to use the result, so the write may only save memory.
 
 
 class GraphOracle(Oracle):
@@ -41,6 +69,17 @@ class GraphOracle(Oracle):
         """
         return None
 
+    def lost_writes(self) -> Sequence[LostWrite]:
+        return ()
+
+    def float_outputs(self, numbers: Sequence[int]) -> Samples:
+        """There are none if there is no float model."""
+        return ()
+
+    def typical_outputs(self) -> Samples:
+        """The float model's, on other inputs of the same kind."""
+        return ()
+
     def following(self) -> AbstractContextManager[Callable[[Trace], Fault | None]]:
         """Gives each lowered operator the device's values, for one trace after another."""
         return nullcontext(lambda trace: None)
@@ -54,8 +93,8 @@ class GraphOracle(Oracle):
         """Gives each lowered operator the reference's own inputs, for these samples."""
 
     @abstractmethod
-    def dithered(self, numbers: Sequence[int]) -> tuple[Samples, list[Samples]]:
-        """The float model's outputs, if any, and the quantized model's with other roundings."""
+    def dithered(self, numbers: Sequence[int], seed: int) -> Samples:
+        """The quantized model's outputs with other rounding."""
 
     @abstractmethod
     def texts(self) -> dict[str, str]:

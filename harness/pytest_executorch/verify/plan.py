@@ -17,13 +17,22 @@ from ..rules.kernels.call import Chip
 from .case import Case
 from .stages.custom_kernels import naming_files
 from .stages.kernel_rules import judge_by_rules
+from .stages.lost_writes import judge_lost_writes
 from .stages.mismatch import judge_lowered
+from .stages.own_rounding import judge_against_float
 from .stages.quantization import judge_passes, judge_quantization
 from .stages.running import judge_on_devices
+from .stages.saturation import needs_probing
+from .stages.weak_data import clipped_inputs
 from .verdict import Verdict
 
-# A fault of the user's passes counts as one of the stage 'quantize'.
-PlannedStage = Literal["passes", "quantize", "audit", "lower", "device"]
+# The faults of 'passes' and 'rounding' count as those of the stage 'quantize'.
+PlannedStage = Literal["passes", "quantize", "rounding", "audit", "lower", "device"]
+
+_PROBED = (
+    "The test's own inputs leave outputs at the ends of their range, where this does not show. "
+    "The figures above are for milder inputs, which were made from them."
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,21 @@ class Plan:
 
 def verify(case: Case, plan: Plan) -> Verdict:
     """The first stage that fails ends it. It raises no HarnessError: the verdict holds it."""
+    verdict = _verify(case, plan)
+    is_unrefuted = verdict.passed or isinstance(verdict.error, CannotRun)
+    if not (is_unrefuted and case.references.probe and needs_probing(case)):
+        return verdict
+    if (probe := case.references.probe()) is None:
+        return verdict
+    again = replace(plan, devices=plan.devices[:1], chip=None)
+    probed = _verify(probe, again.without("passes", "quantize", "audit"))
+    if probed.passed or isinstance(probed.error, CannotRun):
+        return verdict
+    faults = (one.with_hints(_PROBED) for one in probed.faults)
+    return probed.failing(*faults).warning(*verdict.warnings)
+
+
+def _verify(case: Case, plan: Plan) -> Verdict:
     verdict = Verdict(plan.where, case)
     if lacking := case.references.lacking:
         verdict = judge_by_rules(case, verdict, plan.chip) if plan.chip else verdict
@@ -71,6 +95,7 @@ def verify(case: Case, plan: Plan) -> Verdict:
     try:
         for method, sample in zip(case.sample_methods, case.samples, strict=True):
             check_inputs(case.program, method, sample)
+        verdict = verdict.warning(*clipped_inputs(case))
         for stage in plan.stages:
             if verdict.passed:
                 verdict = replace(verdict, stages=(*verdict.stages, stage))
@@ -94,7 +119,9 @@ def _audit(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
 
 def _lower(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
     """Where a device runs the program, the lowering is judged only if its outputs are off."""
-    return judge_lowered(case, verdict) if case.is_of_model and plan.obstacle(case) else verdict
+    verdict = judge_lost_writes(case, verdict, "lower")
+    is_judged_here = verdict.passed and case.is_of_model and plan.obstacle(case)
+    return judge_lowered(case, verdict) if is_judged_here else verdict
 
 
 def _device(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
@@ -117,6 +144,7 @@ def _device(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
 _STAGES: dict[PlannedStage, Callable[[Case, Verdict, Plan], Verdict]] = {
     "passes": lambda case, verdict, _: judge_passes(case, verdict),
     "quantize": lambda case, verdict, _: judge_quantization(case, verdict),
+    "rounding": lambda case, verdict, _: judge_against_float(case, verdict),
     "audit": _audit,
     "lower": _lower,
     "device": _device,

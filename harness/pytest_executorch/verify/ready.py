@@ -1,7 +1,7 @@
 """Makes a case of a ready program. It needs no torch, and checks more where there is."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -12,17 +12,16 @@ from ..errors import ConfigError
 from ..pte.edges import (
     Edges,
     has_quantized_operators,
-    program_inputs,
     read_edges,
     stepped_outputs,
     unknown_scale,
+    written_inputs,
 )
 from ..pte.inputs import check_inputs
 from ..pte.method import TensorSpec
 from ..pte.outputs import Output
 from ..pte.program import Program
-from ..pte.samples import SpooledSamples
-from ..pte.values import HostValue, Sample, Samples, is_float, numpy_dtype
+from ..pte.values import HostValue, Samples, is_float, numpy_dtype
 from .case import Calls, Case, ReferenceKind, References
 from .compare import Tolerance
 from .criteria import Criteria
@@ -65,7 +64,7 @@ def stored_cases(
 def ready_case(
     program: Program,
     name: str,
-    samples: Iterable[Sample],
+    samples: Samples,
     reference: Reference | None,
     criteria: Criteria,
     kernels: Sequence[Path],
@@ -76,21 +75,24 @@ def ready_case(
         raise ConfigError(f"method '{name}' returns nothing, so there is nothing to compare")
     edges = read_edges(program, method).completed_by(reference.edges if reference else Edges())
     is_quantized = has_quantized_operators(method)
-    inputs = SpooledSamples(
-        check_inputs(program, method, program_inputs(method, edges, one)) for one in samples
-    )
-    run = Case.to_run(
-        program, Calls.of(inputs, name), kernels, stepped_outputs(program, method, edges)
-    )
+    calls = Calls.on(method, edges, samples)
+    for sample in calls.inputs:
+        check_inputs(program, method, sample)
+    written = [*written_inputs(program, method).values()]
+    outputs = stepped_outputs(program, method, edges)
+    is_golden = reference is not None and reference.model is None
+    run = Case.to_run(program, calls, kernels, outputs if is_golden else [*written, *outputs])
     given, tolerance = (
         _as_real(run, edges, reference.outputs) if reference else (),
         criteria.tolerance,
     )
     is_far = reference is not None and is_quantized and _is_float(run, reference, given, tolerance)
     criteria.require_float_reference(is_far)
+    if is_golden and written:
+        run, given = _with_written_inputs(run, written, given, oracle)
     if reference and not is_far:
         return _against(run, reference, given, criteria, oracle)
-    own = oracle.own_outputs(program, method, inputs)
+    own = oracle.own_outputs(program, method, calls.inputs)
     if not isinstance(own, str):
         natural = given[: len(given) - reference.perturbed] if reference else ()
         kind: ReferenceKind = "quantized" if is_quantized else "float"
@@ -104,6 +106,18 @@ def ready_case(
     if tolerance.qtol is not None:
         raise ConfigError(f"qtol needs a quantized reference, and there is none, since {own}")
     return run.to_check(References(floats=given), criteria, oracle)
+
+
+def _with_written_inputs(
+    run: Case, written: list[Output], golden: Samples, oracle: Oracle
+) -> tuple[Case, Samples]:
+    """Golden outputs say nothing of those, so the program's own operators do, if they can run."""
+    own = oracle.own_outputs(run.program, run.method, run.samples)
+    if isinstance(own, str):
+        return run, golden
+    run = Case.to_run(run.program, run.calls, run.kernels, [*written, *run.outputs])
+    pairs = zip(map(run.real, own), golden, strict=True)
+    return run, [[*ours[: len(written)], *theirs] for ours, theirs in pairs]
 
 
 def _against(
@@ -124,7 +138,7 @@ def _against(
 
 
 def _is_float(case: Case, reference: Reference, given: Samples, tolerance: Tolerance) -> bool:
-    """Whether it lies off the program's grids, so that only its SQNR can be judged."""
+    """Whether it lies off the program's grids, as only a float model's outputs do."""
     if reference.model:
         return reference.model == "float"
     if any(limit is not None for limit in vars(tolerance).values()):
@@ -148,13 +162,14 @@ def _as_real(case: Case, edges: Edges, expected: Samples) -> Samples:
             f"{len(case.samples)}"
         )
     specs = case.method.last_outputs(len(case.outputs))
+    written = sum(output.is_input for output in case.outputs)
 
     def convert(position: int, output: Output, value: HostValue) -> HostValue:
         spec = specs[position]
         if not isinstance(value, np.ndarray) or not isinstance(spec, TensorSpec):
             return value
         if output.zero_point is not None and is_float(value):
-            if position not in edges.outputs:
+            if not output.is_input and position - written not in edges.outputs:
                 raise unknown_scale(output.name, spec.dtype)
             return value.astype(np.float32)
         if value.dtype == np.float64 and spec.is_float:  # NumPy's default.
@@ -164,8 +179,8 @@ def _as_real(case: Case, edges: Edges, expected: Samples) -> Samples:
     for sample in expected:
         if len(sample) != len(case.outputs):
             raise ConfigError(
-                f"method '{case.method.name}' returns {len(case.outputs)} values, "
-                f"but the reference has {len(sample)}"
+                f"method '{case.method.name}' returns {len(case.outputs) - written} values, "
+                f"but the reference has {len(sample) - written}"
             )
     return [
         [convert(at, *pair) for at, pair in enumerate(zip(case.outputs, sample, strict=True))]

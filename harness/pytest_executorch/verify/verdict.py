@@ -25,7 +25,7 @@ class DeviceRun:
     where: DeviceInfo
     job: JobResult | None = None  # None if no firmware was launched.
     execution: Execution | None = None  # None if the runner did not finish.
-    outputs: Samples | None = None  # Those that the model returns.
+    outputs: Samples | None = None  # Those of the case, as real numbers.
     comparisons: Sequence[Comparison] = ()
     findings: Sequence[Finding] = ()  # Of the rules that this run's values decide.
 

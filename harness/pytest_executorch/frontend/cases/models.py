@@ -1,10 +1,11 @@
 """Makes cases of a model that is compiled here."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain, islice
 
-from ...errors import ConfigError
-from ...pte.edges import program_inputs, read_edges
+from ...errors import CompileError, ConfigError
+from ...pte.edges import program_inputs, read_edges, written_inputs
 from ...pte.inputs import check_inputs
 from ...pte.samples import SpooledSamples
 from ...pte.values import Sample, Samples
@@ -13,6 +14,7 @@ from ..compiler.compilation import Compilation
 from ..compiler.screening import float_outputs_unless_random
 from ..graph.structure import Inputs
 from ..graph.tensors import to_sample
+from ..inputs.probes import milder
 from ..inputs.randomness import perturbations
 from ..model.references import ReferenceModel
 from ..options import Options
@@ -32,32 +34,42 @@ class ModelCases:
                     "reference= is for a converted model or a ready program. This model is in "
                     "float, and is its own reference."
                 )
-            self._reference = ReferenceModel(options.reference, model.input_structure)
+            self._reference = ReferenceModel(
+                options.reference, model.input_structure, model.written
+            )
             if self._reference.is_converted:
                 raise ConfigError("the reference of a converted model is its float model")
         if model.is_converted:
             options.criteria.require_float_reference(self._reference is not None)
 
     def __call__(self, calls: Iterable[Inputs]) -> Case:
-        compilation, options, perturb = self._compilation, self._options, self._options.perturb
-        program, model = compilation.program, compilation.model
-        assert program.compiled
+        model, perturb = self._compilation.model, self._options.perturb
         given = (model.flat(one, "a sample") for one in calls)
         every = chain(given, perturbations(model.example, perturb, self._seed))
         samples = SpooledSamples(self._checked(to_sample(one)) for one in every)
+        return self._case(samples, perturb).probed_by(partial(self._probe, samples))
+
+    def _probe(self, samples: Samples) -> Case | None:
+        try:
+            return self._case(SpooledSamples(probes), 0) if (probes := milder(samples[0])) else None
+        except (CompileError, ConfigError):  # The model need not take such inputs.
+            return None
+
+    def _case(self, samples: Samples, perturbed: int) -> Case:
+        compilation, options = self._compilation, self._options
+        program = compilation.program
+        assert program.compiled
         is_quantized = program.compiled.is_quantized
-        unperturbed = islice(samples, len(samples) - perturb)
+        unperturbed = islice(samples, len(samples) - perturbed)
         floats = self._float_outputs(unperturbed if is_quantized else samples)
-        coded = SpooledSamples(map(self._coded, samples)) if self._edges.inputs else samples
         references = References(floats, "float", "model")
         if is_quantized:
             quantized = compilation.quantized_outputs(samples)
-            references = References(
-                quantized, "quantized", "model", floats, samples, self._calibration()
-            )
-        tolerance = options.criteria.tolerance
+            references = References(quantized, "quantized", "model", floats, self._calibration())
+        tolerance, method = options.criteria.tolerance, program.method()
         oracle = ModelOracle(compilation, samples, floats, tolerance, self._float_outputs)
-        run = Case.to_run(program, Calls.of(coded), options.kernels, program.compiled.outputs)
+        outputs = [*written_inputs(program, method).values(), *program.compiled.outputs]
+        run = Case.to_run(program, Calls.on(method, self._edges, samples), options.kernels, outputs)
         return run.to_check(references, options.criteria, oracle)
 
     def _coded(self, sample: Sample) -> Sample:
@@ -74,10 +86,8 @@ class ModelCases:
         if self._reference is None:
             return () if model.is_converted else float_outputs_unless_random(model, samples)
         outputs, count = self._reference.outputs(samples), model.output_structure.num_leaves
-        if len(outputs[0]) != count:
-            raise ConfigError(
-                f"the model returns {count} values, but the reference has {len(outputs[0])}"
-            )
+        if (theirs := len(outputs[0]) - len(model.written)) != count:
+            raise ConfigError(f"the model returns {count} values, but the reference has {theirs}")
         return outputs
 
     def _calibration(self) -> Samples | None:

@@ -11,7 +11,7 @@ from torch.utils import _pytree as pytree
 
 from ...cache import Cache
 from ...errors import ConfigError
-from ...pte.edges import program_inputs, read_edges, real_inputs
+from ...pte.edges import program_inputs, read_edges, real_inputs, written_inputs
 from ...pte.inputs import check_inputs
 from ...pte.program import Program
 from ...pte.samples import SpooledSamples
@@ -20,6 +20,7 @@ from ...verify.case import Case
 from ...verify.ready import Reference, ready_case
 from ..graph.structure import Inputs, flatten, input_structure, output_structure
 from ..graph.tensors import to_sample
+from ..inputs.probes import milder
 from ..inputs.randomness import perturbations
 from ..model.references import ReferenceModel, edges_of
 from ..options import Options
@@ -45,11 +46,25 @@ class ReadyCases:
             own = pytree.tree_structure((example.args, example.kwargs))
             is_flat = own.num_leaves == len(example.args) and not example.kwargs
             structure = own if is_flat or self._structure is None else self._structure
-            self._model = ReferenceModel(options.reference, structure, self._method.name)
+            written = [*written_inputs(program, self._method)]
+            self._model = ReferenceModel(options.reference, structure, written, self._method.name)
 
     def __call__(self, calls: Iterable[Inputs]) -> Case:
         samples = SpooledSamples(self._samples(calls))
-        reference = self._expected(len(samples)) or self._from_model(samples)
+        if golden := self._expected(len(samples)):
+            return self._case(samples, golden)
+        case = self._case(samples, self._from_model(samples, self._options.perturb))
+        return case.probed_by(partial(self._probe, samples))
+
+    def _probe(self, samples: Samples) -> Case | None:
+        first = real_inputs(read_edges(self._program, self._method), samples[0])
+        try:
+            probes = SpooledSamples(milder(first))
+            return self._case(probes, self._from_model(probes, 0)) if probes else None
+        except ConfigError:  # The reference need not take such inputs.
+            return None
+
+    def _case(self, samples: Samples, reference: Reference | None) -> Case:
         judging = self._options.criteria, self._options.kernels, TorchOracle(self._cache)
         return ready_case(self._program, self._method.name, samples, reference, *judging)
 
@@ -61,7 +76,7 @@ class ReadyCases:
             yield to_sample(flat)
         yield from map(to_sample, perturbations(first or (), self._options.perturb, self._seed))
 
-    def _from_model(self, samples: Samples) -> Reference | None:
+    def _from_model(self, samples: Samples, perturbed: int) -> Reference | None:
         model, program, method = self._model, self._program, self._method
         if model is None:
             return None
@@ -74,9 +89,7 @@ class ReadyCases:
         for sample in samples:  # A bad one is refused here, or the reference would trip over it.
             check_inputs(program, method, program_inputs(method, edges, sample))
         inputs = SpooledSamples(real_inputs(edges, sample) for sample in samples)
-        reference = Reference(
-            model.outputs(inputs), "float", edges, perturbed=self._options.perturb
-        )
+        reference = Reference(model.outputs(inputs), "float", edges, perturbed=perturbed)
         if graph is None:
             return reference
         tolerance = self._options.criteria.tolerance

@@ -28,7 +28,10 @@ def calls_of_run(
 ) -> Calls:
     given = chain([as_inputs(inputs)], each_inputs(samples, "samples"))
     if calls is None:
-        return Calls.of(SpooledSamples(map(_converter(program, name), given)), name)
+        method = program.method(name)
+        structure, edges = input_structure(program, method), read_edges(program, method)
+        flat = SpooledSamples(to_sample(flatten(one, structure)) for one in given)
+        return Calls.on(method, edges, flat)
     first, *others = given
     if first.args or first.kwargs or others or name != "forward":
         raise ConfigError("calls= says all that is run: leave out inputs, samples and method")

@@ -20,6 +20,7 @@ from ...config.target import Target
 from ...device.station import Station
 from ...errors import CannotRun, CompileError, ConfigError
 from ...progress import announce
+from ...pte.edges import written_inputs
 from ...pte.ethos_u import VelaEstimates
 from ...pte.grid import Grid
 from ...pte.outputs import Output, on_grid
@@ -37,6 +38,7 @@ from ..options import CompileOptions
 from . import vela
 from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow, resolve_flow
 from .installation import installation_fingerprint
+from .patches import PATCHES
 from .screening import refuse_oversized, refuse_random
 from .shortcuts import shortcuts
 
@@ -59,7 +61,7 @@ class Compiler:
 
 @contextmanager
 def compiling(station: Station) -> Iterator[Compiler]:
-    with shortcuts(station.settings.shortcuts), station.cache.in_use():
+    with PATCHES.held(), shortcuts(station.settings.shortcuts), station.cache.in_use():
         yield Compiler(station.target, station.settings, station.cache)
 
 
@@ -97,6 +99,8 @@ class Compilation:
             facts = json.loads((folder / "facts.json").read_bytes())
             self.program = self._read_program((folder / "program.pte").read_bytes(), facts)
             self.frozen_state: list[str] = facts["frozen_state"]
+            self.quantized_writes: list[int] = facts["quantized_writes"]
+        self.model.written = [*written_inputs(self.program, self.program.method())]
 
     def quantized_outputs(self, samples: Samples) -> Samples:
         return self.outputs_of("quantized reference", lambda: self.quantized, samples)
@@ -113,7 +117,8 @@ class Compilation:
 
         def operands(name: str, source: Callable[[], Any]) -> Samples:
             watched = lambda: dataflow.float_operands(source(), names)  # noqa: E731
-            return self.outputs_of(f"{name} scores of output {position}", watched, samples)
+            found = self.outputs_of(f"{name} scores of output {position}", watched, samples)
+            return [one[len(self.model.written) :] for one in found]
 
         floats = operands("float", lambda: graph)
         quantized = operands("quantized", lambda: self.quantized)
@@ -148,6 +153,7 @@ class Compilation:
 
     @cached_property
     def lowered(self) -> Callable[..., Any]:
+        """The very one that became the program, unless the flow is known to repeat itself."""
         exported = self._export_for_lowering()
         with self.model.phase("lower"):
             return self.flow.host_graph(exported, self._target, self._options)
@@ -180,12 +186,17 @@ class Compilation:
             from . import executorch_calls
 
             exported = self._export_for_lowering()
+            writes = [*dataflow.written_inputs(exported)]
             with (
                 self.model.phase("lower"),
+                executorch_calls.recording_tosa(isinstance(self.flow, EthosUFlow)) as tosa,
                 executorch_calls.partitioner_rejections() as rejections,
                 vela.gathering_estimates(self._target) as estimates,
             ):
                 edge = self.flow.lower(exported, self._target, self._options)
+                if (tosa or not self.key) and type(self.flow).host_graph is Flow.host_graph:
+                    with suppress(Exception):  # It is tried again, and reported, if it is needed.
+                        self.lowered = executorch_calls.runnable(edge, tosa)
             with self.model.phase("serialize"):
                 if self._options.int8_io:
                     self._make_edges_int8(edge)
@@ -216,6 +227,7 @@ class Compilation:
             "roots": {index: provenance.root_name(node) for index, node in nodes.items()},
             "reasons": reasons,
             "frozen_state": frozen_state,
+            "quantized_writes": writes,
             "vela_estimates": (total := vela.in_all(estimates)) and asdict(total),
         }
         (folder / "program.pte").write_bytes(pte)
@@ -284,6 +296,7 @@ class Compilation:
                 None if type(self.flow) is PortableFlow else self._target.cpu,
                 vela.setup_key(self._target) if isinstance(self.flow, EthosUFlow) else None,
                 (installation_fingerprint(self.cache), self._compiler.settings.shortcuts),
+                PATCHES.key(),
             )
         except Unknowable:
             return None

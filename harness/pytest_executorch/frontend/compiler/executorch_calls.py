@@ -3,6 +3,7 @@
 Importing this takes seconds, so it is imported only on a cache miss or a failure.
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +16,9 @@ from ...config.npu import Npu
 from ...errors import ConfigError
 from ...versions import executorch_series, installed
 from ..graph.phases import native_output_dropped, phase
+
+# By a delegate's blob: its TOSA graph, and the specification that this follows.
+TosaGraphs = dict[bytes, tuple[bytes, Any]]
 
 
 @contextmanager
@@ -134,21 +138,53 @@ def lower_for_ethos_u(exported: ExportedProgram, spec: Any, config: Any) -> Any:
     return _delegate(exported, EthosUPartitioner(spec), config).transform([ReplaceQuantNodesPass()])
 
 
-@_naming_what_has_gone()
-def tosa_reference(exported: ExportedProgram, spec: Any, config: Any) -> Callable[..., Any]:
-    """Runs the TOSA graph that Vela is given, not Vela's output."""
-    from executorch.backends.arm.test.runner_utils import TosaReferenceModelDispatch
-    from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec
-    from executorch.backends.arm.tosa.partitioner import TOSAPartitioner
+@contextmanager
+def recording_tosa(is_for_an_npu: bool) -> Iterator[TosaGraphs]:
+    """Collects what Vela is given. Other flows are spared the import of Arm's backend."""
+    graphs: TosaGraphs = {}
+    if not (is_for_an_npu or "executorch.backends.arm.ethosu" in sys.modules):
+        yield graphs
+        return
+    with _naming_what_has_gone():
+        from executorch.backends.arm.ethosu.backend import EthosUBackend
+    compile_with_vela = EthosUBackend._compile_tosa_flatbuffer
 
-    partitioner = TOSAPartitioner(TosaCompileSpec(spec.tosa_spec))
-    graph = _delegate(exported, partitioner, config).exported_program().module(check_guards=False)
+    def record(tosa: bytes, spec: Any) -> Any:
+        compiled = compile_with_vela(tosa, spec)
+        graphs[bytes(compiled.processed_bytes)] = tosa, spec.tosa_spec
+        return compiled
+
+    with patch.object(EthosUBackend, "_compile_tosa_flatbuffer", staticmethod(record)):
+        yield graphs
+
+
+@_naming_what_has_gone()
+def runnable(edge: Any, tosa: TosaGraphs) -> Callable[..., Any]:
+    """A lowered graph for Python. An Ethos-U delegate runs as the TOSA graph that Vela got."""
+    graph: torch.nn.Module = edge.exported_program().module(check_guards=False)
+    if not tosa:
+        return graph
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        with native_output_dropped(), TosaReferenceModelDispatch():
+        from executorch.backends.arm.test import runner_utils
+
+        class Delegating(runner_utils.TosaReferenceModelDispatch):  # type: ignore[misc]
+            def __torch_function__(
+                self, func: Any, types: Any, args: Any, kwargs: Any = None
+            ) -> Any:
+                if func is not torch._higher_order_ops.executorch_call_delegate:
+                    return super().__torch_function__(func, types, args, kwargs)
+                self.ran_tosa_dispatch, (delegate, *inputs) = True, args
+                output = delegate.original_module.graph.output_node()
+                given = tosa[bytes(delegate.processed_bytes)]
+                return runner_utils.run_tosa_graph(*given, inputs, output)
+
+        with native_output_dropped(), Delegating():
             return graph(*args, **kwargs)
 
-    return run
+    module = torch.nn.ModuleList([graph])  # So that the graph's state can be found and restored.
+    module.forward = run
+    return module
 
 
 @contextmanager

@@ -40,9 +40,10 @@ class Flow:
         self, exported: ExportedProgram, target: Target, options: CompileOptions
     ) -> Callable[..., Any]:
         """The lowered graph in a form that runs in Python, for the `lower` stage."""
-        lowered = self.lower(exported, target, options).exported_program()
-        graph: Callable[..., Any] = lowered.module(check_guards=False)
-        return graph
+        from . import executorch_calls
+
+        with executorch_calls.recording_tosa(isinstance(self, EthosUFlow)) as tosa:
+            return executorch_calls.runnable(self.lower(exported, target, options), tosa)
 
 
 class PortableFlow(Flow):
@@ -84,14 +85,6 @@ class EthosUFlow(Flow):
         with _without_spaces(npu.vela_ini) as vela_ini:
             spec = executorch_calls.ethos_u_spec(npu, vela_ini, sram_bytes)
             return executorch_calls.lower_for_ethos_u(exported, spec, options.edge_config)
-
-    def host_graph(
-        self, exported: ExportedProgram, target: Target, options: CompileOptions
-    ) -> Callable[..., Any]:
-        from . import executorch_calls
-
-        spec = executorch_calls.ethos_u_spec(npu_of(target), None)
-        return executorch_calls.tosa_reference(exported, spec, options.edge_config)
 
 
 def resolve_flow(flow: "str | Flow") -> Flow:

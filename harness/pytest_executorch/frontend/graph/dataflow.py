@@ -86,6 +86,17 @@ def state_readers(graph: Graph) -> dict[str, set[str]]:
     return found
 
 
+def written_inputs(exported: ExportedProgram) -> dict[int, bool]:
+    """By position, the inputs that it writes to, and whether it uses the result of each write."""
+    signature, found = exported.graph_signature, dict[int, bool]()
+    names = [spec.arg.name for spec in signature.input_specs if spec.kind.name == "USER_INPUT"]
+    for node in filter(_writes, exported.graph.nodes):
+        if (source := _aliased(node)).op == "placeholder" and source.name in names:
+            position = names.index(source.name)
+            found[position] = found.get(position, True) and bool(node.users)
+    return found | {names.index(name): False for name in signature.user_inputs_to_mutate.values()}
+
+
 def frozen_state(before: dict[str, set[str]], quantized: Graph) -> list[str]:
     """The buffers whose readers, as `state_readers` found them, no longer see what is written."""
     after, kept = state_readers(quantized), {node.name for node in quantized.nodes}
@@ -122,10 +133,15 @@ def _writes(node: Node) -> bool:
     return bool(operator_name(node) and node.target._schema.is_mutable)  # type: ignore[union-attr]
 
 
-def _buffer_behind(node: Any) -> str | None:
-    """The buffer that a node's result is, or is a view of."""
+def _buffer_behind(node: Node) -> str | None:
+    source = _aliased(node)
+    return str(source.target) if source.op == "get_attr" else None
+
+
+def _aliased(node: Any) -> Any:
+    """The node whose tensor this one's result is, or is a view of."""
     while operator_name(node) and node.all_input_nodes:
         if not any(result.alias_info for result in node.target._schema.returns):
-            return None
+            break
         node = node.kwargs.get("out") or node.all_input_nodes[0]
-    return str(node.target) if node.op == "get_attr" else None
+    return node

@@ -53,6 +53,7 @@ class ExportedModel:
         self.input_structure: pytree.TreeSpec = self.exported.call_spec.in_spec
         self.output_structure: pytree.TreeSpec = self.exported.call_spec.out_spec
         self.example = self.flat(inputs, "the inputs")
+        self.written: Sequence[int] = ()  # The inputs that lead the outputs of each run.
         self.rewrites: list[Rewrite] = []
         self._before_passes = self.exported
         if passes := options.before_quantize:
@@ -152,7 +153,7 @@ class ExportedModel:
             return self.run(self._original, samples)
 
     def run(self, model: Callable[..., Any], samples: Iterable[Sample]) -> Samples:
-        return run_samples(model, map(self.inputs_of, samples))
+        return run_samples(model, map(self.inputs_of, samples), self.written)
 
     def _traced_inputs(self) -> list[Any]:
         graph, specs = self.exported.graph, self.exported.graph_signature.input_specs
@@ -181,11 +182,19 @@ class ExportedModel:
         return symbols.setdefault(name, Dim(name, min=int(bounds.lower), max=upper))
 
 
-def run_samples(model: Callable[..., Any], calls: Iterable[Inputs]) -> Samples:
+def run_samples(
+    model: Callable[..., Any], calls: Iterable[Inputs], written: Sequence[int]
+) -> Samples:
     """Runs them in order, and then puts the model's state back."""
     with preserved_state(model), torch.no_grad():
-        returned = (model(*inputs.args, **inputs.kwargs) for inputs in calls)
-        return [to_sample(map(copied, pytree.tree_leaves(one))) for one in returned]
+        return [run_once(model, inputs, written) for inputs in calls]
+
+
+def run_once(model: Callable[..., Any], inputs: Inputs, written: Sequence[int]) -> Sample:
+    """The inputs at these positions as the call has left them, and then its outputs."""
+    returned = pytree.tree_leaves(model(*inputs.args, **inputs.kwargs))
+    given = pytree.tree_leaves((inputs.args, inputs.kwargs)) if written else []
+    return to_sample(map(copied, [*(given[position] for position in written), *returned]))
 
 
 @contextmanager

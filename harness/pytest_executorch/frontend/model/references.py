@@ -1,6 +1,6 @@
 """A model that a test gives as `reference=`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -20,8 +20,14 @@ from .loading import private_copy
 
 
 class ReferenceModel:
-    def __init__(self, source: Any, structure: pytree.TreeSpec, method: str = "forward") -> None:
-        """`structure` is that of its arguments."""
+    def __init__(
+        self,
+        source: Any,
+        structure: pytree.TreeSpec,
+        written: Sequence[int],
+        method: str = "forward",
+    ) -> None:
+        """`structure` is that of its arguments. The inputs that are `written` lead its outputs."""
         is_function = callable(source) and not isinstance(source, torch.nn.Module | ExportedProgram)
         model = source if is_function else private_copy(source, "reference")
         if isinstance(model, ExportedProgram):
@@ -30,7 +36,7 @@ class ReferenceModel:
         elif not is_function and method != "forward" and hasattr(model, method):
             model.forward = getattr(model, method)
         self._model: Callable[..., Any] = model
-        self._structure = structure
+        self._structure, self.written = structure, written
         self.is_converted = isinstance(model, torch.nn.Module) and is_converted(model)
 
     def outputs(self, samples: Iterable[Sample]) -> Samples:
@@ -39,7 +45,7 @@ class ReferenceModel:
     def outputs_of(self, model: Callable[..., Any], samples: Iterable[Sample]) -> Samples:
         try:
             with quiet():
-                return run_samples(model, map(self.inputs_of, samples))
+                return run_samples(model, map(self.inputs_of, samples), self.written)
         except ConfigError:
             raise
         except Exception as error:

@@ -11,12 +11,15 @@ from torch.fx import GraphModule, Node
 from ...device.trace import Trace
 from ...pte.method import Method
 from ...pte.values import Array, HostValue
-from ..graph.dataflow import operator_of
+from ..graph.dataflow import operator_name, operator_of
 from ..graph.provenance import is_quantize, root_name
 from ..graph.tensors import copied, to_numpy
 from ..graph.walk import Hook
 
 Pairs = dict[Node, list[Array]]
+
+# Fused into a layer, these add a constant to its zero point, which is a whole number.
+_SHIFTS = ("hardsigmoid", "add", "sub")
 
 
 def recording(values: dict[Node, Array]) -> Hook:
@@ -28,16 +31,27 @@ def recording(values: dict[Node, Array]) -> Hook:
     return record
 
 
-def pair_with_model(lowered: GraphModule, values: dict[Node, Array]) -> Pairs:
-    """By the node of the first export that both stem from. A conversion only inherits its name."""
-    # An operator that is decomposed ends in its last piece.
-    last_pieces = {root_name(node): node for node in _operators(list(lowered.graph.nodes))}
+def pair_with_model(lowered: GraphModule, values: dict[Node, Array]) -> tuple[Pairs, set[Node]]:
+    """By the node of the first export that both stem from. A conversion only inherits its name.
+
+    It also gives the nodes whose results may lean to one side.
+    """
+    results: dict[str, Node] = {}
+    for node in _operators(list(lowered.graph.nodes)):
+        # An operator that is decomposed ends in its last piece, unless another has read it before.
+        earlier = results.get(root := root_name(node))
+        if earlier is None or not _is_read_by_another(earlier):
+            results[root] = node
     sources = {root_name(node): node for node in _operators(list(values))}
-    return {
-        node: _through_fused(sources[root], values, set(last_pieces))
-        for root, node in last_pieces.items()
-        if root in sources
-    }
+    surviving = {sources[root] for root in results if root in sources}
+    pairs, leaning = {}, set()
+    for root, node in results.items():
+        if root in sources:
+            chain = _through_fused(sources[root], values, surviving)
+            pairs[node] = [values[one] for one in reversed(chain)]
+            if any(operator_name(one).startswith(_SHIFTS) for one in chain[1:]):
+                leaning.add(node)
+    return pairs, leaning
 
 
 def pair_with_device(
@@ -74,16 +88,21 @@ def _operators(nodes: list[Node]) -> list[Node]:
     return [n for n in nodes if n.op == "call_function" and "quantize_per_" not in operator_of(n)]
 
 
-def _through_fused(node: Node, values: dict[Node, Array], surviving: set[str]) -> list[Array]:
-    """The node's value and its codes, also past the operators that lowering fused into it."""
-    found = [values[node]]
+def _is_read_by_another(piece: Node) -> bool:
+    readers = _operators(list(piece.users)) if "::quantized_" in operator_of(piece) else ()
+    return any(root_name(reader) != root_name(piece) for reader in readers)
+
+
+def _through_fused(node: Node, values: dict[Node, Array], surviving: set[Node]) -> list[Node]:
+    """The node and its conversions to codes, also past the operators that were fused into it."""
+    found = [node]
     while len(node.users) == 1 and (user := next(iter(node.users))) in values:
         is_conversion = "quantize_per_" in operator_of(user)
-        if not is_conversion and root_name(user) in surviving:
+        if user in surviving:
             break
         node = user
         if is_quantize(user) or not is_conversion:
-            found.append(values[user])
+            found.append(user)
     if len(node.users) > 1:  # Each user may have a conversion of its own.
-        found += [values[user] for user in node.users if is_quantize(user)]
-    return found[::-1]
+        found += [user for user in node.users if is_quantize(user)]
+    return found

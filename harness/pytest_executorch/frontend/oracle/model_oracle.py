@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,28 +13,31 @@ from torch.utils._pytree import tree_leaves
 
 from ...cache import digest
 from ...device.trace import Trace
-from ...errors import CheckFailed, CompileError, causes_of
+from ...errors import CheckFailed, CompileError, ConfigError, causes_of
 from ...fault import Fault, Site
 from ...pte.explain import site_of
 from ...pte.outputs import Output
 from ...pte.values import Samples
 from ...verify.compare import Tolerance
 from ...verify.lockstep import Inspection, Lockstep
-from ...verify.oracle import GraphOracle
+from ...verify.oracle import GraphOracle, LostWrite
 from ..compiler.compilation import Compilation
-from ..graph.dataflow import operator_of
+from ..graph.dataflow import operator_of, written_inputs
 from ..graph.fingerprint import samples_key
 from ..graph.phases import phase, summarize
 from ..graph.provenance import origins_by_root, root_name
 from ..graph.tensors import to_sample
 from ..graph.walk import Hook, walk
+from ..inputs.probes import shuffled
 from ..model.exported import preserved_state
 from .by_name import ByName
 from .counterparts import pair_outputs, pair_with_device, pair_with_model, recording
-from .dithering import DITHERED_RUNS, dithered
+from .dithering import dithered
 from .integer_kernels import exact_convolutions
 from .rewrites import faulty_pass
 from .torch_oracle import TorchOracle
+
+_TYPICAL_SAMPLES = 32
 
 
 class ModelOracle(TorchOracle, GraphOracle):
@@ -58,7 +61,8 @@ class ModelOracle(TorchOracle, GraphOracle):
         return faulty_pass(self.compilation.model, self.samples, self._floats, self._tolerance)
 
     def scores(self, position: int) -> tuple[Samples, Samples] | None:
-        if self.compilation.model.is_converted:
+        position -= len(self.compilation.model.written)
+        if self.compilation.model.is_converted or position < 0:
             return None
         return self.compilation.scores(self.samples, len(self._floats), position)
 
@@ -107,17 +111,33 @@ class ModelOracle(TorchOracle, GraphOracle):
         with preserved_state(lowered):
             yield follow
 
-    def dithered(self, numbers: Sequence[int]) -> tuple[Samples, list[Samples]]:
-        compilation, chosen = self.compilation, [self.samples[number] for number in numbers]
-
-        def model(seed: int) -> Callable[..., Any]:
-            assert compilation.quantized
-            return dithered(compilation.quantized, seed)
-
-        return self._float_outputs(chosen), [
-            compilation.outputs_of(f"dithered reference {seed}", partial(model, seed), chosen)
-            for seed in range(DITHERED_RUNS)
+    def lost_writes(self) -> Sequence[LostWrite]:
+        model, after_quantization = self.compilation.model, self.compilation.quantized_writes
+        return [
+            LostWrite(position, "lower" if position in after_quantization else "quantize", is_used)
+            for position, is_used in written_inputs(model.exported).items()
+            if position not in model.written
         ]
+
+    def float_outputs(self, numbers: Sequence[int]) -> Samples:
+        return self._float_outputs([self.samples[number] for number in numbers])
+
+    def typical_outputs(self) -> Samples:
+        others = list(islice(self.compilation.calibration, _TYPICAL_SAMPLES))
+        if len(others) < _TYPICAL_SAMPLES / 4:
+            others = [shuffled(self.samples[0], seed) for seed in range(_TYPICAL_SAMPLES)]
+        try:
+            return self._float_outputs(others)
+        except (CompileError, ConfigError):
+            return ()
+
+    def dithered(self, numbers: Sequence[int], seed: int) -> Samples:
+        def model() -> Callable[..., Any]:
+            assert self.compilation.quantized
+            return dithered(self.compilation.quantized, seed)
+
+        chosen = [self.samples[number] for number in numbers]
+        return self.compilation.outputs_of(f"dithered reference {seed}", model, chosen)
 
     def _inspect_lowering(self, numbers: Sequence[int]) -> Inspection:
         lowered = self.compilation.lowered
@@ -129,16 +149,20 @@ class ModelOracle(TorchOracle, GraphOracle):
             for number in numbers:
                 values: dict[Node, Any] = {}
                 outputs = to_sample(tree_leaves(self._walk(reference, number, recording(values))))
-                pairs = pair_with_model(lowered, values) | pair_outputs(lowered, outputs)
-                self._walk(lowered, number, ByName(lockstep, pairs, self._sites(number, {})))
+                pairs, leaning = pair_with_model(lowered, values)
+                pairs |= pair_outputs(lowered, outputs)
+                judge = ByName(lockstep, pairs, self._sites(number, {}), leaning)
+                self._walk(lowered, number, judge, judge.note_arguments)
                 if lockstep.fault:
                     break
         return lockstep.inspection
 
-    def _walk(self, graph: GraphModule, number: int, after: Hook) -> Any:
+    def _walk(
+        self, graph: GraphModule, number: int, after: Hook, before: Hook | None = None
+    ) -> Any:
         inputs = self.compilation.model.inputs_of(self.samples[number])
         with torch.no_grad(), exact_convolutions():
-            return walk(graph, after=after)(*inputs.args, **inputs.kwargs)
+            return walk(graph, before, after)(*inputs.args, **inputs.kwargs)
 
     def _lockstep(self, lead: str) -> Lockstep:
         program = self.compilation.program

@@ -10,7 +10,9 @@ from ...pte.method import Method, TensorSpec, is_primitive
 from ...pte.program import Program
 from ...pte.samples import load_samples, save_samples
 from ...pte.values import Samples
+from ...verify.oracle import Shake
 from ..compiler.installation import installation_fingerprint
+from ..compiler.patches import PATCHES
 from ..graph.allowed_operators import require_allowed_in_program
 from ..graph.fingerprint import Unknowable, samples_key
 from ..graph.phases import summarize
@@ -19,11 +21,14 @@ from ..graph.phases import summarize
 _KNOWN = ("aten::", "cortex_m::", "dim_order_ops::", "executorch_prim::", "quantized_decomposed::")
 
 
-def own_outputs(program: Program, method: Method, samples: Samples, cache: Cache) -> Samples | str:
+def own_outputs(
+    program: Program, method: Method, samples: Samples, cache: Cache, shake: Shake | None = None
+) -> Samples | str:
     def write(folder: Path) -> None:
         from .recompute import recompute
+        from .shaking import ShakenKernels
 
-        interpreter = ProgramInterpreter(method, recompute)
+        interpreter = ProgramInterpreter(method, ShakenKernels(shake) if shake else recompute)
         for name in (name for name in method.operators if not is_primitive(name)):
             try:
                 require_allowed_in_program(name)
@@ -38,7 +43,7 @@ def own_outputs(program: Program, method: Method, samples: Samples, cache: Cache
             weights = (v.stored for v in method.values if isinstance(v, TensorSpec) and v.stored)
             key = digest(
                 *(program.pte, method.name, samples_key(samples), installation_fingerprint(cache)),
-                *map(bytes, weights),
+                *(shake, PATCHES.key(), *map(bytes, weights)),
             )
     try:
         with cache.entry("references", key, write) as folder:

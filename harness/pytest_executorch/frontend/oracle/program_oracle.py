@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch.fx import GraphModule, Node
-from torch.utils._pytree import tree_leaves
 
 from ...cache import Cache
 from ...device.interpreter.program import ProgramInterpreter
@@ -25,11 +24,11 @@ from ...verify.lockstep import Inspection, Lockstep
 from ...verify.oracle import GraphOracle
 from ..graph.phases import phase
 from ..graph.provenance import is_quantize
-from ..graph.tensors import like, to_numpy, to_sample
+from ..graph.tensors import like, to_numpy
 from ..graph.walk import walk
-from ..model.exported import preserved_state
+from ..model.exported import preserved_state, run_once
 from ..model.references import ReferenceModel
-from .dithering import DITHERED_RUNS, dithered
+from .dithering import dithered
 from .torch_oracle import TorchOracle
 
 _SAME = "Was the program made from this very model, with the same calibration?"
@@ -68,10 +67,9 @@ class ProgramOracle(TorchOracle, GraphOracle):
                     return Inspection(fault.with_hints(_SAME if fault.site.operator else None))
         return lockstep.inspection
 
-    def dithered(self, numbers: Sequence[int]) -> tuple[Samples, list[Samples]]:
+    def dithered(self, numbers: Sequence[int], seed: int) -> Samples:
         chosen = [self._inputs[number] for number in numbers]
-        models = (dithered(self._graph, seed) for seed in range(DITHERED_RUNS))
-        return (), [self._reference.outputs_of(model, chosen) for model in models]
+        return self._reference.outputs_of(dithered(self._graph, seed), chosen)
 
     def texts(self) -> dict[str, str]:
         return {"quantized": self._graph.print_readable(print_output=False, include_stride=True)}
@@ -96,9 +94,7 @@ class ProgramOracle(TorchOracle, GraphOracle):
             return like(value, codes)
 
         inputs = self._reference.inputs_of(self._inputs[number])
-        wanted = to_sample(
-            tree_leaves(walk(self._graph, after=pair)(*inputs.args, **inputs.kwargs))
-        )
+        wanted = run_once(walk(self._graph, after=pair), inputs, self._reference.written)
         layers = (
             index for index, _ in results if "::quantized_" in method.instructions[index].name
         )

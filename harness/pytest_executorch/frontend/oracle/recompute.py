@@ -31,11 +31,8 @@ def recompute(
             return to_torch(unpack(value, value.stored or bytes(value.nbytes)))
         return list(value) if isinstance(value, tuple) else value
 
-    require_allowed_in_program(instruction.name)
-    namespace, _, rest = instruction.name.partition("::")
-    name, _, overload = rest.partition(".")
-    packet = getattr(getattr(torch.ops, namespace), name)
-    operator = getattr(packet, overload or "default")
+    operator = operator_of(instruction)
+    namespace, _, name = instruction.operator.partition("::")
     positional, keywords, outs = [], {}, {}
     for argument, index in zip(operator._schema.arguments, instruction.args, strict=False):
         value = _convert(str(argument.real_type), value_of(index))
@@ -51,8 +48,15 @@ def recompute(
             results = operator(*positional, **keywords, **outs)
             results = list(outs.values()) if results is None else results
         else:
-            results = _functional(packet, name, positional, keywords, outs)
+            results = _functional(operator.overloadpacket, name, positional, keywords, outs)
     return [to_numpy(result) for result in torch.utils._pytree.tree_leaves(results)]
+
+
+def operator_of(instruction: Instruction) -> Any:
+    require_allowed_in_program(instruction.name)
+    namespace, _, rest = instruction.name.partition("::")
+    name, _, overload = rest.partition(".")
+    return getattr(getattr(getattr(torch.ops, namespace), name), overload or "default")
 
 
 def _functional(

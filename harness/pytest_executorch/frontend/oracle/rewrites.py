@@ -17,7 +17,8 @@ def faulty_pass(
     """About the first `before_quantize` pass that changes the outputs, and was not meant to."""
     if all(rewrite.is_intended for rewrite in model.rewrites):
         return None
-    outputs = [Output(name) for name in output_names(model.output_structure)]
+    names = (*(f"input {at}" for at in model.written), *output_names(model.output_structure))
+    outputs = [Output(name) for name in names]
     is_original = len(floats) == len(samples) and not any(r.is_intended for r in model.rewrites)
     before = floats if is_original else model.original_outputs(samples)
     for number, rewrite in enumerate(model.rewrites):

@@ -7,7 +7,7 @@ from ...errors import ConfigError
 from ...pte.method import Instruction, Method
 from ...pte.program import Program
 from ...pte.values import Array, HostValue, Samples
-from ...verify.oracle import Oracle
+from ...verify.oracle import Oracle, Shake
 
 
 class TorchOracle(Oracle):
@@ -30,3 +30,11 @@ class TorchOracle(Oracle):
             return own_outputs(program, method, samples, self._cache)
         except (ImportError, ConfigError):
             return "running the program in Python needs torch and executorch"
+
+    def shaken_outputs(
+        self, program: Program, method: Method, samples: Samples, shake: Shake
+    ) -> Samples | None:
+        from .own_operators import own_outputs
+
+        outputs = own_outputs(program, method, samples, self._cache, shake)
+        return None if isinstance(outputs, str) else outputs

@@ -39,6 +39,7 @@ def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str])
     }
     vela_ini = options.get("vela_ini") or (target.npu and target.npu.vela_ini)
     compiled_with = vela_options(verdict.case.method) if verdict.case else []
+    outputs = verdict.case.outputs if verdict.case else ()
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         undefined=jinja2.StrictUndefined,
@@ -65,7 +66,7 @@ def script(piece: Piece, verdict: Verdict, target: Target, notes: Sequence[str])
         vela_ini=vela_ini and read_vela_file(Path(vela_ini)),
         sram_bytes=compiled_with and compiled_with[0].arena_cache_size,
         tolerance=Tolerance(*(options.get(name) for name in ("qtol", "atol", "rtol"))),
-        steps=[output.step for output in verdict.case.outputs] if verdict.case else [],
+        steps=[output.step for output in outputs if not output.is_input],
         has_state=any(s.writes for s in piece.operations)
         and {*piece.constants} - {*piece.parameters},
         is_dilated=any(map(_is_dilated, piece.operations)),
@@ -85,6 +86,9 @@ def gaps_of(piece: Piece, verdict: Verdict) -> Iterator[str]:
     if passes := options.get("before_quantize"):
         names = map(pass_name, passes if isinstance(passes, Sequence) else [passes])
         yield f"the passes in before_quantize ({', '.join(names)})"
+    failed = (one.output for one in verdict.comparisons if not one.passed)
+    if any(output.is_input for output in failed):
+        yield "the comparison of an input that the model writes to"
     if options.get("int8_io"):
         yield "int8_io=True, which is a step of the harness's own"
     for name in ("edge_config", "backend_config"):

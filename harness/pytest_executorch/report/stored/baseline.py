@@ -48,6 +48,7 @@ class Figures(create_model("Gated", __base__=_Call, **_GATED)):  # type: ignore[
     score_samples: NonNegativeInt | None = None
     # Never gated: they explain a change, and tell whether the program is the recorded one.
     shapes: Name | None = None
+    reference_rms: FiniteFloat | None = None
     calls: dict[str, NonNegativeInt] = Field(default_factory=dict)
     cost_by_operator: dict[str, NonNegativeInt] = Field(default_factory=dict)
     float_operators: tuple[str, ...] = ()
@@ -77,6 +78,7 @@ class Figures(create_model("Gated", __base__=_Call, **_GATED)):  # type: ignore[
             name=check.name,
             flow=check.flow,
             shapes=check.shapes,
+            reference_rms=metrics.reference_rms,
             calls=dict(sorted(check.calls.items())),
             float_operators=tuple(sorted(found.place for found in check.float_operators)),
             layers=layers,

@@ -37,7 +37,7 @@ _NEEDS_END = "needs_end: true  # Its last line shows that the file is whole.\n"
 _END = "end: true\n"
 _INTRODUCTION = """\
 # The baseline of pytest-executorch. --hil-update-baseline rewrites what is under `tests`.
-# A threshold is how much worse a metric may get: an amount (0.5, 1K), a share (2%), or off.
+# A threshold is how much worse a metric may get: an amount (0.5, 1K), a share (2%), auto or off.
 """
 
 

@@ -22,7 +22,7 @@ from ...pte.reader import read_methods
 from ...pte.samples import load_samples, save_samples
 from ...pte.values import Samples
 from ...verify.case import Calls, Case, ReferenceKind, References
-from ...verify.compare import Tolerance
+from ...verify.compare import HALF_A_STEP, Tolerance
 from ...verify.criteria import Criteria
 from ...verify.oracle import Oracle
 from ...verify.verdict import Verdict
@@ -131,7 +131,10 @@ def _replay_tolerance(tolerance: Tolerance, verdict: Verdict) -> Tolerance:
         and fault.site.instruction is not None
         and fault.kind is not Kind.WRONG_SERIALIZATION
     ):
-        tolerance = Tolerance(tolerance.steps, tolerance.absolute, tolerance.relative)
+        failed = [one for one in verdict.comparisons if not one.passed]
+        is_slight = failed and all(one.output.step and one.error == 1 for one in failed)
+        steps = min(tolerance.steps, HALF_A_STEP) if is_slight else tolerance.steps
+        tolerance = Tolerance(steps, tolerance.absolute, tolerance.relative)
     return Tolerance(*(None if limit is None else float(limit) for limit in astuple(tolerance)))
 
 

@@ -1,5 +1,6 @@
 """The file of tests that must fail, each with its stage and cause."""
 
+import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,8 +11,9 @@ import yaml
 from ...config.document import read_document
 from ...config.schema import Section, validate
 from ...errors import ConfigError, fault_of, harmless
-from ...fault import Fault, Kind
+from ...fault import Fault, Figure, Kind
 from ...files import ALREADY_CHECKED, write_atomically
+from .migrations import figures_in
 
 PASSES = "passes"  # The stage of a test that passes although it is strictly expected to fail.
 OTHER = "test"  # The stage of any failure that is not the harness's.
@@ -20,14 +22,26 @@ MAX_TESTS = 20_000
 _MAX_CAUSE = 300
 _INTRODUCTION = """\
 # The known failures of pytest-executorch. --hil-update-known-failures rewrites this file.
-# Each test has to fail at its stage, for its cause. Numbers in a cause may vary.
+# Each test has to fail at its stage, for its cause, and with figures that are no worse.
 """
+# How much worse a figure may get, as a share or an amount, and which way is worse. Another
+# computer's torch rounds the references otherwise.
+_MARGINS: dict[Figure, tuple[float, float, int]] = {
+    "score": (0.01, 0, -1),
+    "sqnr_db": (0, 0.5, -1),
+    "error_steps": (0.1, 1, 1),
+    "error_abs": (0.1, 1e-5, 1),
+    "elements": (0.1, 2, 1),
+    "calls": (0, 0, 1),
+    "bytes": (0.01, 0, 1),
+}
 _VARYING = re.compile(r"0x[\da-f]+|(?<![\w.-])-?\d[\d,.]*(e[-+]?\d+)?|(?<![\w.])/\S+|\bsteps?\b")
 
 
 class KnownFailure(Section):
     stage: str
     cause: str
+    figures: dict[Figure, float] = {}
     note: str | None = None  # The user's own. It stays for as long as the failure does.
 
     @classmethod
@@ -42,14 +56,17 @@ class KnownFailure(Section):
             is_silent = fault.kind is Kind.SILENT and fault.site.instruction is None
             joint = " " if is_silent or fault.stage in ("audit", "build") else ": "  # As in a list.
             stage, cause = fault.stage, joint.join(filter(None, (fault.summary, fault.cause)))
-        return cls(stage=stage, cause=harmless(" ".join(cause.split()))[:_MAX_CAUSE])
+        cause = harmless(" ".join(cause.split()))[:_MAX_CAUSE]
+        return cls(stage=stage, cause=cause, figures=_figures(fault) if fault else {})
 
     @classmethod
     def by_rule(cls, fault: Fault) -> "KnownFailure | None":
         """It is the same whether the rule foretold the fault, or the real kernel showed it."""
         if not fault.rule:
             return None
-        return cls(stage="audit", cause=f"{fault.facts['ruled']} breaks the rule {fault.rule}")
+        cause = f"{fault.facts['ruled']} breaks the rule {fault.rule}"
+        calls: dict[Figure, float] = {"calls": fault.figures.get("calls", 1)}
+        return cls(stage="audit", cause=cause, figures=calls)
 
     @classmethod
     def marked(cls, reason: str) -> "KnownFailure":
@@ -61,8 +78,21 @@ class KnownFailure(Section):
             mine, theirs = mine[: _MAX_CAUSE // 2], theirs[: _MAX_CAUSE // 2]
         return (self.stage, mine) == (other.stage, theirs)
 
+    def worse_than(self, listed: "KnownFailure") -> str | None:
+        """In words, the first figure that is."""
+        for name, was in listed.figures.items():
+            share, amount, sign = _MARGINS[name]
+            now = self.figures.get(name, was)
+            if sign * (now - was) > max(share * abs(was) if math.isfinite(was) else 0, amount):
+                return f"{name} was {was:g}, and is now {now:g}"
+        return None
+
     def __str__(self) -> str:
         return f"stage '{self.stage}': {self.cause}"
+
+
+def _figures(fault: Fault) -> dict[Figure, float]:
+    return {name: float(f"{value:.7g}") for name, value in fault.figures.items()}
 
 
 class _Listing(Section):
@@ -72,14 +102,17 @@ class _Listing(Section):
 
 def load_known_failures(path: Path) -> dict[str, KnownFailure]:
     document = read_document(
-        path, verbatim=("tests",), max_bytes=MAX_TESTS << 11, max_values=MAX_TESTS * 5
+        path, verbatim=("tests",), max_bytes=MAX_TESTS << 11, max_values=MAX_TESTS * 10
     )
-    return validate(_Listing, document).tests
+    return {
+        name: one.model_copy(update={"figures": one.figures or figures_in(one.stage, one.cause)})
+        for name, one in validate(_Listing, document).tests.items()
+    }
 
 
 def save_known_failures(path: Path, tests: Mapping[str, KnownFailure]) -> None:
     if len(tests) > MAX_TESTS:
         raise ConfigError(f"{path} was left as it was: it can hold only {MAX_TESTS:,} failures")
-    listed = {name: tests[name].model_dump(exclude_none=True) for name in sorted(tests)}
+    listed = {name: tests[name].model_dump(exclude_defaults=True) for name in sorted(tests)}
     body = yaml.safe_dump({"format": 1, "tests": listed}, sort_keys=False, width=1 << 20)
     write_atomically(path, _INTRODUCTION + body, ALREADY_CHECKED)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from ...fault import Fault, Kind, Origin, Site
+from ...fault import Fault, Figure, Kind, Origin, Site
 
 _ORIGIN = re.compile(
     r"(?:module '(?P<path>.*)' \((?P<kind>[^()]*)\)|(?P<root>\w+)\.forward)?(?:, )?"
@@ -13,6 +13,12 @@ _ORIGIN = re.compile(
 )
 _INSTRUCTION = re.compile(r"\binstruction (\d+) of \d+, (\S+)")
 _SAMPLE = re.compile(r"^(?:  sample +|That was on (?:sample|call) )(\d+)", re.MULTILINE)
+_FIGURES_OF_A_CAUSE: dict[str, tuple[Figure, str]] = {
+    "accuracy": ("score", r" is (-?\d+(?:\.\d+)?(?:e[-+]\d+)?%?), "),
+    "quantize": ("sqnr_db", r"has an SQNR of (-?\d+\.\d) dB"),
+    "audit": ("calls", r": expected 0, found (\d+)"),
+    "build": ("bytes", r"it needs (\d[\d,]*) bytes"),
+}
 _MEMBERS_OF_A_RUN = {
     *("bundle.json", "program.pte", "inputs.npz", "actual.npz", "log.txt", "runner.elf")
 }
@@ -52,6 +58,15 @@ def _fault(manifest: dict[str, Any]) -> Fault:
     if blamed := _INSTRUCTION.search(text):
         site = Site(instruction=int(blamed[1]), operator=blamed[2], sample=sample)
     return Fault.of_text(stage, Kind.OTHER, text, sites=(site,), device=manifest["target"])
+
+
+def figures_in(stage: str, cause: str) -> dict[Figure, float]:
+    """Until 0.2.0, a known failure had its figures only in its sentence."""
+    name, pattern = _FIGURES_OF_A_CAUSE.get(stage, (None, ""))
+    if name is None or not (found := re.search(pattern, cause)):
+        return {}
+    number = found[1].replace(",", "")
+    return {name: float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)}
 
 
 def report_entry(entry: Any) -> Any:

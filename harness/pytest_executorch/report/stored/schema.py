@@ -11,7 +11,7 @@ from ...pte.lifetimes import Lifetime
 from ...text import printable
 from ...verify.accuracy.score import Score
 from ..support import Support
-from ..thresholds import ThresholdText
+from ..thresholds import GatedText, ThresholdText
 from . import migrations
 
 FORMAT = 1
@@ -149,7 +149,7 @@ class Entry(Part):
     checks: list[Check] = []
     operator_support: dict[str, Support] = {}  # By operator of the model, for --hil-upstream.
     recorded: dict[str, Recorded] = {}
-    thresholds: dict[str, ThresholdText] = {}  # Those of its own marker.
+    thresholds: dict[str, GatedText] = {}  # Those of its own marker.
     gate: Gate | None = None
 
     _migrated = model_validator(mode="before")(migrations.report_entry)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...fault import Fault, Kind
+from ...fault import Fault, Figure, Kind
 from ...pte.explain import describe_instruction, origin_of, site_of
 from ...pte.program import Program
 from ...text import first
@@ -22,6 +22,7 @@ def foretold(program: Program, findings: Sequence[Finding]) -> Fault:
         (f"Way out: {found.way_out}", *_others(program, findings[1:])),
         (site_of(program, call.method, call.index, found.sample),),
         facts=_facts(found),
+        figures={"calls": len(findings)},
     )
 
 
@@ -32,7 +33,8 @@ def explained(
     if cause is None:
         return fault.with_hints(*_others(program, findings))
     others = [one for one in findings if one.call.index != cause.call.index]
-    return replace(fault, facts={**fault.facts, **_facts(cause)}).with_hints(
+    figures: dict[Figure, float] = {**fault.figures, "calls": len(others) + 1}
+    return replace(fault, facts={**fault.facts, **_facts(cause)}, figures=figures).with_hints(
         f"This fault of ExecuTorch's {cause.call.operator} is known. {cause.evidence} "
         + _cited(cause),
         f"Way out: {cause.way_out}",

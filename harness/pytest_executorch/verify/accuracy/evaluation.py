@@ -61,7 +61,7 @@ class Evaluation:
                 numbers = [number * size for number in chunk]
                 case = self.make_case(self.calls[number][:-1] for number in chunk)
                 case = case.as_chunk(numbers, JUDGED_IN_A_CHUNK)
-                verdict = verify(case, plan.without("quantize") if whole else plan)
+                verdict = verify(case, plan.without("quantize", "rounding") if whole else plan)
                 if not verdict.passed:
                     return replace(verdict, warnings=(whole or verdict).warnings)
                 if verdict.on_target is None:
@@ -80,7 +80,8 @@ class Evaluation:
                 whole, done = _merged(whole, verdict) if whole else verdict, done + sum(counts)
         assert whole
         score = replace(board.score(), shard=self.shard)
-        return replace(whole, score=score, faults=self.limits.judge(score, plan.where))
+        faults = self.limits.judge(score, board.losses(), plan.where)
+        return replace(whole, score=score, faults=faults)
 
     def _labels(self, call: int) -> Array:
         return np.asarray(self.calls[call][-1])
@@ -126,6 +127,7 @@ def _by_sample(case: Case, calls: Samples, counts: Sequence[int], size: int) -> 
     return [
         _joined([rows(one.name, *pair) for pair in zip(values, counts, strict=True)], one.name)
         for one, values in zip(case.outputs, zip(*calls, strict=True), strict=True)
+        if not one.is_input
     ]
 
 

@@ -6,7 +6,10 @@ from numbers import Real
 
 from ...errors import ConfigError
 from ...fault import Fault, Kind
-from .score import FORMS, TOP_METRICS, Score, describe_changed, show_score
+from .score import FORMS, TOP_METRICS, Losses, Score, describe_changed, show_score
+
+# With no max_drop, a loss fails if it is both.
+_LARGE_DROP, _BEYOND_CHANCE = 0.05, 0.001
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,20 @@ class AccuracyLimits:
         if (self.max_drop or 0) < 0:
             raise ConfigError(f"max_drop must be 0 or more, not {self.max_drop!r}")
 
-    def judge(self, score: Score, where: object) -> list[Fault]:
+    def judge(self, score: Score, losses: Losses | None, where: object) -> list[Fault]:
         device, problems = score.device, []
         if self.minimum is not None and _exceeds(self.minimum, device):
             problems.append(f"below minimum={self.minimum:g}")
         form = "quantized" if score.float is None else "float"
         if self.max_drop is not None and _exceeds(getattr(score, form), device + self.max_drop):
             problems.append(f"more than max_drop={self.max_drop:g} below the {form} model's")
+        hints = []
+        if self.max_drop is None and not problems and losses and _is_damaged(score, losses):
+            problems.append(f"more than {_LARGE_DROP * 100:g} points below the float model's")
+            hints.append(
+                f"{losses.lost:,} answers turned wrong and {losses.gained:,} turned right, which "
+                "chance does not explain. To accept such a loss, give max_drop."
+            )
         if not problems:
             return []
         shown = {form: show_score(self.metric, getattr(score, form)) for form in FORMS}
@@ -45,7 +55,12 @@ class AccuracyLimits:
         ]
         if score.changed:
             lines.append(f"  the device changed its answer on {describe_changed(score)}")
-        return [Fault("accuracy", Kind.LOW_SCORE, summary, tuple(lines), facts={"score": device})]
+        fault = Fault("accuracy", Kind.LOW_SCORE, summary, tuple(lines), figures={"score": device})
+        return [fault.with_hints(*hints)]
+
+
+def _is_damaged(score: Score, losses: Losses) -> bool:
+    return _exceeds(score.float or 0, score.device + _LARGE_DROP) and losses.chance < _BEYOND_CHANCE
 
 
 def _exceeds(one: float, other: float) -> bool:

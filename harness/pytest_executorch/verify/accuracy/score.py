@@ -1,5 +1,6 @@
 """How well each form of a model did on a data set."""
 
+import math
 from dataclasses import dataclass
 
 # How many of a model's highest outputs may hold the label.
@@ -19,6 +20,24 @@ class ChangedAnswer:
     float: int | None
     quantized: int | None
     device: int
+
+
+@dataclass(frozen=True)
+class Losses:
+    """How many samples only the float model gets right, and how many only the device."""
+
+    lost: int
+    gained: int
+
+    @property
+    def chance(self) -> float:
+        """That so many fall to the float model, if both were equally good. This is a sign test."""
+        changed = self.lost + self.gained
+        whole = math.lgamma(changed + 1) - changed * math.log(2)
+        return sum(
+            math.exp(whole - math.lgamma(gained + 1) - math.lgamma(changed - gained + 1))
+            for gained in range(self.gained + 1)
+        )
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import ConfigError
 from ...files import naming_a_full_disk
 from ...pte.values import Array, Sample, is_float, type_of
-from .score import TOP_METRICS, ChangedAnswer, Score
+from .score import TOP_METRICS, ChangedAnswer, Losses, Score
 
 _ANSWERS_KEPT = 20
 _NO_ANSWER = -1
@@ -33,6 +33,7 @@ class Scoreboard:
         self._metric = metric
         self._samples = 0
         self._hits = Counter[str]()
+        self._lost = self._gained = 0
         self._has_classes = True
         self._changed = 0
         self._changed_answers: list[ChangedAnswer] = []
@@ -70,6 +71,11 @@ class Scoreboard:
             changed_answers=tuple(self._changed_answers) if can_differ else (),
         )
 
+    def losses(self) -> Losses | None:
+        """None without a float model, and for a function, which has no score for each sample."""
+        is_known = "float" in self._outputs and self._metric.function is None
+        return Losses(self._lost, self._gained) if is_known else None
+
     def _figure(self, form: str) -> float:
         if self._metric.function is None:
             return self._hits[form] / self._samples
@@ -77,12 +83,15 @@ class Scoreboard:
         return self._metric.function(outputs, self._labels.mapped())
 
     def _count(self, numbers: Array, labels: Array, outputs: Mapping[str, list[Array]]) -> None:
-        name, answers = self._metric.name, {}
+        name, answers, hits = self._metric.name, {}, {}
         for form, arrays in outputs.items():
             best, classes = _best_classes(arrays, name)
             wanted = _class_numbers(labels, numbers, classes, name)
-            self._hits[form] += int((best == wanted[:, None]).any(axis=1).sum())
-            answers[form] = best[:, 0]
+            answers[form], hits[form] = best[:, 0], (best == wanted[:, None]).any(axis=1)
+            self._hits[form] += int(hits[form].sum())
+        if "float" in hits:
+            self._lost += int((hits["float"] & ~hits["device"]).sum())
+            self._gained += int((hits["device"] & ~hits["float"]).sum())
         rows = np.flatnonzero((np.stack([*answers.values()]) != answers["device"]).any(axis=0))
         self._changed += len(rows)
         for row in rows[:_ANSWERS_KEPT]:

@@ -66,14 +66,44 @@ def damaged_scores(
     return ratio if ratio is not None and ratio < floor else None
 
 
+def are_few(floats: Sample) -> bool:
+    return sum(np.size(np.asarray(value)) for value in floats) < _ENOUGH_SCORES
+
+
+def usual_sqnr_db(typical: Sample, floats: Sample, quantized: Sample, step: float | None) -> float:
+    """With the median power of the typical values for a signal, so that no outlier sets it."""
+    if len(pairs := _pairs(floats, quantized)) < len(floats):
+        return -math.inf
+    signal = np.median([np.square(_finite(np.asarray(one))).mean() for one in typical])
+    errors = _joined([got.astype(float) - _finite(wanted) for wanted, got in pairs])
+    noise = max(np.square(errors).mean(), (step or 0) ** 2 / 12)
+    return 10 * math.log10(signal / noise) if signal and 0 < noise < math.inf else -math.inf
+
+
+def drowned_samples(floats: Sample, quantized: Sample, floor: float) -> list[int]:
+    """The positions of those that are below the floor, although all together are above it."""
+    pairs = _pairs(floats, quantized)
+    if len(pairs) < max(len(floats), 2) or not is_float(pairs[0][0]) or _are_shares(pairs):
+        return []
+    ratios = [sqnr_db([wanted], [got]) if wanted.any() else None for wanted, got in pairs]
+    lost = [at for at, ratio in enumerate(ratios) if ratio is not None and ratio < floor]
+    # A lone value is near zero now and then, but not in most samples.
+    is_telling = pairs[0][0].size >= _ENOUGH_ELEMENTS or len(lost) > max(len(pairs) / 2, 3)
+    return lost if is_telling else []
+
+
+def _are_shares(pairs: list[tuple[Array, Array]]) -> bool:
+    """Unlikely classes are meant to be near zero."""
+    return all(wanted.min() >= 0 and wanted.max() <= 1 for wanted, _ in pairs)
+
+
 def collapsed_slice(floats: Sample, quantized: Sample) -> Collapse | None:
     """The largest run of channels, or other slices, that is lost beside much larger values."""
     pairs = _pairs(floats, quantized)
     if not pairs or not is_float(pairs[0][0]):
         return None
     pairs = [(_finite(wanted), _finite(got)) for wanted, got in pairs]
-    # Unlikely classes are meant to be near zero.
-    if all(wanted.min() >= 0 and wanted.max() <= 1 for wanted, _ in pairs):
+    if _are_shares(pairs):
         return None
     found = [
         run

@@ -1,44 +1,50 @@
-"""Whether outputs lie where rounding alone could have put them.
-
-The yardstick is the quantized model itself, run several times with each rounding dithered.
-"""
+"""Holds outputs that are more than a step off against the quantized model's other roundings."""
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 
 from ...pte.outputs import Output
-from ...pte.values import Array, HostValue, Sample, Samples, is_float
+from ...pte.values import Sample, Samples, is_float
 from ..case import Case
-from ..compare import column, sqnr_db
+from ..compare import Comparison, column, sqnr_db
+from ..yardstick import Yardstick, samples_to_measure
+from .leeway import breaks_ties
 
-MEASURED_SAMPLES = 8
-
-_FARTHEST_SHARE = 2  # Of the farthest dithered run.
+_RIVALS = 8
 
 
 def excess_drift(
-    case: Case, actual: Samples, numbers: Sequence[int], is_explained: bool
+    case: Case, actual: Samples, failed: Sequence[Comparison], is_explained: bool
 ) -> str | None:
-    """Why these samples' outputs are too far off, if they are.
-
-    Unless judging every operator has explained it, the distance from the reference is limited too.
-    """
+    """Why the outputs are too far off, if they are. It `is_explained` if each operator is right."""
     assert case.graphs
     assert case.references.expected
-    measured = numbers[:MEASURED_SAMPLES]
-    floats, dithered = case.graphs.dithered(measured)
+    if is_explained and breaks_ties(case.method):  # All that follows a tie may be another.
+        return None
+    numbers = samples_to_measure(case, failed)
+    expected, got = ([side[n] for n in numbers] for side in (case.references.expected, actual))
+    floats, rival = (
+        case.graphs.float_outputs(numbers),
+        cache(partial(case.graphs.dithered, numbers)),
+    )
+    yardstick = Yardstick(case, numbers, expected, rival, slack_steps=1)
     for position, output in enumerate(case.outputs):
-        expected, got = (column(s, position, numbers) for s in (case.references.expected, actual))
-        rivals = [column(run, position) for run in dithered]
-        problem = None
-        if floats:
-            problem = _far_from_float(output, column(floats, position), got, [expected, *rivals])
-        if not is_explained:
-            problem = problem or _far_from_reference(output, expected, got, rivals)
-        if problem:
-            return f"{output.name} {problem}"
+        if not is_float(np.asarray(expected[0][position])):
+            if is_explained:
+                continue
+        elif floats:
+            runs = (column(run, position) for run in (floats, got, expected))
+            rivals = (column(rival(seed), position) for seed in range(_RIVALS))
+            if problem := _far_from_float(output, next(runs), next(runs), next(runs), rivals):
+                return f"{output.name} {problem}"
+        if excess := yardstick.excess(position, got):
+            return (
+                f"{output.name} is further from the quantized model than rounding explains: "
+                f"{excess.description}"
+            )
     return None
 
 
@@ -60,56 +66,19 @@ def closeness(case: Case, actual: Samples) -> tuple[float, float] | None:
 
 
 def _far_from_float(
-    output: Output, floats: Sample, got: Sample, rivals: list[Sample]
+    output: Output, floats: Sample, got: Sample, expected: Sample, rivals: Iterator[Sample]
 ) -> str | None:
-    ratios = [sqnr_db(floats, values[: len(floats)]) for values in (got, *rivals)]
-    ours, reference, *_ = known = [ratio for ratio in ratios if ratio is not None] or [0, 0]
-    elements = max(sum(np.size(np.asarray(value)) for value in floats), 1)
-    # Few elements give a rough estimate of the noise.
-    margin = 10 * math.log10(1.25 + 8 / math.sqrt(elements))
+    ours, reference = sqnr_db(floats, got), sqnr_db(floats, expected)
+    if ours is None or reference is None:
+        return None
     if output.step is None and ours > 80:  # Float rounding, in a model that quantization spared.
         return None
-    if ours >= min(known[1:]) - margin:
+    # Few elements give a rough estimate of the noise.
+    elements = max(sum(np.size(np.asarray(value)) for value in floats), 1)
+    credited = ours + 10 * math.log10(1.25 + 8 / math.sqrt(elements))
+    if credited >= reference or any(credited >= (sqnr_db(floats, one) or 0) for one in rivals):
         return None
     return (
         f"is further from the float model than rounding explains: its SQNR is {ours:.1f} dB, "
         f"and the quantized model's {reference:.1f} dB"
-    )
-
-
-def _far_from_reference(
-    output: Output, expected: Sample, got: Sample, rivals: list[Sample]
-) -> str | None:
-    reach = max(_distance(*pair) for run in rivals for pair in zip(expected, run, strict=False))
-    farthest = max(map(_distance, expected, got))
-    largest = max(float(abs(_as_floats(value)).max(initial=0)) for value in expected)
-    if farthest <= _FARTHEST_SHARE * reach + (
-        1.01 * output.step if output.step else 1e-4 * largest
-    ):
-        return None
-    unit, name = (output.step, " steps") if output.step else (1, "")
-    if not is_float(np.asarray(expected[0])):
-        name = " elements"
-    return (
-        f"is further from the quantized model than rounding explains: {farthest / unit:.4g}{name}, "
-        f"where other rounding moves it by up to {reach / unit:.4g}"
-    )
-
-
-def _distance(expected: HostValue, actual: HostValue) -> float:
-    """The largest difference of floats, or how many other elements differ."""
-    wanted, got = np.asarray(expected), np.asarray(actual)
-    if wanted.shape != got.shape:
-        return math.inf
-    if not is_float(wanted):
-        return float((wanted != got).sum())
-    if not np.array_equal(np.isfinite(wanted), np.isfinite(got)):
-        return math.inf
-    return float(abs(_as_floats(got) - _as_floats(wanted)).max(initial=0))
-
-
-def _as_floats(value: HostValue) -> Array:
-    array = np.asarray(value)
-    return (
-        np.nan_to_num(array.astype(float), posinf=0, neginf=0) if is_float(array) else np.zeros(1)
     )

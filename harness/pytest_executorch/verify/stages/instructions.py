@@ -18,6 +18,7 @@ from ...rules.kernels.orders import is_plain
 from ..case import Case
 from ..compare import are_same, is_same
 from ..lockstep import Inspection, Lockstep
+from .leeway import terms_of, with_its_ties
 
 _NEEDS_TORCH = (
     "No instruction is named, since recomputing them needs torch and executorch. "
@@ -120,9 +121,10 @@ def _recompute(case: Case, lockstep: Lockstep, traced: TracedInstruction, sample
     lockstep.judged.add(traced.index)
     site = site_of(case.program, method, traced.index, sample)
     may_round = "quantize" in instruction.name or instruction.operator == "cortex_m::softmax"
+    expected, terms = with_its_ties(method, traced, expected), terms_of(method, instruction)
     for index, wanted in zip(method.results(instruction), expected, strict=False):
         if isinstance(actual := traced.after[index], np.ndarray) and index in method.used_values:
-            lockstep.show((traced.index, index), site, wanted, actual, may_round)
+            lockstep.show((traced.index, index), site, wanted, actual, may_round, terms)
 
 
 def _stray_writer(

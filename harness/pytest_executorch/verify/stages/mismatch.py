@@ -6,15 +6,17 @@ from dataclasses import replace
 
 from ...device.device import LoadedProgram
 from ...errors import FirmwareError, HarnessError
-from ...fault import Fault, Kind, Site, Stage
+from ...fault import Fault, Figure, Kind, Site, Stage
 from ...pte.values import Samples
 from ..case import Case
-from ..compare import Comparison, are_same, compare_samples
+from ..compare import Comparison, are_same, compare_closely
 from ..lockstep import Inspection
 from ..verdict import DeviceRun, Drift, Verdict
 from ..wording import AddedError, added_by_quantization, describe_mismatch, error_table
 from .drift import closeness, excess_drift
 from .instructions import inspect_instructions, state_hint
+from .leeway import agree, has_free_kernels, may_differ, own_operators_give
+from .own_rounding import excess_over_golden
 
 _SHOWN_OUTPUTS = 2
 _ADDS_UP = "Each is right to within rounding, so differences add up to more than the test allows."
@@ -48,10 +50,11 @@ def judge_device(
     failed, lowering, table = _failed(run.comparisons), Inspection(), []
     is_bound, numbers = _is_bound(case, failed), _samples_to_judge(case, failed)
     unfaithful: list[Comparison] = []  # Where the device's outputs are not the lowered graph's.
+    before = references.expected or ()
     if case.graphs:
         lowered, by_lowering = _lower(case)
-        before = lowered or references.expected or ()
-        added = compare_samples(case.outputs, before, run.outputs, tolerance)
+        before = lowered or before
+        added = compare_closely(case.outputs, before, run.outputs, tolerance)
         source, unfaithful = "lowered" if lowered else references.kind, _failed(added)
         table = [by_lowering, AddedError(source, "device", added, run.where)]
         if case.criteria.most_judged and not is_bound and unfaithful:
@@ -62,6 +65,8 @@ def judge_device(
         elif (lowering := _judge_lowering(case, lowered, _failed(by_lowering.error), failed)).fault:
             return _wrong_lowering(case, verdict, lowering.fault, table)
     follow = bool(unfaithful) and not lowering.unjudged
+    if follow and not is_bound and has_free_kernels(case.method):
+        follow = not own_operators_give(case, before)  # The graph cannot follow other choices.
     try:
         device = inspect_instructions(case, loaded, numbers, run.execution.outputs, follow)
     except HarnessError as error:
@@ -75,15 +80,17 @@ def judge_device(
     reason, others = device.fault, ", ".join(device.unjudged)
     others = f", except {others}, which it cannot run" if others else ""
     agreed = f"Given the device's own inputs, the host agrees with every instruction{others}."
-    if reason is None and not is_bound and case.graphs:
-        is_explained = not (lowering.unjudged or device.unjudged)
-        excess = excess_drift(case, run.outputs, numbers, is_explained)
+    is_explained = not (lowering.unjudged or device.unjudged)
+    if reason is None and not is_bound and case.graphs and case.is_quantized:
+        excess = excess_drift(case, run.outputs, failed, is_explained)
         reason = _unexplained(agreed, f"Yet {excess}.") if excess else None
-    elif reason is None and (is_bound or device.unjudged):
+    elif reason is None and (is_bound or not is_explained):
         adds_up = _ADDS_UP if case.is_quantized else None
         if references.source in ("model", "given") and not case.graphs:
             adds_up = _OTHER_MODEL + _GIVE_MODEL * case.is_quantized
         reason = _unexplained(agreed, state_hint(case.method) or adds_up)
+    elif reason is None and (unlike := _unlike_the_reference(case)):
+        reason = _unexplained(agreed, state_hint(case.method) or unlike)
     if reason is None:
         drift = _drift(case, run.outputs, failed, lowering, device)
         return replace(verdict, drift=verdict.drift or drift)
@@ -92,12 +99,29 @@ def judge_device(
     return replace(verdict, faults=[fault], inspection=device)
 
 
+def _unlike_the_reference(case: Case) -> str | None:
+    """For a ready program whose instructions are all right: whether it is the right program."""
+    references = case.references
+    if case.graphs or references.source == "own" or references.kind == "quantized":
+        return None
+    if not case.is_quantized:
+        return None if own_operators_give(case, references.expected or ()) else _OTHER_MODEL
+    if excess := excess_over_golden(case):
+        return f"{_OTHER_MODEL} As for {excess.output.name}, {excess.description}."
+    return None
+
+
 def _judge_lowering(
     case: Case, lowered: Samples, failed: list[Comparison], decisive: list[Comparison]
 ) -> Inspection:
     """`failed` are the lowered graph's mismatches, and `decisive` those of whatever ran last."""
     assert case.graphs
-    if is_bound := _is_bound(case, decisive):
+    is_bound = _is_bound(case, decisive)
+    if not (is_bound or case.is_quantized):
+        if agree(case, case.references.expected or (), lowered):
+            return Inspection()
+        is_bound = True
+    if is_bound:
         # Only an output that is wrong on the device too is the lowering's fault.
         wrong = {(one.sample, one.output) for one in decisive}
         if not (decisive := [one for one in failed if (one.sample, one.output) in wrong]):
@@ -111,7 +135,7 @@ def _judge_lowering(
     if reason is None and is_bound:
         reason = _unexplained(agreed, None if unjudged else _ADDS_UP)
     elif (
-        reason is None and failed and (excess := excess_drift(case, lowered, numbers, not unjudged))
+        reason is None and failed and (excess := excess_drift(case, lowered, failed, not unjudged))
     ):
         reason = _unexplained(agreed, f"But {excess}.")
     return replace(inspection, fault=reason)
@@ -153,7 +177,16 @@ def _explained(
         lines.append(f"  sample    {calls.number(site.sample)}")
     sites = (site, *(Site(sample=one.sample, output=one.output.name) for one in failed[:1]))
     cause = (site.operator or "") if stage == "lower" or site.instruction is not None else ""
-    return Fault(stage, reason.kind, summary, tuple(lines), reason.hints, sites, cause=cause)
+    fault = Fault(stage, reason.kind, summary, tuple(lines), reason.hints, sites, cause=cause)
+    return replace(fault, figures=_figures(failed))
+
+
+def _figures(failed: list[Comparison]) -> dict[Figure, float]:
+    figures: dict[Figure, float] = {"elements": sum(one.off for one in failed)}
+    for one in failed:
+        name: Figure = "error_steps" if one.output.step else "error_abs"
+        figures[name] = max(figures.get(name, 0), math.inf if one.problem else one.error)
+    return figures
 
 
 def _unexplained(summary: str, hint: str | None = None) -> Fault:
@@ -165,7 +198,7 @@ def _lower(case: Case) -> tuple[Samples | None, AddedError]:
     outputs, references = case.graphs.lowered_outputs(), case.references
     if isinstance(outputs, str):
         return None, AddedError(references.kind, "lowered", outputs)
-    found = compare_samples(
+    found = compare_closely(
         case.outputs, references.expected or (), outputs, case.criteria.tolerance
     )
     return outputs, AddedError(references.kind, "lowered", found)
@@ -174,10 +207,12 @@ def _lower(case: Case) -> tuple[Samples | None, AddedError]:
 def _is_bound(case: Case, failed: list[Comparison]) -> bool:
     """Whether the outputs' own tolerance decides, and the operators only name the cause."""
     tolerance = case.criteria.tolerance
-    if case.references.kind != "quantized" or tolerance.qtol is not None:
+    if tolerance.qtol is not None or any(one.problem for one in failed):
         return True
     has_float_limit = tolerance.atol is not None or tolerance.rtol is not None
-    return any(one.problem or (has_float_limit and not one.output.step) for one in failed)
+    if case.references.kind == "quantized":
+        return has_float_limit and any(not one.output.step for one in failed)
+    return has_float_limit or not (case.is_quantized or may_differ(case.method, failed))
 
 
 def _samples_to_judge(case: Case, failed: list[Comparison]) -> list[int]:

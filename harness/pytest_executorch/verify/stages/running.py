@@ -9,7 +9,7 @@ from ...pte.releases import has_inline_constants
 from ...rules.kernels.call import Chip
 from ...text import counted
 from ..case import Case
-from ..compare import compare_samples
+from ..compare import compare_closely
 from ..verdict import DeviceRun, Verdict
 from .custom_kernels import link_obstacle, with_custom_kernels
 from .kernel_rules import found_inside, judge_doubted
@@ -92,7 +92,7 @@ def _compared(case: Case, run: DeviceRun, loaded: LoadedProgram) -> DeviceRun:
     run = DeviceRun(run.where, loaded.last_result, execution, outputs)
     if case.references.expected is None:
         return run
-    found = compare_samples(
+    found = compare_closely(
         case.outputs, case.references.expected, outputs, case.criteria.tolerance
     )
     return replace(run, comparisons=with_unwritten_marked(found, outputs))

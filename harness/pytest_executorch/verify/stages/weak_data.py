@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from ...pte.edges import input_grids
 from ...pte.outputs import Output
 from ...pte.values import HostValue, Sample, is_float
 from ..case import Case
@@ -20,10 +21,29 @@ def weak_data(case: Case) -> list[str]:
     vacuous = [
         f"the reference for {output.name} is {state}, so the check is vacuous"
         for output, values in by_output
-        if (state := _vacuity(output, values, case.criteria.tolerance))
+        if not output.is_input and (state := _vacuity(output, values, case.criteria.tolerance))
     ]
     is_calibrated_here = case.is_quantized and case.references.calibration != ()
     return [*vacuous, *(_outside_calibration(case) if is_calibrated_here else ())]
+
+
+def clipped_inputs(case: Case) -> Iterator[str]:
+    """For a program that was calibrated elsewhere, whose ranges only its scales tell."""
+    if case.references.calibration != () or case.calls.noun == "call":
+        return
+    for position, grid in input_grids(case.program, case.method).items():
+        values = (one[position] for one in case.calls.given or case.samples)
+        span = value_range(one for one in values if is_float(np.asarray(one)))
+        if _is_far_outside(span, grid.limits):
+            yield (
+                f"input {position} spans {span[0]:.3g} to {span[1]:.3g}, far outside the "
+                f"program's range of {grid.limits[0]:.3g} to {grid.limits[1]:.3g}, so it is "
+                "clipped. Scale it as the calibration data was."
+            )
+
+
+def _is_far_outside(span: tuple[float, float], seen: tuple[float, float]) -> bool:
+    return max(seen[0] - span[0], span[1] - seen[1]) > _FAR_OUTSIDE * (seen[1] - seen[0])
 
 
 def value_range(values: Iterable[HostValue]) -> tuple[float, float]:
@@ -40,7 +60,7 @@ def is_clipped(case: Case, number: int) -> bool:
     """Whether a sample leaves the ranges of the one example that served for calibration."""
     if case.references.calibration is not None:
         return False
-    samples = case.references.float_inputs or case.samples
+    samples = case.calls.given or case.samples
     bounds: list[tuple[float, float] | None] = [value_range([one]) for one in samples[0]]
     for output in case.outputs:
         step = output.step or 0
@@ -53,7 +73,7 @@ def is_clipped(case: Case, number: int) -> bool:
 
 
 def _outside_calibration(case: Case) -> Iterator[str]:
-    samples = case.references.float_inputs or case.samples
+    samples = case.calls.given or case.samples
     example, own = samples[0], range(len(case.references.floats))
     for position, value in enumerate(example):
         if not isinstance(value, np.ndarray) or not is_float(value):
@@ -63,7 +83,7 @@ def _outside_calibration(case: Case) -> Iterator[str]:
             one[position] for one in case.references.calibration or [example]
         )
         seen_low, seen_high = min(seen_low, 0), max(seen_high, 0)  # A quantized range holds zero.
-        if max(seen_low - low, high - seen_high) > _FAR_OUTSIDE * (seen_high - seen_low):
+        if _is_far_outside((low, high), (seen_low, seen_high)):
             yield (
                 f"input {position} spans {low:.3g} to {high:.3g}, far outside the calibration "
                 f"range of {seen_low:.3g} to {seen_high:.3g}, so it is clipped. "
@@ -78,8 +98,7 @@ def _vacuity(output: Output, by_sample: Sample, tolerance: Tolerance) -> str | N
     if is_enough and ((values == values[0]).all() or np.isnan(values).all()):
         return f"constant ({values[0].item():.6g})"
     if is_enough and output.limits and output.step:
-        low, high = output.limits[0] + output.step / 2, output.limits[1] - output.step / 2
-        return "fully saturated" if ((values < low) | (values > high)).all() else None
+        return "fully saturated" if output.is_at_an_end(values).all() else None
     if output.step or not is_float(values) or not values.any():
         return None
     low, high = value_range([values])

@@ -1,0 +1,81 @@
+"""Checks generated networks that break no rule on each way in, and counts those that fail."""
+
+import argparse
+import sys
+from collections import Counter
+from functools import cache
+from itertools import count, islice
+from pathlib import Path
+
+from models import networks
+from pytest_executorch import Harness
+from pytest_executorch.frontend.generation.network import generate
+from pytest_executorch.tables import table_lines
+from pytest_executorch.verify.verdict import Verdict
+
+from .planted.pool import workers
+from .planted.ways import MODEL, WAYS, Brought, is_refuted
+
+PASSED, FAILED, DAMAGED, REFUSED = "Passed", "Failed", "Damaged by quantization", "Not compiled"
+
+
+@cache
+def harness_on(folder: Path) -> Harness:
+    return Harness("corstone-300", launcher="qemu", cache_dir=folder, cross_check=False)
+
+
+def outcome_of(verdict: Verdict) -> str:
+    if not is_refuted(verdict):
+        return PASSED
+    fault = verdict.fault
+    if fault is None:
+        raise RuntimeError(verdict.error)
+    if fault.rule or fault.stage in ("compile", "audit", "build"):
+        return REFUSED
+    return DAMAGED if fault.kind in ("low_sqnr", "changed_answers") else FAILED
+
+
+def check(seed: int, number: int, ways: list[str], folder: Path) -> dict[str, str]:
+    """Nothing, if ExecuTorch cannot take the model as it is."""
+    network = generate(seed, number)
+    module, inputs = network.make()
+    # Every other one is checked on data that it was not calibrated on, which clips here and there.
+    others = networks.inputs_like(inputs, 10) if number % 2 else []
+    brought = Brought(module, inputs, [inputs, *others[3:]], others[:3], network.explicit_layout)
+    outcomes = {}
+    for way in dict.fromkeys([MODEL, *ways]):
+        verdict = brought.check(harness_on(folder), way)
+        outcomes[way] = outcome_of(verdict)
+        if outcomes[way] == FAILED:
+            print(f"{network.name}, as {way}: {verdict.error}", file=sys.stderr, flush=True)
+        if outcomes[MODEL] in (REFUSED, FAILED):
+            return {MODEL: FAILED} if outcomes[MODEL] == FAILED else {}
+    return outcomes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=2000)
+    parser.add_argument("--way", action="append", choices=WAYS, help="default: all")
+    arguments = parser.parse_args()
+    ways, numbers = arguments.way or [*WAYS], count()
+    counts = {way: Counter[str]() for way in (MODEL, *ways)}
+    with workers() as (pool, folder):
+        while missing := arguments.count - counts[MODEL].total():
+            jobs = [
+                pool.submit(check, arguments.seed, number, ways, folder)
+                for number in islice(numbers, missing)
+            ]
+            for job in jobs:
+                for way, outcome in job.result().items():
+                    counts[way][outcome] += 1
+            print(f"{counts[MODEL].total()} networks", file=sys.stderr, flush=True)
+    columns = (PASSED, DAMAGED, REFUSED, FAILED)
+    rows = [[way, *(str(one[column]) for column in columns)] for way, one in counts.items()]
+    print("\n".join(table_lines([["Way in", *columns], *rows])))
+    sys.exit(any(one[FAILED] for one in counts.values()))
+
+
+if __name__ == "__main__":
+    main()

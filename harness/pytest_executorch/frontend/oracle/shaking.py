@@ -1,0 +1,120 @@
+"""A program's own operators with other rounding, for when there is no quantized model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...pte.grid import CODE_TYPES
+from ...pte.method import Instruction, Method, TensorSpec
+from ...pte.values import Array, HostValue, unpack
+from ...verify.oracle import Shake
+from .recompute import operator_of, recompute
+
+_ZERO_POINTS = ("output_offset", "output_zero_point", "zero_point")
+_BOUNDS = (("activation_min", "activation_max"), ("quant_min", "quant_max"))
+# A bound stands for a constant such as Hardswish's 3, which lowering rounds in two places.
+_CODES_OF_A_BOUND = {"cortex_m::minimum": 3, "cortex_m::maximum": 3}
+
+
+class ShakenKernels:
+    def __init__(self, shake: Shake) -> None:
+        self._shake = shake
+        self._chance = np.random.default_rng(shake.seed)
+
+    def __call__(
+        self, method: Method, instruction: Instruction, current: Mapping[int, HostValue]
+    ) -> list[Array]:
+        shake, name = self._shake, instruction.operator
+        if "quantize" not in name and not name.startswith("cortex_m::"):
+            return recompute(method, instruction, current)
+        arguments = operator_of(instruction)._schema.arguments
+        named = {one.name: index for one, index in zip(arguments, instruction.args, strict=False)}
+        if shake.moves_constants:
+            current = {**current, **self._constants(method, instruction, named, current)}
+        results = recompute(method, instruction, current)
+        if not _rounds(name) or results[0].dtype.name not in CODE_TYPES:
+            return results
+        if shake.mirrors_clipping:
+            return [
+                _added(results[0], -_overshoot(method, instruction, named, current, results[0]))
+            ]
+        source = method.views.get(instruction.args[0], instruction.args[0])
+        is_input = "::quantize_per_" in name and source in method.input_indices
+        if is_input and not shake.moves_constants:
+            return results
+        return [self._moved(results[0], instruction.args[-1])]
+
+    def _constants(
+        self,
+        method: Method,
+        instruction: Instruction,
+        named: dict[str, int],
+        current: Mapping[int, HostValue],
+    ) -> dict[int, HostValue]:
+        moved: dict[int, HostValue] = {}
+        for name, index in named.items():
+            spec = method.values[index] if index >= 0 else None
+            if not isinstance(spec, TensorSpec) or spec.dtype not in CODE_TYPES or name == "lut":
+                continue
+            if index in method.input_indices:
+                moved[index] = self._moved(np.asarray(current[index]), index)
+            elif spec.is_constant and spec.stored:
+                codes = unpack(spec, spec.stored)
+                size = _CODES_OF_A_BOUND.get(instruction.operator, 1)
+                moved[index] = shaken = _added(codes, size * self._signs(codes.shape, index))
+                sums = method.values[named["kernel_sum"]] if name == "weights" else None
+                if isinstance(sums, TensorSpec) and sums.stored:  # They hold the weights' sums.
+                    offset: Any = method.values[named["input_offset"]]
+                    change = (shaken.astype(np.int32) - codes).sum(axis=1) * offset
+                    old = unpack(sums, sums.stored)
+                    moved[named["kernel_sum"]] = (old + change.reshape(old.shape)).astype(old.dtype)
+        return moved
+
+    def _moved(self, codes: Array, index: int) -> Array:
+        """The lowest code stays, since after a rectifier it is an exact zero."""
+        if self._shake.is_by_code:
+            signs = self._signs((256,), index)[codes.astype(np.int32) % 256]
+        else:
+            signs = self._chance.integers(2, size=codes.shape) * 2 - 1
+        return _added(codes, signs * (codes != np.iinfo(codes.dtype).min))
+
+    def _signs(self, shape: tuple[int, ...], index: int) -> Array:
+        """The same for each sample."""
+        return np.random.default_rng([self._shake.seed, index]).integers(2, size=shape) * 2 - 1
+
+
+def _rounds(operator: str) -> bool:
+    is_computed = "::quantize" in operator and "max_pool" not in operator
+    return is_computed or operator == "cortex_m::softmax"
+
+
+def _overshoot(
+    method: Method,
+    instruction: Instruction,
+    named: dict[str, int],
+    current: Mapping[int, HostValue],
+    codes: Array,
+) -> Array:
+    """How far past its range each code would lie. It shows once the zero point is moved away."""
+    span, found = np.iinfo(codes.dtype), np.zeros(codes.shape, np.int32)
+    index = next((named[name] for name in _ZERO_POINTS if name in named), None)
+    zero_point = None if index is None else method.values[index]
+    never_clips = "pool" in instruction.operator or "softmax" in instruction.operator
+    if index is None or not isinstance(zero_point, int) or never_clips:
+        return found
+    # Below a zero point at the lowest code there is usually a rectifier, which is meant to clip.
+    is_rectified = zero_point == span.min and "::quantized_" in instruction.operator
+    for end, other in [(span.max, span.min), (span.min, span.max)][: 1 if is_rectified else 2]:
+        if (is_clipped := codes == end).any():
+            shifted = {**current, index: zero_point + other - end}
+            for low, high in (pair for pair in _BOUNDS if pair[0] in named):
+                shifted |= {named[low]: span.min, named[high]: span.max}
+            (beyond,) = recompute(method, instruction, shifted)
+            found += (beyond.astype(np.int32) - other) * is_clipped
+    return found
+
+
+def _added(codes: Array, change: Array) -> Array:
+    span = np.iinfo(codes.dtype)
+    return np.asarray((codes.astype(np.int32) + change).clip(span.min, span.max), codes.dtype)

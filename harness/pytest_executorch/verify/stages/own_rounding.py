@@ -1,0 +1,113 @@
+"""Holds a ready program against a reference, with the program's own rounding for a yardstick."""
+
+import math
+from dataclasses import replace
+from functools import cache, partial
+from itertools import islice
+
+import numpy as np
+
+from ...fault import Fault, Kind, Site
+from ...pte.outputs import Output
+from ...pte.values import HostValue, Samples, is_float
+from ..case import Case
+from ..compare import HALF_A_STEP, Tolerance, compare_samples
+from ..criteria import DEFAULT_SQNR_DB
+from ..oracle import Shake
+from ..verdict import Verdict
+from ..yardstick import Excess, Yardstick, samples_to_measure
+
+# A shaken run moves each code by a whole one, and a rounding has this standard deviation.
+_ROUNDING = 1 / math.sqrt(12)
+_SAME = (
+    "Was it made from this very model? If it differs on purpose, as after quantization-aware "
+    "training, give min_sqnr_db. That then decides alone."
+)
+
+
+class _CannotShake(Exception):
+    pass
+
+
+def judge_against_float(case: Case, verdict: Verdict) -> Verdict:
+    references = case.references
+    if references.source != "own" or case.min_sqnr_db != DEFAULT_SQNR_DB:
+        return verdict
+    own = list(islice(references.expected or (), len(references.floats)))
+    reachable = [
+        list(map(_within_range, case.outputs, floats, values))
+        for floats, values in zip(references.floats, own, strict=True)
+    ]
+    if not (excess := _excess(case, own, reachable, is_float_reference=True)):
+        return verdict
+    name = excess.output.name
+    fault = Fault(
+        *("quantize", Kind.BEYOND_ROUNDING),
+        f"{name} is further from the float reference than the program's rounding explains",
+        (f"  {excess.description}",),
+        (_SAME,),
+        (Site(output=name),),
+        figures={"error_steps" if excess.output.step else "error_abs": excess.distance},
+    )
+    return verdict.failing(fault)
+
+
+def excess_over_golden(case: Case) -> Excess | None:
+    """They come from the same weights, so only the layers' results may have rounded otherwise."""
+    assert case.oracle
+    own = case.oracle.own_outputs(case.program, case.method, case.samples)
+    if isinstance(own, str):
+        return Excess(case.outputs[0], f"no other rounding could be tried, since {own}", math.inf)
+    return _excess(case, [*map(case.real, own)], case.references.expected or (), False)
+
+
+def _excess(case: Case, own: Samples, wanted: Samples, is_float_reference: bool) -> Excess | None:
+    found = compare_samples(case.outputs, wanted, own, Tolerance(HALF_A_STEP))
+    if not (failed := [one for one in found if not one.passed]):
+        return None
+    if unlike := next((one for one in failed if one.problem), None):
+        return Excess(unlike.output, unlike.problem or "", math.inf)
+    numbers = samples_to_measure(case, failed)
+    samples, own, wanted = ([side[n] for n in numbers] for side in (case.samples, own, wanted))
+
+    @cache
+    def shaken(shake: Shake, seed: int = 0) -> Samples:
+        assert case.oracle
+        shake = replace(shake, seed=seed)
+        outputs = case.oracle.shaken_outputs(case.program, case.method, samples, shake)
+        if outputs is None:
+            raise _CannotShake
+        return [*map(case.real, outputs)]
+
+    try:
+        mirrored = shaken(Shake(mirrors_clipping=True)) if is_float_reference else ()
+        clipped = [[*map(_inside, case.outputs, *two)] for two in zip(own, mirrored, strict=False)]
+        for position, value in enumerate(own[0]):
+            shake = Shake(
+                moves_constants=is_float_reference, is_by_code=is_float(np.asarray(value))
+            )
+            rival = partial(shaken, shake)
+            yardstick = Yardstick(case, numbers, own, rival, _ROUNDING, clipped=clipped)
+            if excess := yardstick.excess(position, wanted):
+                return excess
+    except _CannotShake:  # A shaken code may become an index that is out of range.
+        if not is_float_reference:
+            return Excess(failed[0].output, "no other rounding could be tried", math.inf)
+    return None
+
+
+def _within_range(output: Output, value: HostValue, own: HostValue) -> HostValue:
+    """What lies outside an output's range is the business of the SQNR."""
+    if not (isinstance(value, np.ndarray) and isinstance(own, np.ndarray)):
+        return value
+    if not is_float(value) or not is_float(own) or value.shape != own.shape:
+        return value.astype(own.dtype) if value.dtype.kind == own.dtype.kind else value
+    finite = np.where(np.isfinite(value), value.astype(own.dtype), own)
+    return finite.clip(*output.limits).astype(own.dtype) if output.limits else finite
+
+
+def _inside(output: Output, own: HostValue, mirrored: HostValue) -> HostValue:
+    """The output's own clipping needs no allowance, since the reference was clipped as well."""
+    if not (output.limits and output.step) or np.shape(own) != np.shape(mirrored):  # type: ignore[arg-type]
+        return mirrored
+    return np.where(output.is_at_an_end(np.asarray(own)), np.asarray(own), np.asarray(mirrored))
