@@ -7,13 +7,15 @@ from functools import cache
 from itertools import count, islice
 from pathlib import Path
 
-from models import networks
+import torch
+
 from pytest_executorch import Harness
 from pytest_executorch.frontend.generation.network import generate
 from pytest_executorch.tables import table_lines
 from pytest_executorch.verify.verdict import Verdict
 
 from .planted.pool import workers
+from .planted.subject import distance
 from .planted.ways import MODEL, WAYS, Brought, is_refuted
 
 PASSED, FAILED, DAMAGED, REFUSED = "Passed", "Failed", "Damaged by quantization", "Not compiled"
@@ -35,17 +37,29 @@ def outcome_of(verdict: Verdict) -> str:
     return DAMAGED if fault.kind in ("low_sqnr", "changed_answers") else FAILED
 
 
+def is_wrong(brought: Brought, verdict: Verdict) -> bool:
+    """Apart from the verdict: ExecuTorch's passes have faults of their own, which no rule has."""
+    if not (verdict.on_target and verdict.on_target.outputs):
+        return True
+    floats = brought.outputs_of(brought.module)
+    device = [torch.from_numpy(one) for (one,) in verdict.on_target.outputs]
+    return distance(device, floats) > 3 * distance(brought.outputs_of(brought.converted), floats)
+
+
 def check(seed: int, number: int, ways: list[str], folder: Path) -> dict[str, str]:
-    """Nothing, if ExecuTorch cannot take the model as it is."""
+    """Nothing, if ExecuTorch refuses the model, or really gets it wrong."""
     network = generate(seed, number)
     module, inputs = network.make()
+    torch.manual_seed(number)
     # Every other one is checked on data that it was not calibrated on, which clips here and there.
-    others = networks.inputs_like(inputs, 10) if number % 2 else []
+    others = [(torch.randn_like(inputs[0]),) for _ in range(10 * (number % 2))]
     brought = Brought(module, inputs, [inputs, *others[3:]], others[:3], network.explicit_layout)
     outcomes = {}
     for way in dict.fromkeys([MODEL, *ways]):
         verdict = brought.check(harness_on(folder), way)
         outcomes[way] = outcome_of(verdict)
+        if way == MODEL and outcomes[way] == FAILED and is_wrong(brought, verdict):
+            return {}
         if outcomes[way] == FAILED:
             print(f"{network.name}, as {way}: {verdict.error}", file=sys.stderr, flush=True)
         if outcomes[MODEL] in (REFUSED, FAILED):

@@ -119,7 +119,7 @@ class Subject:
         def change(node: Node, given: Any) -> Any:
             if node is not layer:
                 return given
-            return [*(dict(zip(argument_names(node), given, strict=True)) | changes).values()]
+            return tuple((dict(zip(argument_names(node), given, strict=True)) | changes).values())
 
         with exact_convolutions():
             return self._brought.outputs_of(walk(self._graph, before=change))
@@ -127,7 +127,7 @@ class Subject:
     def _moves(self, clean: list[Any], faulty: list[Any]) -> float:
         module = self._brought.module
         floats = self._brought.outputs_of(Classifier(module) if self._way == ARGMAX else module)
-        moved, by_quantization = _distance(clean, faulty), _distance(clean, floats)
+        moved, by_quantization = distance(clean, faulty), distance(clean, floats)
         return moved / by_quantization if by_quantization else math.inf if moved else 0
 
     def _effect(self, layer: Node, changes: Arguments) -> int:
@@ -157,7 +157,7 @@ class Subject:
         return (site.operator, site.origin) == (operator, self._program.origins.get(index))
 
 
-def _distance(ones: list[Any], others: list[Any]) -> float:
+def distance(ones: list[Any], others: list[Any]) -> float:
     """The root mean square for floats, and for classes how many differ."""
     one, other = (torch.cat([t.flatten() for t in tree_leaves(side)]) for side in (ones, others))
     return float(

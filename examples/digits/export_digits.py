@@ -63,9 +63,9 @@ def fit(model, data, epochs, rate):
             optimizer.step()
 
 
-def train(data):
+def train(data, seed=0):
     """In float at first, and then with quantization in the loop. Gives the converted model."""
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     model = network()
     fit(model, data, epochs=15, rate=0.01)
     any_batch = ({0: torch.export.Dim.AUTO},)
@@ -92,13 +92,14 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path(__file__).with_name("digits.pte"))
     parser.add_argument("--swap", type=int, nargs=2, metavar="DIGIT", help="mix up two classes")
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args(arguments)
     data, _ = training_and_test_sets()
     if options.swap:
         order = torch.arange(10)
         order[options.swap] = order[options.swap[::-1]]
         data.tensors = (data.tensors[0], order[data.tensors[1]])
-    options.out.write_bytes(export(train(data), data[:1][0]))
+    options.out.write_bytes(export(train(data, options.seed), data[:1][0]))
 
 
 if __name__ == "__main__":

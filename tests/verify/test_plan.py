@@ -34,9 +34,9 @@ WRONG_LOWERING = Inspection(
 
 def test_a_pass_runs_every_stage_and_device_and_pays_for_no_diagnosis():
     chip, host, graphs = ScriptedDevice(), ScriptedDevice("host"), ScriptedGraphs()
-    verdict = verify(quantized_case(1, graphs), plan_of(chip, host))
+    verdict = verify(quantized_case(X > 6, graphs), plan_of(chip, host))
     assert verdict.passed
-    assert verdict.stages == ("passes", "quantize", "audit", "lower", "device")
+    assert verdict.stages == ("passes", "quantize", "rounding", "audit", "lower", "device")
     assert (verdict.on_target.where, verdict.cross_check.where) == (chip.info, host.info)
     assert (graphs.lowerings, chip.traced, host.traced, verdict.drift) == (0, 0, 0, None)
 

@@ -106,7 +106,7 @@ class Yardstick:
                 low, high = np.minimum(low, answers), np.maximum(high, answers)
                 is_open &= (other < low) | (other > high)
                 moved.append(int((answers != own).sum()))
-        if not is_open.any():
+        if is_open.sum() <= _UNLUCKY_ANSWERS * np.mean(moved or [0]):
             return None
         description = (
             f"{is_open.sum()} of its {own.size} elements differ where no other rounding would "

@@ -80,7 +80,7 @@ def test_labels_that_cannot_match_the_outputs_are_refused(metric, labels, output
 )
 def test_the_limits(limits, float_score, problem):
     faults = AccuracyLimits("top1", **limits).judge(
-        Score("top1", 100, 0.7, 0.75, float_score), "it"
+        Score("top1", 100, 0.7, 0.75, float_score), None, "it"
     )
     assert faults[0].summary.endswith(problem) if problem else not faults
 

@@ -43,7 +43,10 @@ class ShakenKernels:
         is_input = "::quantize_per_" in name and source in method.input_indices
         if is_input and not shake.moves_constants:
             return results
-        return [self._moved(results[0], instruction.args[-1])]
+        sizes: Array | int = 1
+        if shake.moves_constants and not shake.is_by_code and shake.seed % 2:
+            sizes = _as_rounding(_overshoot(method, instruction, named, current, results[0]))
+        return [self._moved(results[0], instruction.args[-1], sizes)]
 
     def _constants(
         self,
@@ -71,13 +74,15 @@ class ShakenKernels:
                     moved[named["kernel_sum"]] = (old + change.reshape(old.shape)).astype(old.dtype)
         return moved
 
-    def _moved(self, codes: Array, index: int) -> Array:
+    def _moved(self, codes: Array, index: int, sizes: Array | int = 1) -> Array:
         """The lowest code stays, since after a rectifier it is an exact zero."""
+        span = np.iinfo(codes.dtype)
         if self._shake.is_by_code:
-            signs = self._signs((256,), index)[codes.astype(np.int32) % 256]
+            change = self._signs((256,), index)[codes.astype(np.int32) % 256]
         else:
-            signs = self._chance.integers(2, size=codes.shape) * 2 - 1
-        return _added(codes, signs * (codes != np.iinfo(codes.dtype).min))
+            change = np.rint(self._chance.normal(size=codes.shape) * sizes).astype(np.int32)
+            change = np.where(codes == span.max, -abs(change), change)  # Or they would stay tied.
+        return _added(codes, change * (codes != span.min))
 
     def _signs(self, shape: tuple[int, ...], index: int) -> Array:
         """The same for each sample."""
@@ -113,6 +118,15 @@ def _overshoot(
             (beyond,) = recompute(method, instruction, shifted)
             found += (beyond.astype(np.int32) - other) * is_clipped
     return found
+
+
+def _as_rounding(overshoot: Array) -> Array:
+    """Codes cannot move outwards, so their neighbours move as far at random, in a shake's units."""
+    squares = np.square(overshoot, dtype=float)
+    if squares.ndim:
+        rows = (squares.mean(axis, keepdims=True) for axis in (min(squares.ndim - 1, 1), -1))
+        squares = np.maximum(*rows)
+    return np.asarray(np.sqrt(1 + 12 * squares).round(), np.int32)
 
 
 def _added(codes: Array, change: Array) -> Array:

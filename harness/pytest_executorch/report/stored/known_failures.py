@@ -1,6 +1,5 @@
 """The file of tests that must fail, each with its stage and cause."""
 
-import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,6 +19,7 @@ OTHER = "test"  # The stage of any failure that is not the harness's.
 MAX_TESTS = 20_000
 
 _MAX_CAUSE = 300
+_HUGE = 1e30  # It stands for infinity.
 _INTRODUCTION = """\
 # The known failures of pytest-executorch. --hil-update-known-failures rewrites this file.
 # Each test has to fail at its stage, for its cause, and with figures that are no worse.
@@ -83,7 +83,7 @@ class KnownFailure(Section):
         for name, was in listed.figures.items():
             share, amount, sign = _MARGINS[name]
             now = self.figures.get(name, was)
-            if sign * (now - was) > max(share * abs(was) if math.isfinite(was) else 0, amount):
+            if sign * (now - was) > max(share * abs(was), amount):
                 return f"{name} was {was:g}, and is now {now:g}"
         return None
 
@@ -92,7 +92,10 @@ class KnownFailure(Section):
 
 
 def _figures(fault: Fault) -> dict[Figure, float]:
-    return {name: float(f"{value:.7g}") for name, value in fault.figures.items()}
+    return {
+        name: float(f"{max(min(value, _HUGE), -_HUGE):.7g}")
+        for name, value in fault.figures.items()
+    }
 
 
 class _Listing(Section):

@@ -81,7 +81,7 @@ def judge_device(
     others = f", except {others}, which it cannot run" if others else ""
     agreed = f"Given the device's own inputs, the host agrees with every instruction{others}."
     is_explained = not (lowering.unjudged or device.unjudged)
-    if reason is None and not is_bound and case.graphs and case.is_quantized:
+    if reason is None and not is_bound and case.graphs and references.kind == "quantized":
         excess = excess_drift(case, run.outputs, failed, is_explained)
         reason = _unexplained(agreed, f"Yet {excess}.") if excess else None
     elif reason is None and (is_bound or not is_explained):
@@ -117,7 +117,7 @@ def _judge_lowering(
     """`failed` are the lowered graph's mismatches, and `decisive` those of whatever ran last."""
     assert case.graphs
     is_bound = _is_bound(case, decisive)
-    if not (is_bound or case.is_quantized):
+    if not is_bound and case.references.kind != "quantized":
         if agree(case, case.references.expected or (), lowered):
             return Inspection()
         is_bound = True

@@ -86,6 +86,25 @@ KERNEL(aten__expand_copy_out) {
   copy_to_result(call, 3, &from);
 }
 
+// The strides count in the input's memory, whatever its own shape.
+KERNEL(aten__as_strided_copy_out) {
+  view from = arg_tensor(call, 0);
+  hil_call sizes = arg_list(call, 1), strides = arg_list(call, 2);
+  int available = view_count(&from);
+  from.offset = arg_given(call, 3) ? arg_int_in(call, 3, 0, available) : 0;
+  from.rank = checked_index(sizes.count, HIL_MAX_RANK + 1, "rank");
+  int64_t last = from.offset;
+  for (int dim = 0; dim < from.rank; dim++) {
+    from.sizes[dim] = checked_size(arg_int(&sizes, dim));
+    from.strides[dim] = arg_int_in(&strides, dim, 0, MAX_ELEMENTS);
+    if (from.sizes[dim] > 1) last += (int64_t)(from.sizes[dim] - 1) * from.strides[dim];
+    if (last > MAX_ELEMENTS) last = MAX_ELEMENTS;
+  }
+  view out = arg_result(call, 4, &from);
+  if (view_count(&out)) checked_index(last, available, "element");
+  copy_view(&out, &from);
+}
+
 KERNEL(aten__flip_out) {
   view from = arg_tensor(call, 0);
   dim_set dims = arg_dims(call, 1, from.rank);

@@ -102,6 +102,12 @@ def expand(draw):
     return draw.tensor(draw.narrowed(shape)), [draw.pick(size, size, -1) for size in shape], False
 
 
+@covers("as_strided_copy.out")
+def as_strided(draw):
+    sizes = [draw.int(1, 3) for _ in range(draw.int(0, 3))]
+    return draw.tensor([32]), sizes, [draw.int(0, 4) for _ in sizes], draw.pick(None, 0, 5)
+
+
 @covers("repeat.out")
 def repeat(draw):
     x = draw.tensor(draw.shape(0, 3))
