@@ -1,6 +1,7 @@
 """Checks generated networks that break no rule on each way in, and counts those that fail."""
 
 import argparse
+import math
 import sys
 from collections import Counter
 from functools import cache
@@ -12,13 +13,15 @@ import torch
 from pytest_executorch import Harness
 from pytest_executorch.frontend.generation.network import generate
 from pytest_executorch.tables import table_lines
+from pytest_executorch.verify.compare import column, sqnr_db
 from pytest_executorch.verify.verdict import Verdict
 
 from .planted.pool import workers
-from .planted.subject import distance
 from .planted.ways import MODEL, WAYS, Brought, is_refuted
 
-PASSED, FAILED, DAMAGED, REFUSED = "Passed", "Failed", "Damaged by quantization", "Not compiled"
+PASSED, FAILED, DAMAGED, REFUSED = "Passed", "Failed", "Damaged by quantization", "Refused"
+WRONG = "Really wrong"
+RUINED_DB = 20  # The SQNR against the quantized model, below which no rounding is the cause.
 
 
 @cache
@@ -34,16 +37,27 @@ def outcome_of(verdict: Verdict) -> str:
         raise RuntimeError(verdict.error)
     if fault.rule or fault.stage in ("compile", "audit", "build"):
         return REFUSED
-    return DAMAGED if fault.kind in ("low_sqnr", "changed_answers") else FAILED
+    return (
+        DAMAGED
+        if fault.kind in ("low_sqnr", "changed_answers")
+        else WRONG
+        if is_wrong(verdict)
+        else FAILED
+    )
 
 
-def is_wrong(brought: Brought, verdict: Verdict) -> bool:
-    """Apart from the verdict: ExecuTorch's passes have faults of their own, which no rule has."""
-    if not (verdict.on_target and verdict.on_target.outputs):
+def is_wrong(verdict: Verdict) -> bool:
+    """ExecuTorch's passes have faults of their own. This tells them by a measure of its own."""
+    case, run = verdict.case, verdict.on_target
+    if not case.is_of_model or verdict.fault.stage == "quantize":
+        return False
+    outputs = run.outputs if run else case.graphs.lowered_outputs()
+    if outputs is None:
         return True
-    floats = brought.outputs_of(brought.module)
-    device = [torch.from_numpy(one) for (one,) in verdict.on_target.outputs]
-    return distance(device, floats) > 3 * distance(brought.outputs_of(brought.converted), floats)
+    expected = column(case.references.expected, 0)
+    if (ratio := sqnr_db(expected, column(outputs, 0))) is None:
+        return False
+    return ratio < min(RUINED_DB, verdict.sqnr_db or math.inf)
 
 
 def check(seed: int, number: int, ways: list[str], folder: Path) -> dict[str, str]:
@@ -58,12 +72,10 @@ def check(seed: int, number: int, ways: list[str], folder: Path) -> dict[str, st
     for way in dict.fromkeys([MODEL, *ways]):
         verdict = brought.check(harness_on(folder), way)
         outcomes[way] = outcome_of(verdict)
-        if way == MODEL and outcomes[way] == FAILED and is_wrong(brought, verdict):
-            return {}
-        if outcomes[way] == FAILED:
+        if outcomes[way] == FAILED or (outcomes[way] == WRONG and way != MODEL):
             print(f"{network.name}, as {way}: {verdict.error}", file=sys.stderr, flush=True)
-        if outcomes[MODEL] in (REFUSED, FAILED):
-            return {MODEL: FAILED} if outcomes[MODEL] == FAILED else {}
+        if outcomes[MODEL] in (REFUSED, WRONG):
+            return {}
     return outcomes
 
 
@@ -85,8 +97,8 @@ def main() -> None:
                 for way, outcome in job.result().items():
                     counts[way][outcome] += 1
             print(f"{counts[MODEL].total()} networks", file=sys.stderr, flush=True)
-    columns = (PASSED, DAMAGED, REFUSED, FAILED)
-    rows = [[way, *(str(one[column]) for column in columns)] for way, one in counts.items()]
+    columns = (PASSED, DAMAGED, REFUSED, WRONG, FAILED)
+    rows = [[way, *(str(one[name]) for name in columns)] for way, one in counts.items()]
     print("\n".join(table_lines([["Way in", *columns], *rows])))
     sys.exit(any(one[FAILED] for one in counts.values()))
 

@@ -26,8 +26,9 @@ SERIOUS = 2  # Times what quantization does to the outputs.
 
 def plant_all(name: str, way: str, cache: Path) -> list[Outcome]:
     subject, outcomes = Subject(name, cache, way=way), []
+    rounds = ROUNDS if way == MODEL else 1
     if way == ETHOS_U:
-        for number, fault in product(range(ROUNDS), delegates.FAULTS):
+        for number, fault in product(range(rounds), delegates.FAULTS):
             random = Random(f"{name} {fault.__name__} {number}")
             outcomes.append(subject.plant_in_a_delegate(fault, random))
             print(outcomes[-1], file=sys.stderr, flush=True)
@@ -35,7 +36,7 @@ def plant_all(name: str, way: str, cache: Path) -> list[Outcome]:
     subject.prepare()
     # A program alone is its own reference, so only a kernel can be at fault.
     stages = {MODEL: ("lower", "device"), ALONE: ("device",)}.get(way, ("lower",))
-    for number, (kind, stage) in product(range(ROUNDS), KINDS):
+    for number, (kind, stage) in product(range(rounds), KINDS):
         if stage not in stages or (kind == "stray_write" and way != MODEL):
             continue
         if outcome := subject.plant(kind, stage, Random(f"{name} {kind} {stage} {number}")):

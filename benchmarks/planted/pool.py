@@ -1,5 +1,6 @@
 """One process for each core, and a cache that they share."""
 
+import logging
 import multiprocessing
 import tempfile
 import warnings
@@ -23,4 +24,5 @@ def workers() -> Iterator[tuple[ProcessPoolExecutor, Path]]:
 
 def _start_worker() -> None:
     torch.set_num_threads(1)
+    logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")

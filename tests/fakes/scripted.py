@@ -136,7 +136,10 @@ def float_case(*inputs, oracle=None, **criteria):
 
 def quantized_case(steps_off=0, oracle=None, floats=None, qtol=None):
     """Its reference lies so many steps from what the program computes."""
-    expected, floats = model(X) + np.float32(steps_off) * STEP, model(X) if floats is None else floats
+    expected, floats = (
+        model(X) + np.float32(steps_off) * STEP,
+        model(X) if floats is None else floats,
+    )
     references = References([[expected]], "quantized", "model", [[floats]])
     oracle, outputs = oracle or ScriptedGraphs(), [Output("output", STEP)]
     return run_of().to_check(references, Criteria(Tolerance(qtol)), oracle, outputs)
