@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from pytest_executorch import CheckFailed, ConfigError, Harness, progress
+from pytest_executorch import CheckFailed, ConfigError, Harness, WeakCheckWarning, progress
 from pytest_executorch.api import Observer
 from pytest_executorch.frontend.inputs.randomness import seeded
 from pytest_executorch.report.checks import add_check
@@ -103,10 +103,12 @@ def test_shards_add_up_to_the_whole(corstone, whole):
     assert f"(2 of 2 shards) top1 203 100.00% {whole.quantized:.2%} {whole.device:.2%}" in shown
 
 
-def test_quiet_samples_at_the_end_neither_fail_nor_warn(corstone):
+def test_quiet_samples_at_the_end_are_named_and_fail_no_chunk(corstone):
     """Alone they would have a constant reference, and no SQNR to speak of."""
     x = torch.cat([X[:101].abs(), X[101:].abs() / 1000])
-    assert corstone.evaluate(nn.ReLU(), [(x, x.argmax(1))], calibration=[(x, Y)]).float == 1
+    with pytest.warns(WeakCheckWarning, match="much quieter"):
+        score = corstone.evaluate(nn.ReLU(), [(x, x.argmax(1))], calibration=[(x, Y)], max_drop=0.5)
+    assert score.float == 1
 
 
 class Counting(nn.Module):

@@ -123,10 +123,9 @@ def test_a_deep_program_may_drift_from_its_converted_model(corstone, deep):
     result = corstone.check(program, inputs, reference=reference)
     assert result.metrics.error_steps > 1
     assert "Only the drift" not in result.drift
-    advice = "pass its converted model as reference="
-    assert (
-        stage_of(corstone, program, inputs, expected=reference(*inputs), match=advice) == "device"
-    )
+    golden, advice = reference(*inputs), "pass its converted model as reference="
+    assert corstone.check(program, inputs, expected=golden).drift
+    assert stage_of(corstone, program, inputs, expected=golden, qtol=1, match=advice) == "device"
 
 
 def test_one_layer_whose_weights_are_3_percent_off(corstone, deep):

@@ -35,7 +35,7 @@ def test_ds_cnn_passes_inside_the_example_while_its_tick_runs(
         assert sum(map(len, sent)) > first.metrics.pte_bytes
         sent.clear()
         second = harness.check(model, inputs)
-        assert sum(map(len, sent)) < first.metrics.pte_bytes / 10
+        assert sum(map(len, sent)) < first.metrics.pte_bytes / 5  # Only inputs.
         assert not second.flashed
 
         console = bytearray()

@@ -1,6 +1,7 @@
 """Notices what a test has patched in ExecuTorch or torchao, which their files do not show."""
 
 import functools
+import operator
 import sys
 import sysconfig
 import types
@@ -15,8 +16,40 @@ _WATCHED = ("executorch.", "torchao.quantization.pt2e")
 _KNOWN = ("torch", "torchao", "executorch", "pytest_executorch")
 _INSTALLED = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
 _MAX_DEPTH = 3
+_CONTAINERS = (list, set, dict)
+_PLAIN = (bool, int, float, str, bytes)
 
-_Entries = dict[str, Any]
+
+class _Namespace:
+    """The entries of a module or a class, and what they are known to have been."""
+
+    def __init__(self, entries: Mapping[str, Any]) -> None:
+        self.entries = entries
+        self.known = {name: _copy(one) for name, one in entries.items() if _matters(name, one)}
+        self._unchanged: list[tuple[Any, list[Any]]] = []  # Each container with its contents.
+
+    def changes(self) -> list[str]:
+        """There are thousands of namespaces, so most are cleared by the identity of their parts."""
+        if self._unchanged and all(
+            len(items) == len(held) and all(map(operator.is_, items, held))
+            for items, held in self._unchanged
+        ):
+            return []
+        known, values = self.known, self.entries.values()
+        found = [
+            name
+            for name, value in self.entries.items()
+            if (old := known.get(name)) is not value and _differs(name, old, value)
+        ]
+        tables = [
+            one for name, one in self.entries.items() if name in known and type(one) in _CONTAINERS
+        ]
+        parts = [values, *tables, *(one.values() for one in tables if isinstance(one, dict))]
+        self._unchanged = [] if found else [(part, [*part]) for part in parts]
+        return found
+
+    def describe(self, name: str) -> object:
+        return _described(self.entries.get(name), _MAX_DEPTH)
 
 
 class Patches:
@@ -27,14 +60,14 @@ class Patches:
 
     def __init__(self) -> None:
         self._modules: set[str] = set()
-        # By the name of each module and class: its entries, and what they were.
-        self._watched: dict[str, tuple[Mapping[str, Any], _Entries]] = {}
+        self._watched: dict[str, _Namespace] = {}
         self._as_found: dict[str, str] = {}  # The digests of those that a test imported.
+        self._as_found_digest = ""
         self._held: str | Unknowable | None = None
 
     def key(self) -> str:
         """Raises Unknowable while code of the user's stands in for any of theirs."""
-        found = self._held or self._look()
+        found = self._held or self._look()[0]
         if isinstance(found, Unknowable):
             raise Unknowable(*found.args)
         return found
@@ -45,60 +78,57 @@ class Patches:
         if self._held:
             yield
             return
-        self._held, before = self._look(), set(self._changes())
+        self._held, before = self._look()
         try:
             yield
         finally:
             self._held = None
-            for owner, name in set(self._changes()) - before:
+            for owner, name in self._changes() - before:
+                space = self._watched[owner]
                 with suppress(Unknowable):
-                    self._describe(owner, name)
-                    entries, known = self._watched[owner]
-                    known[name] = _copy(entries.get(name))
+                    space.describe(name)
+                    space.known[name] = _copy(space.entries.get(name))
             self._watch_new_modules()
 
-    def _look(self) -> str | Unknowable:
-        for owner in self._watch_new_modules():
-            known, described = self._watched[owner][1], []
-            for name in sorted(known):
-                try:
-                    described.append((name, self._describe(owner, name)))
-                except Unknowable:  # It counts as a change, for as long as it stays.
-                    known[name] = _PATCHED_BEFORE
-            self._as_found[owner] = digest(described)
+    def _look(self) -> tuple[str | Unknowable, set[tuple[str, str]]]:
+        """The key, and the changes that it covers."""
+        if found := self._watch_new_modules():
+            self._as_found |= {owner: _digest_as_found(space) for owner, space in found.items()}
+            self._as_found_digest = digest(sorted(self._as_found.items()))
+        changes = self._changes()
         try:
-            changes = [(*place, self._describe(*place)) for place in sorted(self._changes())]
+            now = [
+                (owner, name, self._watched[owner].describe(name))
+                for owner, name in sorted(changes)
+            ]
         except Unknowable as patch:
-            return patch
-        return digest(sorted(self._as_found.items()), changes)
+            return patch, changes
+        return digest(self._as_found_digest, now), changes
 
-    def _watch_new_modules(self) -> list[str]:
-        names = [name for name in sys.modules.keys() - self._modules if name.startswith(_WATCHED)]
-        self._modules |= sys.modules.keys()
-        found: dict[str, Mapping[str, Any]] = {}
-        for name in names:
-            found[name] = entries = getattr(sys.modules[name], "__dict__", {})
-            for key, value in entries.items():
+    def _watch_new_modules(self) -> dict[str, _Namespace]:
+        names = sys.modules.keys() - self._modules
+        self._modules |= names
+        found = {}
+        for name in (name for name in names if name.startswith(_WATCHED)):
+            found[name] = module = _Namespace(getattr(sys.modules[name], "__dict__", {}))
+            for key, value in module.entries.items():
                 if isinstance(value, type) and value.__module__ == name:
-                    found[f"{name}.{key}"] = vars(value)
-        for owner, entries in found.items():
-            known = {key: _copy(one) for key, one in entries.items() if _matters(key, one)}
-            self._watched[owner] = entries, known
-        return list(found)
+                    found[f"{name}.{key}"] = _Namespace(vars(value))
+        self._watched |= found
+        return found
 
-    def _changes(self) -> Iterator[tuple[str, str]]:
-        for owner, (entries, known) in self._watched.items():
-            for name, value in entries.items():
-                if (old := known.get(name)) is not value and _differs(name, old, value):
-                    yield owner, name
-
-    def _describe(self, owner: str, name: str) -> object:
-        return _described(self._watched[owner][0].get(name), _MAX_DEPTH)
+    def _changes(self) -> set[tuple[str, str]]:
+        return {(owner, name) for owner, one in self._watched.items() for name in one.changes()}
 
 
-_PATCHED_BEFORE = object()
-_CONTAINERS = (list, set, dict)
-_PLAIN = (bool, int, float, str, bytes)
+def _digest_as_found(space: _Namespace) -> str:
+    described = []
+    for name in sorted(space.known):
+        try:
+            described.append((name, space.describe(name)))
+        except Unknowable:  # It counts as a change, for as long as it stays.
+            space.known[name] = object()
+    return digest(described)
 
 
 def _matters(name: str, value: object) -> bool:
