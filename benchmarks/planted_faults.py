@@ -13,11 +13,9 @@ from .planted.pool import workers
 from .planted.subject import KINDS, Outcome, Subject
 from .planted.ways import ALONE, ARGMAX, ETHOS_U, MODEL, WAYS
 
-NETWORKS = (
-    *("mobilenet_v2", "mobilenet_v1", "resnet8", "ds_cnn"),
-    *("autoencoder", "encoder_layer", "speech_conv1d", "yolo_block"),
-)
 SMALL_NETWORKS = ("resnet8", "ds_cnn", "autoencoder", "yolo_block")
+NETWORKS = (*SMALL_NETWORKS, "encoder_layer", "speech_conv1d")
+LARGE_NETWORKS = ("mobilenet_v2", "mobilenet_v1")
 CLASSIFIERS = ("resnet8", "ds_cnn")
 ROUNDS = 2
 LOOSE_QTOL = 10
@@ -76,8 +74,10 @@ def by_way(outcomes: list[Outcome], ways: list[str]) -> list[list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--way", action="append", choices=WAYS, help="default: all")
-    ways = parser.parse_args().way or [*WAYS]
-    names = {MODEL: NETWORKS, ARGMAX: CLASSIFIERS}
+    parser.add_argument("--large", action="store_true", help="also MobileNets, for an hour more")
+    arguments = parser.parse_args()
+    ways = arguments.way or [*WAYS]
+    names = {MODEL: LARGE_NETWORKS * arguments.large + NETWORKS, ARGMAX: CLASSIFIERS}
     with workers() as (pool, cache):
         jobs = [(name, way) for way in ways for name in names.get(way, SMALL_NETWORKS)]
         planting = [pool.submit(plant_all, *job, cache) for job in jobs]

@@ -13,6 +13,7 @@ memory:
 layout:
   vectors: itcm
   code: bram # ExecuTorch's kernels for a transformer outgrow the ITCM.
+  program: ddr
   data: dtcm
   pools: [dtcm, isram, ddr]
   stack: 32K

@@ -1,5 +1,6 @@
 extends: corstone-300
 description: Arm MPS3 with the AN552 image (Cortex-M55, Ethos-U55-128)
+clock: 32 MHz
 board: true
 fvp: null
 

@@ -1,6 +1,7 @@
 description: Nordic nRF52840 DK (Cortex-M4)
 cpu: cortex-m4
 fpu: fpv4-sp-d16
+clock: 64 MHz
 board: true
 setup: nrf52840-dk
 

@@ -1,6 +1,7 @@
 description: ST Nucleo-F446RE (Cortex-M4)
 cpu: cortex-m4
 fpu: fpv4-sp-d16
+clock: 180 MHz
 board: true
 setup: nucleo-f446re
 

@@ -1,6 +1,7 @@
 description: ST Nucleo-H743ZI (Cortex-M7)
 cpu: cortex-m7
 fpu: fpv5-d16
+clock: 480 MHz
 board: true
 setup: nucleo-h743zi
 

@@ -1,6 +1,7 @@
 description: ST Nucleo-L4R5ZI (Cortex-M4)
 cpu: cortex-m4
 fpu: fpv4-sp-d16
+clock: 120 MHz
 board: true
 setup: nucleo-l4r5zi
 

@@ -1,6 +1,7 @@
 description: Raspberry Pi Pico 2 (Cortex-M33)
 cpu: cortex-m33
 fpu: fpv5-sp-d16
+clock: 150 MHz
 board: true
 setup: pico2
 

@@ -9,6 +9,7 @@ from .measure.kernels import KernelOwner, kernel_owners
 from .measure.layers import Layer, layers_of
 from .measure.metrics import measure
 from .measure.table import Metrics
+from .on_chip.figures import OnChip
 from .pte.lifetimes import lifetimes
 from .pte.program import Program
 from .report.failure import describe_drift
@@ -37,6 +38,7 @@ class Result:
     float_outputs: Any = field(default=None, repr=False)  # The references' outputs for `inputs`.
     quantized_outputs: Any = field(default=None, repr=False)
     layers: list[Layer] = field(default_factory=list, repr=False)
+    on_chip: OnChip | None = field(default=None, repr=False)  # None on the host.
 
     def profile(self) -> str:
         """The layers as a table, as `et-hil profile` prints them."""
@@ -92,4 +94,5 @@ def _result_of(verdict: Verdict) -> Result:
         if quantized
         else None,
         layers=layers_of(verdict),
+        on_chip=verdict.on_chip,
     )

@@ -69,13 +69,18 @@ class OneCall:
         if self.operator == "cortex_m::pad.out":
             is_last = self.arguments[0].order == CHANNELS_LAST
             keywords = {"layout": torch.channels_last if is_last else torch.contiguous_format}
+        if "_to_dim_order_copy" in self.operator:
+            keywords = {"dtype": arguments[0].dtype}
         reference = RECIPES[self.operator].reference or _functional(self.operator)
         return tree_leaves(reference(*arguments, **keywords))
 
     def program(self):
-        from executorch.exir import schema
-
         writer = Writer()
+        self.write(writer)
+        return Program.load(writer.serialize())
+
+    def write(self, writer):
+        from executorch.exir import schema
 
         def add(value):
             if isinstance(value, Laid):
@@ -99,9 +104,11 @@ class OneCall:
         spare = {id(one): add(one) for one in self.arguments if isinstance(one, Spare)}
         given = [spare[id(one)] if id(one) in spare else add(one) for one in self.arguments]
         returned = results[0] if len(results) == 1 else writer.add(schema.TensorList(results))
-        writer.call(self.operator, *given, *results, returned)
+        outs = (
+            [returned] if "split" in self.operator else results * ("et_view" not in self.operator)
+        )
+        writer.call(self.operator, *given, *outs, returned)
         writer.plan.outputs += results
-        return Program.load(writer.serialize())
 
     def broken_rules(self, core="Helium", release=Release.V1_5_1):
         findings = find_breaches(self.program().method(), Chip(core, release))

@@ -13,6 +13,7 @@ from ..frontend.oracle.torch_oracle import TorchOracle
 from ..measure.kernels import kernel_owners
 from ..measure.metrics import measure
 from ..pte.program import Program
+from ..report import chip
 from ..report.failure import describe_drift, exception_for
 from ..report.stored.bundle import BUNDLE_MARK, write_bundle
 from ..text import counted, first, printable
@@ -152,6 +153,10 @@ def _facts(verdict: Verdict, case: Case) -> Iterator[tuple[str, str]]:
         yield "drift", describe_drift(verdict.drift)
     if kernels := _whose_kernels(verdict, case):
         yield "kernels", kernels
+    if metrics.on_chip_instructions is not None:
+        yield "on chip", chip.brief(metrics) + " (~ is estimated)" * bool(metrics.on_chip_estimated)
+    if metrics.on_chip_unmodelled:
+        yield "", chip.unmodelled(metrics.on_chip_unmodelled)
     if metrics.cost is not None:
         yield "cost", f"{metrics.cost:,} {metrics.cost_unit}"
     yield from (

@@ -4,29 +4,24 @@ import argparse
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from ..cache import Cache
-from ..config.settings import Settings
-from ..config.target import kernel_family
+from ..config.target import Target, kernel_family
 from ..config.target_files import load_target, shipped_targets
-from ..errors import ConfigError, HarnessError, fault_of, harmless
-from ..firmware.builder import Builder
-from ..firmware.image import Link
-from ..firmware.select import find_missing_part, select_runtime
+from ..errors import ConfigError
 from ..pte.edges import read_edges
-from ..pte.ethos_u import BACKEND, vela_options
+from ..pte.ethos_u import vela_options
 from ..pte.explain import which_method
 from ..pte.grid import Grid
 from ..pte.method import Method, Value
 from ..pte.program import Program
-from ..pte.releases import changed_operators
 from ..releases import describe_release, release_in_use
-from ..rules.compatibility import require_compatible, target_for
+from ..rules.compatibility import require_compatible
 from ..rules.kernels.call import Chip
 from ..rules.kernels.rule import Rule
 from ..rules.kernels.table import Finding, find_breaches
 from ..rules.kernels.wording import place
 from ..text import counted, first, printable, shorten
-from .common import Commands, add_options, add_program, print_table, settings_from
+from .chips import describe_chips
+from .common import Commands, add_options, add_program, settings_from
 
 _SHOWN_NAMES = 5
 
@@ -43,18 +38,19 @@ def inspect_program(arguments: argparse.Namespace) -> int:
     program = Program.load(arguments.program, data=arguments.data)
     print(f"{arguments.program}: a program of {len(program.pte):,} bytes")
     print(*map(printable, _describe(program)), "", sep="\n")
-    names, settings = arguments.target or shipped_targets(), settings_from(arguments)
-    print_table(("Target", "Fit"), [(name, _fit(program, name, settings)) for name in names])
-    if settings.rules:
-        print("", *map(printable, _broken_rules(program, names)), sep="\n")
+    targets = [*map(load_target, arguments.target or shipped_targets())]
+    targets = [one for one in targets if arguments.target or not one.native]
+    print(*map(printable, describe_chips(program, targets)), sep="\n")
+    if settings_from(arguments).rules:
+        print("", *map(printable, _broken_rules(program, targets)), sep="\n")
     return 0
 
 
-def _broken_rules(program: Program, targets: Sequence[str]) -> Iterator[str]:
+def _broken_rules(program: Program, targets: Sequence[Target]) -> Iterator[str]:
     """Each once, for the cores of these targets that the program may be meant for."""
     found: dict[Rule, dict[str, list[Finding]]] = {}
     methods, cores = program.methods.values(), set[str]()
-    for target in map(load_target, targets):
+    for target in targets:
         with suppress(ConfigError):
             for method in methods:
                 require_compatible(program, method, target)
@@ -119,32 +115,3 @@ def _values(values: Sequence[Value], grids: Mapping[int, Grid]) -> str:
         at: f" (scale {one.scale:.6g}, zero point {one.zero_point})" for at, one in grids.items()
     }
     return ", ".join(f"{value}{scales.get(at, '')}" for at, value in enumerate(values))
-
-
-def _fit(program: Program, name: str, settings: Settings) -> str:
-    """Links the real image, since only the linker knows what memory it leaves."""
-    target, cache = load_target(name), Cache(settings.cache_dir)
-    link: Link = "native" if target.native else "serial" if target.uart else "semihosting"
-    methods = list(program.methods.values())
-    if change := next(filter(None, map(changed_operators, methods)), None):
-        return f"no: {change}"
-    try:
-        target, runtime = target_for(program, target), select_runtime(target, settings, cache)
-        if BACKEND in program.backends and target.npu is None:
-            return "no: it has no NPU"
-        if BACKEND in program.backends and (part := find_missing_part(runtime, target)):
-            return f"its NPU suits, but {part.lack}"
-        if missing := [one for one in program.backends if not runtime.has_backend(target, one)]:
-            return f"no: the {runtime.name} runtime has no libraries for {', '.join(missing)}"
-        if target.firmware:
-            return "not known: only your firmware, once it runs, tells what memory it has"
-        builder = Builder(target, runtime, cache)
-        images = []
-        for method in [one for one in methods if not _is_constant(one)] or methods[:1]:
-            require_compatible(program, method, target)
-            images.append(builder.image(program, method, link))
-    except HarnessError as error:
-        fault = fault_of(error)
-        return f"no: {harmless(fault.summary) if fault else error}"
-    in_flash = ", with the .pte in flash" if any(r.program_in_flash for r in images) else ""
-    return f"fits ({runtime.name} runtime{in_flash})"

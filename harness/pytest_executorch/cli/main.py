@@ -20,6 +20,7 @@ from . import (
     doctor,
     explore,
     inspection,
+    new_target,
     profile,
     programs,
     reports,
@@ -36,6 +37,7 @@ def make_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in (
         targets,
+        new_target,
         doctor,
         inspection,
         check,

@@ -131,7 +131,10 @@ def _runtimes(target: Target, settings: Settings) -> list[str]:
 def _check_known_program(station: Station) -> Verdict:
     program, x = Program.load(KNOWN_PROGRAM), np.arange(-32, 32, dtype=np.float32) / 4
     run, oracle = Case.to_run(program, Calls.of([[x]]), ()), TorchOracle(station.cache)
-    return verify(run.to_check(References([[x * x + x]]), Criteria(), oracle), Plan.to_run(station))
+    return verify(
+        run.to_check(References([[x * x + x]]), Criteria(), oracle),
+        Plan.to_run(station).without("fit"),
+    )
 
 
 def _check_npu(station: Station) -> Verdict:

@@ -2,6 +2,7 @@
 
 import argparse
 
+from ..config.sizes import show_size
 from ..config.target_files import load_target, shipped_targets
 from .common import Commands, print_table
 
@@ -19,15 +20,10 @@ def list_targets(arguments: argparse.Namespace) -> int:
             target.name,
             target.cpu,
             target.npu.accelerator if target.npu else "-",
-            ", ".join(f"{name} {_size(region.size)}" for name, region in target.memory.items()),
+            ", ".join(f"{name} {show_size(region.size)}" for name, region in target.memory.items()),
             target.description,
         )
         for target in targets
     ]
     print_table(("Target", "CPU", "NPU", "Memory", "Description"), rows)
     return 0
-
-
-def _size(size: int) -> str:
-    units = (("M", 1 << 20), ("K", 1 << 10), ("", 1))
-    return next(f"{size // factor}{unit}" for unit, factor in units if size % factor == 0)

@@ -62,3 +62,8 @@ def _whole(value: Any, number: Decimal) -> int:
     if number != int(number):
         raise ValueError(f"'{value}' is not a whole number")
     return int(number)
+
+
+def show_size(size: int) -> str:
+    units = (("M", 1 << 20), ("K", 1 << 10), ("", 1))
+    return next(f"{size // factor}{unit}" for unit, factor in units if size % factor == 0)

@@ -56,6 +56,7 @@ class Layout(Section):
     data: Name
     pools: Annotated[tuple[Name, ...], separated_by(r"[,\s]"), Field(min_length=1, max_length=8)]
     vectors: Name | None = None
+    program: Name | None = None  # Where a product keeps the .pte, if not with the code.
     stack: Annotated[Size, Field(ge=1024)] = 8192
     heap: Size = 4096
 
@@ -110,6 +111,8 @@ class Target(Section):
     description: str = ""
     cpu: Annotated[Cpu, Folded]
     fpu: Annotated[Fpu, Folded] = "none"
+    clock: Annotated[Rate, Field(gt=0)] | None = None  # The core's in a product, in Hz.
+    cycles_per_instruction: Annotated[float, Field(gt=0, lt=1000)] | None = None
     native: bool = False
     board: bool = False  # Hardware: a simulator stands in only when it is asked for.
     memory: dict[str, Region] = {}
@@ -191,7 +194,7 @@ class Target(Section):
         if self.layout is None:
             return
         pools = self.layout.pools
-        named = [(key, getattr(self.layout, key)) for key in ("vectors", "code", "data")]
+        named = [(key, getattr(self.layout, key)) for key in ("vectors", "code", "data", "program")]
         for key, region in [*named, *(("pools", pool) for pool in pools)]:
             if region is not None and region not in self.memory:
                 hint = suggestion(region, self.memory)

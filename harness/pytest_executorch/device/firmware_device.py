@@ -37,8 +37,9 @@ class FirmwareDevice:
         """Raises ConfigError for whatever is missing."""
         if settings.gdb:
             target = target.model_copy(update={"cflags": (*DEBUG_FLAGS, *target.cflags)})
-        self.target, self.cache = target, cache
         self.launcher = launcher = select_launcher(target, settings)
+        self.target = target = launcher.target  # A simulator may have moved its memory.
+        self.cache = cache
         if settings.gdb and not launcher.can_hold:
             raise ConfigError(f"the {launcher.name} launcher cannot hold a run for GDB")
         self.hold = Hold(find_gdb(target.native)) if settings.gdb else None

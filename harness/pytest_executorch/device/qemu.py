@@ -15,6 +15,7 @@ from ..firmware.image import Image
 from ..protocol.messages import Counter
 from .gdb.processes import HoldingConnection
 from .launcher import Connection, Job, JobResult, Launcher
+from .qemu_memory import on_its_machine
 from .qemu_uart import UartConnection
 from .semihosting import ProcessConnection, running
 from .simulator import Simulator, can_stay_up
@@ -40,10 +41,12 @@ class QemuLauncher(Launcher):
     can_hold = True
 
     def __init__(self, target: Target, settings: Settings) -> None:
+        given, target = target, on_its_machine(target)
         super().__init__(target, settings)
         if target.qemu is None:
             raise ConfigError(f"QEMU cannot run {target.name}: its target file has no 'qemu' key")
         self.description = describe_machine(target.qemu) + ("; no NPU" if target.npu else "")
+        self.description += "" if target is given else "; the memory is at the machine's addresses"
         self._boot_address = target.qemu.boot_address
         is_serial = target.firmware and target.firmware.link == "serial"
         self._uart_index = target.qemu.uart_index if is_serial else None

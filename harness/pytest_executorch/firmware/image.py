@@ -7,7 +7,8 @@ from typing import Literal
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
-from ..config.target import Target
+from ..config.target import Layout, Target
+from ..protocol.load import Load
 from ..pte.method import ALIGNMENT, is_primitive
 from .elf import is_stored, stored_sections
 
@@ -46,6 +47,13 @@ class Image:
         """Whether it holds all that the other does, built in the same way."""
         has_all = {*exact.kernels, *exact.contents} <= {*self.kernels, *self.contents}
         return has_all and self.family == exact.family
+
+    def code_bytes(self, load: Load) -> int:
+        """Its flash without the program, wherever that lies."""
+        return self.flash_bytes - len(load.payload) * self.program_in_flash
+
+    def static_bytes(self, layout: Layout) -> int:
+        return self.ram_bytes - layout.stack - layout.heap
 
     @property
     def operators(self) -> list[str]:

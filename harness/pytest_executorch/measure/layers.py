@@ -27,6 +27,7 @@ class Layer:
     result: str | None = None
     kernel: KernelOwner | None = None  # On the target, so whose `cost` this is.
     cost: int | None = None
+    on_chip_instructions: int | None = None
     live_bytes: int = 0
     weight_bytes: int = 0
     error: float | None = None  # Its own, given the device's inputs.
@@ -63,7 +64,7 @@ def judged_on_device(verdict: Verdict) -> Inspection:
 
 
 def _layers(verdict: Verdict) -> Iterator[Layer]:
-    case, run = verdict.case, verdict.on_target
+    case, run, chip = verdict.case, verdict.on_target, verdict.on_chip
     if case is None:
         return
     cost = run.execution.cost if run and run.execution else None
@@ -91,6 +92,7 @@ def _layers(verdict: Verdict) -> Iterator[Layer]:
                 result=_result(method, at),
                 kernel=owners.get(instruction.name),
                 cost=cost.by_instruction[method.name][at] if cost else None,
+                on_chip_instructions=chip.by_instruction[method.name][at] if chip else None,
                 live_bytes=live[at],
                 weight_bytes=weights[method.name, at],
                 error=float(f"{error:.6g}") if error is not None and math.isfinite(error) else None,

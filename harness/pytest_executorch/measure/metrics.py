@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..on_chip.figures import FIGURES, OnChip
 from ..pte.ethos_u import BACKEND
 from ..pte.method import is_primitive
 from ..pte.storage import storage_of
@@ -32,13 +33,15 @@ def measure(verdict: Verdict) -> Metrics:
         planned_bytes=planned_bytes,
     )
     metrics = _with_npu_figures(_with_reference_figures(metrics, case), case)
+    if chip := verdict.on_chip:
+        metrics = _with_chip_figures(metrics, chip)
     # The host's image and pointers say nothing about a Cortex-M's.
     if not (run and run.job and run.execution) or run.where.launcher == "native":
         return metrics
     execution, usage, image = run.execution, run.execution.usage, run.job.image
     metrics = replace(
         metrics,
-        flash_bytes=image.flash_bytes,
+        flash_bytes=image.code_bytes(case.load),
         ram_bytes=image.ram_bytes,
         peak_bytes=planned_bytes + usage.work_bytes + usage.scratch_bytes,
         stack_bytes=usage.stack_bytes or None,  # An application need not lend its stack.
@@ -58,6 +61,16 @@ def measure(verdict: Verdict) -> Metrics:
         cost_unit=execution.cost.unit,
         cost_source=execution.cost.source,
         cost_by_operator=dict(sorted(costs.items())),
+    )
+
+
+def _with_chip_figures(metrics: Metrics, chip: OnChip) -> Metrics:
+    return replace(
+        metrics,
+        **{f"on_chip_{name}": getattr(chip, name) for name in FIGURES},
+        on_chip_estimated=tuple(f"on_chip_{name}" for name in FIGURES if name in chip.estimated),
+        on_chip_unmodelled=tuple(chip.unmodelled),
+        on_chip_tables=chip.tables,
     )
 
 

@@ -23,6 +23,14 @@ _IMAGE: tuple[Literal["firmware", "compiler"], ...] = ("firmware", "compiler")
 class Metrics:
     """None where a figure was not measured. Those with a Gauge are gated."""
 
+    # As a product would ship it. Only those that were measured move with the image.
+    on_chip_instructions: Annotated[int | None, Gauge("2%", "instructions", _IMAGE)] = None
+    on_chip_flash_bytes: Annotated[int | None, Gauge("1%", "bytes", _IMAGE)] = None
+    on_chip_ram_bytes: Annotated[int | None, Gauge("1%", "bytes", _IMAGE)] = None
+    on_chip_milliseconds: Annotated[float | None, Gauge("2%", "ms", _IMAGE, is_whole=False)] = None
+    on_chip_estimated: tuple[str, ...] = ()  # Of those four, by their names here.
+    on_chip_unmodelled: tuple[str, ...] = ()
+    on_chip_tables: str | None = None
     error_steps: Annotated[
         float | None, Gauge("0", "steps", is_whole=False, follows_weights=True)
     ] = None

@@ -53,9 +53,13 @@ def judge(
         return Gate(status="unlike", notes=differences)
     thresholds = baseline.thresholds.overridden(entry.thresholds)
     is_same_compiler = before.toolchain.lower() == now.toolchain.lower()
-    of_firmware = [] if before.firmware == now.firmware else _moved("firmware", before, thresholds)
-    of_compiler = [] if is_same_compiler else _moved("compiler", before, thresholds)
-    not_compared = list(dict.fromkeys([*of_firmware, *of_compiler]))
+    estimated = {name for check in entry.checks for name in check.metrics.on_chip_estimated}
+    measured = [name for name in _gated(before, thresholds) if name not in estimated]
+    of_firmware = [] if before.firmware == now.firmware else _moved("firmware", measured)
+    of_compiler = [] if is_same_compiler else _moved("compiler", measured)
+    is_refitted = any(pair.before.on_chip_tables != pair.now.on_chip_tables for pair in pairs)
+    of_tables = [name for name in _gated(before, thresholds) if name in estimated and is_refitted]
+    not_compared = list(dict.fromkeys([*of_firmware, *of_compiler, *of_tables]))
     unexcused = list(_unexcused(pairs, is_strict)) if not_compared else []
     changes = [
         change
@@ -79,6 +83,11 @@ def judge(
             f"not compared, since this harness's own firmware has changed: "
             f"{', '.join(of_firmware)}. Update the baseline to gate them again."
         )
+    if of_tables:
+        notes.append(
+            f"not compared, since the estimates come from other tables: {', '.join(of_tables)}. "
+            "Update the baseline to gate them again."
+        )
     status: GateStatus = "held"
     if "regressed" in verdicts:
         status = "regressed"
@@ -91,10 +100,13 @@ def judge(
     return Gate(status=status, changes=changes, notes=notes, not_compared=not_compared)
 
 
-def _moved(cause: str, record: Record, thresholds: Thresholds) -> list[str]:
-    """The gated figures of the record that depend on it."""
-    wanted = (m for m, one in thresholds if cause in GAUGES[m].moves_with and not one.is_off)
+def _gated(record: Record, thresholds: Thresholds) -> list[str]:
+    wanted = (metric for metric, one in thresholds if not one.is_off)
     return [m for m in wanted if any(getattr(one, m) is not None for one in record.checks)]
+
+
+def _moved(cause: str, metrics: list[str]) -> list[str]:
+    return [metric for metric in metrics if cause in GAUGES[metric].moves_with]
 
 
 def _unexcused(pairs: list[_Pair], is_strict: bool) -> Iterator[str]:
@@ -184,8 +196,11 @@ def _changes(pair: _Pair, check: Check, thresholds: Thresholds) -> Iterator[Chan
         is_of_npu = gauge.is_velas or metric == "cpu_ops"
         if old == new or threshold.is_off or (is_of_npu and _predates_npu(before)):
             continue
+        if old is None and metric.startswith("on_chip_"):  # An older baseline, or a new clock.
+            continue
         verdict = _verdict(old, new, threshold, _is_higher_better(metric, before, now))
         unit = gauge.unit + " by Vela's estimate" * gauge.is_velas
+        unit += " by estimate" * (metric in check.metrics.on_chip_estimated)
         yield Change(
             check=number,
             metric=metric,

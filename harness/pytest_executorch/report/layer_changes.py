@@ -10,18 +10,28 @@ from ..config.schema import Section, Size
 from ..measure.layers import Layer
 
 _FIGURES = {
+    "on_chip_instructions": "on_chip",
+    "on_chip_milliseconds": "on_chip",
+    "on_chip_flash_bytes": "weight_bytes",
+    "on_chip_ram_bytes": "live_bytes",
     "cost": "cost",
     "pte_bytes": "weight_bytes",
     "planned_bytes": "live_bytes",
     "peak_bytes": "live_bytes",
 }
-_UNITS = {"cost": "", "weight_bytes": " bytes of weights", "live_bytes": " bytes alive"}
+_UNITS = {
+    "on_chip": " instructions",
+    "cost": "",
+    "weight_bytes": " bytes of weights",
+    "live_bytes": " bytes alive",
+}
 _NOISE = 100  # A cost that moved by less than one part in so many of the largest move.
 
 
 class LayerFigures(Section):
     """One layer in a baseline. Never gated: it explains a change."""
 
+    on_chip: NonNegativeInt = 0
     cost: NonNegativeInt = 0
     live_bytes: Size = 0
     weight_bytes: Size = 0
@@ -66,7 +76,7 @@ def changed_layers(
         rows.sort(key=lambda row: -max(row[1:]))
     else:
         rows.sort(key=lambda row: (-abs(row[2] - row[1]), row[1] - row[2]))
-    least = abs(rows[0][2] - rows[0][1]) / _NOISE if rows and figure == "cost" else 0
+    least = abs(rows[0][2] - rows[0][1]) / _NOISE if rows and figure in ("cost", "on_chip") else 0
     return [
         f"{name}: {was:,} -> {has:,}{_UNITS[figure]} ({has - was:+,})"
         for name, was, has in rows

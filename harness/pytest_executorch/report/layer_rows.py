@@ -15,7 +15,7 @@ def layer_rows(profile: Profile) -> Markup:
 
 def _rows(profile: Profile) -> Iterator[str]:
     layers = profile.layers
-    costliest = max((one.cost or 0 for one in layers), default=0)
+    costliest = max(map(profile.weight, layers), default=0)
     fullest = max((one.live_bytes for one in layers), default=0)
     worst = {
         in_steps: max(one.error or 0 for one in layers if one.is_error_in_steps == in_steps)
@@ -23,9 +23,14 @@ def _rows(profile: Profile) -> Iterator[str]:
     }
     for layer in layers:
         cells = [_cell(text) for text in (str(layer.index), *_words(layer, profile))]
-        if profile.metrics.cost is not None:
-            share = _bar(f"{profile.share(layer):.1f}%", "cost", layer.cost or 0, costliest)
-            cells += [_cell(figure(layer.cost)), share]
+        if profile.is_on_chip:
+            cells.append(_cell(profile.instructions(layer)))
+        if profile.is_on_chip or profile.has_other_cost:
+            cells.append(
+                _bar(f"{profile.share(layer):.1f}%", "cost", profile.weight(layer), costliest)
+            )
+        if profile.has_other_cost:
+            cells.append(_cell(figure(layer.cost)))
         cells.append(_bar(figure(layer.live_bytes), "live", layer.live_bytes, fullest))
         cells.append(_cell(figure(layer.weight_bytes)))
         if profile.has_errors:

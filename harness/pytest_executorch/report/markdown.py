@@ -102,11 +102,12 @@ def _metrics(report: Report) -> str:
         return ""
     table = [
         f"| {_cell(row.name)} | {summary.verdict(row.entry)} | "
-        f"{' | '.join([*row.cells[:-1], _cell(row.cells[-1])])} |\n"
+        f"{' | '.join([*row.cells[:-1], _cell(row.cells[-1])]).replace('~', '&#126;')} |\n"
         for row in rows
     ]
     return (
         "<details><summary>Metrics, the costliest first</summary>\n\n"
+        f"{''.join(_cell(note) + ' ' for note in summary.chip_notes(report)).rstrip()}\n\n"
         f"| Test | Outcome | {' | '.join(summary.METRIC_HEADINGS)} |\n"
         f"|---|---|{'--:|' * len(summary.METRIC_HEADINGS)}\n{_fit(table)}</details>\n"
     )

@@ -10,6 +10,7 @@ from ..pte.footprint import describe_alive, unread_advice
 from ..pte.lifetimes import Lifetime
 from ..tables import table_lines
 from ..text import figure, printable
+from . import chip
 
 _KERNELS = {
     "bundled": "this harness's bundled kernels",
@@ -37,9 +38,40 @@ class Profile:
     def has_errors(self) -> bool:
         return any(layer.error is not None for layer in self.layers)
 
+    @cached_property
+    def is_on_chip(self) -> bool:
+        """Otherwise it is of the host, or from a report that is older than those figures."""
+        return self.metrics.on_chip_instructions is not None
+
+    @cached_property
+    def has_other_cost(self) -> bool:
+        """Whether the run measured something else than the instructions on the chip."""
+        is_same = self.is_on_chip and "on_chip_instructions" not in self.metrics.on_chip_estimated
+        return self.metrics.cost is not None and not is_same
+
+    @cached_property
+    def _total(self) -> int:
+        return sum(map(self.weight, self.layers))
+
+    def weight(self, layer: Layer) -> int:
+        """What ranks it. A board's cycles in ExecuTorch's kernels outrank an estimate."""
+        is_timed = self.is_on_chip and "on_chip_milliseconds" not in self.metrics.on_chip_estimated
+        return (layer.on_chip_instructions if self.is_on_chip and not is_timed else layer.cost) or 0
+
     def share(self, layer: Layer) -> float:
-        """Of the cost, in percent."""
-        return 100 * (layer.cost or 0) / (self.metrics.cost or 1)
+        """In percent."""
+        return 100 * self.weight(layer) / (self._total or 1)
+
+    def instructions(self, layer: Layer) -> str:
+        is_estimated = "on_chip_instructions" in self.metrics.on_chip_estimated
+        mark = "?" * (layer.operator in self.metrics.on_chip_unmodelled)
+        return chip.marked(layer.on_chip_instructions, is_estimated) + mark
+
+    def on_chip(self) -> Iterator[str]:
+        yield from chip.sentences(self.metrics)
+        if self.is_on_chip and len(self.layers) > 1:
+            top = max(self.layers, key=self.weight)
+            yield f"The costliest layer, with {self.share(top):.1f}%, is {top}."
 
     def whose_cost(self) -> str:
         metrics, found = self.metrics, {layer.kernel for layer in self.layers}
@@ -73,12 +105,13 @@ class Profile:
             yield advice
 
     def __str__(self) -> str:
-        lines = [*self._table(), "", self.whose_cost(), *self.memory(), *self.file()]
+        lead = [*self.on_chip(), ""] * self.is_on_chip
+        lines = [*lead, *self._table(), "", self.whose_cost(), *self.memory(), *self.file()]
         return "\n".join(map(printable, lines))
 
     def _table(self) -> list[str]:
         has_methods = len(self.first_method) < len(self.layers)
-        has_cost = self.metrics.cost is not None
+        has_cost = self.is_on_chip or self.has_other_cost
         columns = {
             "Method": [one.method if has_methods else "" for one in self.layers],
             "#": [str(one.index) for one in self.layers],
@@ -86,15 +119,16 @@ class Profile:
             "Module": [module_name(one) for one in self.layers],
             "Source": [one.source or "" for one in self.layers],
             "Result": [one.result or "" for one in self.layers],
-            "Cost": [figure(one.cost) if has_cost else "" for one in self.layers],
-            "Share": [f"{self.share(one):.1f}%" if has_cost else "" for one in self.layers],
+            "Instructions": [self.instructions(one) * self.is_on_chip for one in self.layers],
+            "Share": [f"{self.share(one):.1f}%" * has_cost for one in self.layers],
+            "Cost": [figure(one.cost) * self.has_other_cost for one in self.layers],
             "Live bytes": [figure(one.live_bytes) for one in self.layers],
             "Weights": [figure(one.weight_bytes) for one in self.layers],
             "Own error": [error_text(one) for one in self.layers],
         }
         shown = {name: cells for name, cells in columns.items() if any(cells)}
         rows = [list(shown), *(map(printable, row) for row in zip(*shown.values(), strict=True))]
-        words = sum(name in shown for name in list(columns)[: list(columns).index("Cost")])
+        words = sum(name in shown for name in list(columns)[: list(columns).index("Instructions")])
         return table_lines([list(row) for row in rows], has_figures=True, word_columns=words)
 
 

@@ -24,7 +24,7 @@ def replay(bundle: Bundle, station: Station) -> Verdict:
     is_foreign = bool(stage) and recorded.runtime == "executorch"
     plan = Plan.to_run(station)
     if is_foreign:
-        plan = replace(Plan.to_check(station), stages=["device"])
+        plan = replace(Plan.to_check(station), stages=["device", "fit"])
     verdict = verify(bundle.case, plan)
     if stage == "lower" and isinstance(verdict.error, CannotRun):
         return _standing(bundle, verdict, needs_model)

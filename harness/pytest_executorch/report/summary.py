@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..config.settings import NO_LAUNCHER
 from ..text import check_label, counted, figure, first
+from . import chip
 from .stored.schema import Bench, Change, Check, Entry, FloatOperator, Gate, GateStatus, Report
 
 UNFINISHED = "The run did not finish, so tests may be missing."
@@ -13,7 +14,7 @@ ESTIMATES_TITLE = "Vela's estimates, not measured"
 DRIFT_TITLE = "Beyond one step, with no operator at fault"
 UNCOMPARED_TITLE = "The gate fails, since it compared nothing"
 UNUSED_TITLE = "Given, and not used"
-METRIC_HEADINGS = ("Steps off", "SQNR dB", "Float ops", ".pte", "Flash", "Peak memory", "Cost")
+METRIC_HEADINGS = (*chip.HEADINGS, "Steps off", "SQNR dB", "Float ops", ".pte", "Cost as it ran")
 GATE_LABELS: dict[GateStatus, str] = {
     "regressed": "regressed",
     "unlike": "not comparable",
@@ -53,8 +54,8 @@ class Row:
             )
             if count is not None
         ]
-        counts = (m.float_ops, m.pte_bytes, m.flash_bytes, m.peak_bytes)
-        return [figure(m.error_steps), sqnr, *map(figure, counts), ", ".join(costs) or "-"]
+        own = [figure(m.error_steps), sqnr, figure(m.float_ops), figure(m.pte_bytes)]
+        return [*chip.cells(m), *own, ", ".join(costs) or "-"]
 
 
 def verdict(entry: Entry) -> str:
@@ -139,7 +140,17 @@ def rows(report: Report) -> list[Row]:
 
 
 def costliest_first(report: Report) -> list[Row]:
-    return sorted(rows(report), key=lambda row: -(row.check.metrics.cost or 0))
+    def cost(row: Row) -> int:
+        return row.check.metrics.on_chip_instructions or row.check.metrics.cost or 0
+
+    return sorted(rows(report), key=cost, reverse=True)
+
+
+def chip_notes(report: Report) -> list[str]:
+    """What goes under a table of metrics."""
+    every = [row.check.metrics for row in rows(report) if row.check.metrics.on_chip_tables]
+    unknown = sorted({name for metrics in every for name in metrics.on_chip_unmodelled})
+    return [chip.LEGEND] * bool(every) + [chip.unmodelled(unknown)] * bool(unknown)
 
 
 def _check_name(entry: Entry, number: int, with_bench: bool) -> str:

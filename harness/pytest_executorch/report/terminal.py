@@ -97,7 +97,7 @@ def _metrics_table(report: Report) -> list[str]:
     title = f"The {_LISTED} costliest of {len(rows):,}" if rows[_LISTED:] else "Test"
     table = [[title, *summary.METRIC_HEADINGS]]
     table += [[_short_name(row.name), *row.cells] for row in rows[:_LISTED]]
-    return ["", *table_lines(table, has_figures=True)]
+    return ["", *table_lines(table, has_figures=True), *summary.chip_notes(report)]
 
 
 def _score_table(report: Report, verbose: bool) -> list[str]:

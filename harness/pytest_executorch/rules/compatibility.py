@@ -11,6 +11,12 @@ from ..pte.program import Program
 _KERNEL_SUM_ARGUMENT = 3
 
 
+class Incompatible(ConfigError):
+    def __init__(self, message: str, made_for: str = "") -> None:
+        super().__init__(message)
+        self.made_for = made_for
+
+
 def require_compatible(program: Program, method: Method, target: Target) -> None:
     if target.native:
         return  # Its cortex_m kernels take the arguments of every core.
@@ -32,9 +38,10 @@ def require_compatible(program: Program, method: Method, target: Target) -> None
         made_for = "a core without Helium" if family == "Helium" else "a core with Helium"
         matches = has_sums <= {family == "Helium"}
     if not matches:
-        raise ConfigError(
+        raise Incompatible(
             f"the program was compiled for {made_for}, but {target.name} is a {target.cpu}. "
-            "Their kernels take different arguments and scratch: compile it for this target."
+            "Their kernels take different arguments and scratch: compile it for this target.",
+            made_for,
         )
 
 
@@ -45,9 +52,10 @@ def target_for(program: Program, target: Target) -> Target:
         return target
     for one in options:
         if one.accelerator not in (None, target.npu.accelerator):
-            raise ConfigError(
+            raise Incompatible(
                 f"the program was compiled for {one.accelerator}, but {target.name} has "
-                f"{target.npu.accelerator}. Compile it for this target."
+                f"{target.npu.accelerator}. Compile it for this target.",
+                str(one.accelerator),
             )
     name, *others = dict.fromkeys(one.memory_mode or target.npu.memory_mode for one in options)
     if others:

@@ -23,11 +23,13 @@ from .stages.own_rounding import judge_against_float
 from .stages.quantization import judge_passes, judge_quantization
 from .stages.running import judge_on_devices
 from .stages.saturation import needs_probing
+from .stages.shipping import judge_as_shipped
 from .stages.weak_data import clipped_inputs
 from .verdict import Verdict
 
-# The faults of 'passes' and 'rounding' count as those of the stage 'quantize'.
-PlannedStage = Literal["passes", "quantize", "rounding", "audit", "lower", "device"]
+# The faults of 'passes' and 'rounding' count as those of the stage 'quantize', and one of 'fit'
+# as one of 'build'.
+PlannedStage = Literal["passes", "quantize", "rounding", "audit", "lower", "device", "fit"]
 
 _PROBED = (
     "The test's own inputs leave outputs at the ends of their range, where this does not show. "
@@ -52,7 +54,7 @@ class Plan:
     def to_run(cls, station: Station) -> Self:
         """On the target alone. The outputs are still compared, if the case has references."""
         devices = [station.device] if station.device else []
-        return cls(station.target, station.info, devices, ("device",), station.chip)
+        return cls(station.target, station.info, devices, ("device", "fit"), station.chip)
 
     def without(self, *stages: PlannedStage) -> Self:
         return replace(self, stages=[one for one in self.stages if one not in stages])
@@ -80,7 +82,7 @@ def verify(case: Case, plan: Plan) -> Verdict:
     if (probe := case.references.probe()) is None:
         return verdict
     again = replace(plan, devices=plan.devices[:1], chip=None)
-    probed = _verify(probe, again.without("passes", "quantize", "audit"))
+    probed = _verify(probe, again.without("passes", "quantize", "audit", "fit"))
     if probed.passed or isinstance(probed.error, CannotRun):
         return verdict
     faults = (one.with_hints(_PROBED) for one in probed.faults)
@@ -97,7 +99,7 @@ def _verify(case: Case, plan: Plan) -> Verdict:
             check_inputs(case.program, method, sample)
         verdict = verdict.warning(*clipped_inputs(case))
         for stage in plan.stages:
-            if verdict.passed:
+            if verdict.passed and stage in _STAGES:
                 verdict = replace(verdict, stages=(*verdict.stages, stage))
                 verdict = _STAGES[stage](case, verdict, plan)
     except (BuildError, FirmwareError) as error:
@@ -106,6 +108,7 @@ def _verify(case: Case, plan: Plan) -> Verdict:
         verdict = replace(verdict, error=error)
     if plan.chip:
         verdict = judge_by_rules(case, verdict, plan.chip)
+    verdict = judge_as_shipped(case, verdict, plan.target, "fit" in plan.stages)
     faults = (traced_to_model(one, case.program, case.method) for one in verdict.faults)
     return verdict.failing(*(naming_files(one, verdict.custom) for one in faults))
 

@@ -11,6 +11,7 @@ from ..device.launcher import JobResult
 from ..device.session import Execution
 from ..errors import fault_of
 from ..fault import Fault, Kind
+from ..on_chip.figures import OnChip
 from ..pte.values import Samples
 from ..rules.audit import FloatOp, find_float_ops
 from ..rules.kernels.table import Finding
@@ -56,6 +57,7 @@ class Verdict:
     inspection: Inspection | None = None  # Of the instructions on a device whose outputs failed.
     score: Score | None = None  # Of a data set whose outputs were all found to be right.
     custom: CustomKernels = field(default_factory=CustomKernels)
+    on_chip: OnChip | None = None  # None on the host.
     name: str | None = None  # What the test calls it.
 
     def failing(self, *faults: Fault) -> Self:

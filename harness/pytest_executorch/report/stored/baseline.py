@@ -49,6 +49,7 @@ class Figures(create_model("Gated", __base__=_Call, **_GATED)):  # type: ignore[
     # Never gated: they explain a change, and tell whether the program is the recorded one.
     shapes: Name | None = None
     reference_rms: FiniteFloat | None = None
+    on_chip_tables: Name | None = None
     calls: dict[str, NonNegativeInt] = Field(default_factory=dict)
     cost_by_operator: dict[str, NonNegativeInt] = Field(default_factory=dict)
     float_operators: tuple[str, ...] = ()
@@ -68,6 +69,7 @@ class Figures(create_model("Gated", __base__=_Call, **_GATED)):  # type: ignore[
         layers = {
             key: LayerFigures(
                 cost=(layer.cost or 0) if figures["cost"] else 0,
+                on_chip=layer.on_chip_instructions or 0,
                 live_bytes=layer.live_bytes,
                 weight_bytes=layer.weight_bytes,
             )
@@ -79,6 +81,7 @@ class Figures(create_model("Gated", __base__=_Call, **_GATED)):  # type: ignore[
             flow=check.flow,
             shapes=check.shapes,
             reference_rms=metrics.reference_rms,
+            on_chip_tables=metrics.on_chip_tables,
             calls=dict(sorted(check.calls.items())),
             float_operators=tuple(sorted(found.place for found in check.float_operators)),
             layers=layers,
