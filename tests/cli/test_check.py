@@ -49,6 +49,7 @@ def test_a_pass_says_what_ran_and_what_it_was_compared_with(et_hil):
     lines = [" ".join(line.split()) for line in output.splitlines()]
     assert status == 0
     assert lines.pop(-2).startswith("cost ")
+    assert lines.pop(-2).startswith("on chip ~")
     assert lines == [
         "method forward: 1 sample",
         "ran on corstone-300 (qemu, bundled runtime)",
@@ -153,7 +154,7 @@ def test_float_operators_can_be_forbidden(et_hil, write, corstone):
 def test_inspect_says_when_an_operator_has_changed(et_hil, write, conv_program, monkeypatch):
     monkeypatch.setitem(releases._ARGUMENTS, "cortex_m::quantized_conv2d.out", ("9.9", 15))
     shown = et_hil("inspect", write("m.pte", conv_program[0].pte), "--target=corstone-300")[1]
-    assert "no: the program is from another ExecuTorch release" in shown
+    assert "(1) the program is from another ExecuTorch release" in shown
 
 
 def test_weights_in_a_ptd(et_hil, write, tmp_path):

@@ -36,7 +36,7 @@ def test_a_report_and_a_model_give_the_results_own_table(et_hil, result, file):
     status, output = et_hil("profile", file)
     assert status == 0
     assert result.profile() in output
-    assert re.search(r"quantized_conv2d +2 \(Conv2d\) +int8\[1, 8, 12, 12\] +[\d,]+ +\d", output)
+    assert re.search(r"quantized_conv2d +2 \(Conv2d\) +int8\[1, 8, 12, 12\] +~[\d,]+ +\d", output)
 
 
 def test_a_program_runs_on_given_or_made_up_inputs(et_hil, result):

@@ -105,7 +105,7 @@ def test_inspect_shows_operators_memory_and_fit(et_hil, conv_program, tmp_path):
     assert status == 0
     assert "1 x cortex_m::quantized_conv2d.out" in output
     assert f"{conv_program[0].method().planned_bytes:,} bytes planned" in output
-    assert "corstone-300  fits (bundled runtime)" in output
+    assert "corstone-300  fits  ~" in output
 
 
 def test_run_takes_and_writes_npy_files(et_hil, relu_program, tmp_path):

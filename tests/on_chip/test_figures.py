@@ -152,7 +152,7 @@ def test_inspect_has_a_row_for_each_chip_and_says_each_thing_once(
     monkeypatch.setenv("PATH", "")  # It needs no compiler.
     assert main(["inspect", str(path)]) == 0
     shown = capsys.readouterr().out
-    assert re.search(r"^mps3-an547 +yes( +~[\d,.]+){4}$", shown, re.MULTILINE)
+    assert re.search(r"^mps3-an547 +fits( +~[\d,.]+){4}$", shown, re.MULTILINE)
     assert re.search(r"^pico2 +no \(1\)", shown, re.MULTILINE)
     assert shown.count("was compiled for") == 1
     lines = [line for line in shown.splitlines() if line]

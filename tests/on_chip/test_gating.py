@@ -29,6 +29,11 @@ def test_other_tables_are_excused_only_for_the_recorded_program():
     assert judge(entry(check(shapes="b", **refitted)), recorded).status == "unlike"
 
 
+def test_a_loosened_cost_loosens_the_chips_too():
+    recorded = baseline(entry(check(on_chip_instructions=1000, **ESTIMATED)), cost="20%")
+    assert judge(entry(check(on_chip_instructions=1100, **ESTIMATED)), recorded).status == "held"
+
+
 def test_a_baseline_from_before_them_still_holds():
     gate = judge(entry(check(on_chip_instructions=1000, **ESTIMATED)), baseline(), is_strict=True)
     assert gate.status == "held"

@@ -30,7 +30,12 @@ def test_two_runs_on_qemu_give_identical_gated_metrics(project):
     project.update().assert_outcomes(passed=1)
     first, text = project.entries["test_net"]["metrics"], project.read("baseline.yaml")
     gated = [name for name in GAUGES if not name.startswith(("score_", "vela_"))]
-    assert {name for name in gated if first[name] is None} == {"error_abs", "npu_cycles", "cpu_ops"}
+    assert {name for name in gated if first[name] is None} == {
+        "error_abs",
+        "npu_cycles",
+        "cpu_ops",
+        "on_chip_milliseconds",
+    }
     project.update().assert_outcomes(passed=1)
     assert project.entries["test_net"]["metrics"] == first
     assert project.read("baseline.yaml") == text

@@ -56,7 +56,8 @@ def test_widening_one_convolution_of_ds_cnn_fails_with_its_name(corstone, tmp_pa
     assert name in render_gate_failure(now, now.gate)
     for render in RENDERINGS.values():
         shown = render(report(now, baseline=BaselineUse(name="baseline.yaml")))
-        assert f"{name}: 1,344 -> 2,368" in shown
+        assert changes["on_chip_instructions"][0].startswith(name)
+        assert changes["on_chip_instructions"][0] in shown
 
 
 def test_a_layer_that_was_only_renumbered_is_not_named():

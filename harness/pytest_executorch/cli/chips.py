@@ -21,10 +21,10 @@ from ..tables import table_lines
 def describe_chips(program: Program, targets: Sequence[Target]) -> Iterator[str]:
     methods = [one for one in program.methods.values() if one.instructions]
     load = Load(program, tuple(methods or program.methods.values()))
-    rows, reasons, unknown = [["Target", "Fits", *HEADINGS]], dict[str, int](), set[str]()
+    rows, reasons, unknown = [["Target", "Fit", *HEADINGS]], dict[str, int](), set[str]()
     everywhere = _obstacle_everywhere(program)
     for target in targets:
-        fits, figures = "yes", ["-"] * len(HEADINGS)
+        fits, figures = "fits", ["-"] * len(HEADINGS)
         if not target.native:
             chip = on_chip(load, target)
             values = chip.flash_bytes, chip.ram_bytes, chip.instructions, chip.milliseconds
@@ -61,6 +61,8 @@ def _obstacle(load: Load, target: Target) -> str | None:
     if load.backends and target.npu is None:
         return "it has no NPU"
     try:
+        if target.native:
+            installed_wheel()
         for method in load.methods:
             require_compatible(load.program, method, target)
     except Incompatible as error:

@@ -14,6 +14,7 @@ class Gauge:
     is_whole: bool = True
     is_velas: bool = False  # An estimate, for a program that was compiled here.
     follows_weights: bool = False  # A retraining moves it, so its default threshold is `auto`.
+    like: str | None = None  # Its default is `auto` too, which is then that metric's threshold.
 
 
 _IMAGE: tuple[Literal["firmware", "compiler"], ...] = ("firmware", "compiler")
@@ -24,10 +25,14 @@ class Metrics:
     """None where a figure was not measured. Those with a Gauge are gated."""
 
     # As a product would ship it. Only those that were measured move with the image.
-    on_chip_instructions: Annotated[int | None, Gauge("2%", "instructions", _IMAGE)] = None
-    on_chip_flash_bytes: Annotated[int | None, Gauge("1%", "bytes", _IMAGE)] = None
-    on_chip_ram_bytes: Annotated[int | None, Gauge("1%", "bytes", _IMAGE)] = None
-    on_chip_milliseconds: Annotated[float | None, Gauge("2%", "ms", _IMAGE, is_whole=False)] = None
+    on_chip_instructions: Annotated[int | None, Gauge("", "instructions", _IMAGE, like="cost")] = (
+        None
+    )
+    on_chip_flash_bytes: Annotated[int | None, Gauge("", "bytes", _IMAGE, like="pte_bytes")] = None
+    on_chip_ram_bytes: Annotated[int | None, Gauge("", "bytes", _IMAGE, like="peak_bytes")] = None
+    on_chip_milliseconds: Annotated[
+        float | None, Gauge("", "ms", _IMAGE, is_whole=False, like="cost")
+    ] = None
     on_chip_estimated: tuple[str, ...] = ()  # Of those four, by their names here.
     on_chip_unmodelled: tuple[str, ...] = ()
     on_chip_tables: str | None = None

@@ -65,7 +65,7 @@ _Threshold = Annotated[Threshold, PlainValidator(parse_gated)]
 ThresholdText = Annotated[str, AfterValidator(lambda text: parse_threshold(text).text)]
 GatedText = Annotated[str, AfterValidator(lambda text: parse_gated(text).text)]
 _DEFAULTS: Any = {
-    name: (_Threshold, AUTO if one.follows_weights else parse_threshold(one.threshold))
+    name: (_Threshold, AUTO if one.follows_weights or one.like else parse_threshold(one.threshold))
     for name, one in GAUGES.items()
 }
 
@@ -73,4 +73,9 @@ _DEFAULTS: Any = {
 class Thresholds(create_model("Defaults", __base__=Section, **_DEFAULTS)):  # type: ignore[misc]
     def overridden(self, own: Mapping[str, str]) -> "Thresholds":
         known = {name: parse_gated(own[name]) for name in own if name in GAUGES}
-        return cast(Thresholds, self.model_copy(update=known))
+        every = dict(self) | known
+        for name, gauge in GAUGES.items():
+            if gauge.like and every[name] == AUTO:
+                is_automatic = every[gauge.like] == AUTO
+                every[name] = automatic(gauge.like, False, 1) if is_automatic else every[gauge.like]
+        return cast(Thresholds, self.model_copy(update=every))

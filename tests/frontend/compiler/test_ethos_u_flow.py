@@ -102,9 +102,9 @@ def test_inspect_shows_the_npu(delegated, tmp_path, capsys):
     assert main(["inspect", str(path), *targets]) == 0
     output = " ".join(capsys.readouterr().out.split())
     assert "NPU ethos-u55-128, Ethos_U55_High_End_Embedded, Shared_Sram, planned within" in output
-    assert "corstone-300 its NPU suits, but the bundled runtime has no libraries" in output
-    assert "corstone-320 no: the program was compiled for ethos-u55-128" in output
-    assert "cortex-m4 no: it has no NPU" in output
+    assert all(row in output for row in ("corstone-300 fits", "320 no (1)", "cortex-m4 no (2)"))
+    assert "(1) the program was compiled for ethos-u55-128" in output
+    assert "(2) it has no NPU" in output
 
 
 def test_velas_complaint_is_shown(cache_dir, tmp_path):
