@@ -18,7 +18,7 @@ from .case import Case
 from .stages.custom_kernels import naming_files
 from .stages.kernel_rules import judge_by_rules
 from .stages.lost_writes import judge_lost_writes
-from .stages.mismatch import judge_lowered
+from .stages.mismatch import judge_behind_answers, judge_lowered
 from .stages.own_rounding import judge_against_float
 from .stages.quantization import judge_passes, judge_quantization
 from .stages.running import judge_on_devices
@@ -123,6 +123,8 @@ def _audit(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
 def _lower(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
     """Where a device runs the program, the lowering is judged only if its outputs are off."""
     verdict = judge_lost_writes(case, verdict, "lower")
+    if verdict.passed and case.is_of_model:
+        verdict = judge_behind_answers(case, verdict)
     is_judged_here = verdict.passed and case.is_of_model and plan.obstacle(case)
     return judge_lowered(case, verdict) if is_judged_here else verdict
 

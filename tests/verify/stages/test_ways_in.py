@@ -91,6 +91,16 @@ def test_classes_from_other_weights(corstone):
     assert fault_of(corstone, pte, inputs, reference=theirs).stage == "quantize"
 
 
+def test_a_fault_that_changes_no_class(corstone):
+    def halve(exported):
+        weights = last_call(exported, aten.linear.default).args[1]
+        weights.update_arg(1, weights.args[1] / 2)
+
+    model = Formula(lambda fc, x: fc(x).argmax(1), fc=nn.Linear(16, 3, bias=False))
+    fault = fault_of(corstone, model, (torch.randn(2, 16),), flow=editing(CortexMFlow, halve))
+    assert (fault.stage, fault.site.operator) == ("lower", "cortex_m::quantized_linear")
+
+
 def test_a_square_output_that_is_transposed(corstone):
     def forget(exported):
         last_call(exported, aten.transpose.int).update_arg(2, 1)

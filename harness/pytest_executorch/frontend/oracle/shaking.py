@@ -12,6 +12,8 @@ from ...verify.oracle import Shake
 from .recompute import operator_of, recompute
 
 _ZERO_POINTS = ("output_offset", "output_zero_point", "zero_point")
+# Calibration clips only the tails. More is meant to be, as in a ReLU6, or else is the fault.
+_TAILS, _FEW = 0.25, 8
 _BOUNDS = (("activation_min", "activation_max"), ("quant_min", "quant_max"))
 # A bound stands for a constant such as Hardswish's 3, which lowering rounds in two places.
 _CODES_OF_A_BOUND = {"cortex_m::minimum": 3, "cortex_m::maximum": 3}
@@ -111,7 +113,8 @@ def _overshoot(
     # Below a zero point at the lowest code there is usually a rectifier, which is meant to clip.
     is_rectified = zero_point == span.min and "::quantized_" in instruction.operator
     for end, other in [(span.max, span.min), (span.min, span.max)][: 1 if is_rectified else 2]:
-        if (is_clipped := codes == end).any():
+        is_clipped = codes == end
+        if 0 < is_clipped.sum() <= max(_TAILS * codes.size, _FEW):
             shifted = {**current, index: zero_point + other - end}
             for low, high in (pair for pair in _BOUNDS if pair[0] in named):
                 shifted |= {named[low]: span.min, named[high]: span.max}

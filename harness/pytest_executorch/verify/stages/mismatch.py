@@ -4,15 +4,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ...device.device import LoadedProgram
 from ...errors import FirmwareError, HarnessError
 from ...fault import Fault, Figure, Kind, Site, Stage
-from ...pte.values import Samples
+from ...pte.values import Samples, is_float
 from ..case import Case
 from ..compare import Comparison, are_same, compare_closely
 from ..lockstep import Inspection
 from ..verdict import DeviceRun, Drift, Verdict
 from ..wording import AddedError, added_by_quantization, describe_mismatch, error_table
+from ..yardstick import MEASURED_SAMPLES
 from .drift import closeness, excess_drift
 from .instructions import inspect_instructions, state_hint
 from .leeway import agree, has_free_kernels, may_differ, own_operators_give
@@ -37,6 +40,22 @@ def judge_lowered(case: Case, verdict: Verdict) -> Verdict:
         table = [added, AddedError("lowered", "device", "not run")]
         return _wrong_lowering(case, verdict, lowering.fault, table)
     return replace(verdict, drift=_drift(case, lowered, failed, lowering, None))
+
+
+def judge_behind_answers(case: Case, verdict: Verdict) -> Verdict:
+    """A few classes can all be right by chance, so the operators that lead to them are judged."""
+    expected = case.references.expected or ()
+    if case.references.kind != "quantized" or case.calls.numbers:
+        return verdict
+    if any(is_float(np.asarray(one)) for one in expected[0]):
+        return verdict
+    assert case.graphs
+    lowered, added = _lower(case)
+    numbers = range(min(len(expected), MEASURED_SAMPLES))
+    if lowered is None or not (reason := case.graphs.inspect_lowering(numbers).fault):
+        return verdict
+    table = [added, AddedError("lowered", "device", "not run")]
+    return _wrong_lowering(case, verdict, reason, table)
 
 
 def judge_device(
