@@ -21,7 +21,7 @@ from .planted.ways import MODEL, WAYS, Brought, is_refuted
 
 PASSED, FAILED, DAMAGED, REFUSED = "Passed", "Failed", "Damaged by quantization", "Refused"
 WRONG = "Really wrong"
-RUINED_DB = 20  # The SQNR against the quantized model, below which no rounding is the cause.
+TWICE_DB = 6  # A program is really wrong if it errs by twice as much as quantization does.
 
 
 @cache
@@ -57,7 +57,7 @@ def is_wrong(verdict: Verdict) -> bool:
     expected = column(case.references.expected, 0)
     if (ratio := sqnr_db(expected, column(outputs, 0))) is None:
         return False
-    return ratio < min(RUINED_DB, verdict.sqnr_db or math.inf)
+    return ratio < (verdict.sqnr_db or math.inf) - TWICE_DB
 
 
 def check(seed: int, number: int, ways: list[str], folder: Path) -> dict[str, str]:

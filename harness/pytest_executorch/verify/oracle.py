@@ -19,10 +19,9 @@ class Shake:
     """A run of a program in which each code that was rounded moves up or down by one."""
 
     seed: int = 0
-    moves_constants: bool = False  # The weights too, and the codes of the program's inputs.
+    moves_constants: bool = False  # The weights and the inputs too, and more where codes clip.
     is_by_code: bool = False  # Equal codes move alike, as a flat area rounds. No tie then breaks.
-    # Instead, each code that was clipped moves inwards by as much as it lost.
-    mirrors_clipping: bool = False
+    is_output_clipped: bool = False  # In the reference too, so that needs no allowance.
 
 
 class Oracle(ABC):

@@ -46,7 +46,6 @@ class Yardstick:
     rival: Callable[[int], Samples]  # By seed.
     scale: float = 1  # What a rival's distance from the centre is worth.
     slack_steps: float = 0
-    clipped: Samples = ()  # A rival that is as far from the centre as clipping has moved that.
 
     def excess(self, position: int, others: Samples) -> Excess | None:
         """Of one output, where `others` are further from the centre than the rivals explain."""
@@ -65,15 +64,13 @@ class Yardstick:
         largest = max(float(abs(_finite(one)).max(initial=0)) for one in centre)
         unit = output.step or _FLOAT_ROUNDING * largest
         found = self._readings(list(map(_difference, centre, theirs)))
-        slack = np.full(len(found), self.slack_steps * unit)
+        slack = self.slack_steps * unit
         distances = np.array([one.distance for one in found])
         least = np.full(len(found), 1.01 * unit)
         if sum(np.size(np.asarray(one)) for one in centre) >= _ENOUGH_ELEMENTS:
             least[0] = _LEANING * unit
         if (distances <= slack + least).all():
             return None
-        if self.clipped:
-            slack += 1.5 * self._distances(position, self.clipped)
         # The worst of many samples lie further out than their own rivals do.
         choice = 1 + math.log2(len(self.case.samples) / len(self.numbers)) / 10
         rivals = []
@@ -97,8 +94,6 @@ class Yardstick:
         """Each integer has to lie between the lowest and the highest that a rival gives."""
         own, other = _joined(centre), _joined(theirs)
         is_open, low, high, moved = own != other, own, own, list[int]()
-        if self.clipped and (clipped := self._answers(position, self.clipped)) is not None:
-            is_open &= clipped == own
         for seed in range(_RIVALS_FOR_ANSWERS):
             if is_open.sum() <= _UNLUCKY_ANSWERS * np.mean(moved or [0]):
                 return None

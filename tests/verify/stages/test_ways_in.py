@@ -74,6 +74,13 @@ def test_clipping_inside_a_right_program_is_no_fault(corstone):
     assert 10 < corstone.check(pte, (x * 1.5,), reference=model).metrics.sqnr_db < 30
 
 
+def test_clipping_before_a_maximum_is_no_fault(corstone):
+    model = nn.Sequential(nn.Conv2d(2, 2, 1), nn.MaxPool2d(4), nn.Conv2d(2, 4, 1))
+    x = channels_last(torch.randn(1, 2, 8, 8))
+    pte = corstone.compile(model, (x,), calibration=[(x,), (-x,)]).pte
+    corstone.check(pte, (x * 1.4,), reference=model)
+
+
 def test_golden_outputs_may_drift_and_no_more(corstone):
     model, inputs = deep_network()
     result = corstone.check(model, inputs)

@@ -37,18 +37,20 @@ class ShakenKernels:
         results = recompute(method, instruction, current)
         if not _rounds(name) or results[0].dtype.name not in CODE_TYPES:
             return results
-        if shake.mirrors_clipping:
-            return [
-                _added(results[0], -_overshoot(method, instruction, named, current, results[0]))
-            ]
         source = method.views.get(instruction.args[0], instruction.args[0])
         is_input = "::quantize_per_" in name and source in method.input_indices
         if is_input and not shake.moves_constants:
             return results
         sizes: Array | int = 1
-        if shake.moves_constants and not shake.is_by_code and shake.seed % 2:
+        if shake.moves_constants and self._allows_for_clipping(method, instruction):
             sizes = _as_rounding(_overshoot(method, instruction, named, current, results[0]))
         return [self._moved(results[0], instruction.args[-1], sizes)]
+
+    def _allows_for_clipping(self, method: Method, instruction: Instruction) -> bool:
+        if not self._shake.is_by_code:  # Large moves would drown the near ties in every run.
+            return bool(self._shake.seed % 2)
+        last = next(one for one in reversed(method.instructions) if _rounds(one.operator))
+        return instruction is not last or not self._shake.is_output_clipped
 
     def _constants(
         self,
@@ -80,7 +82,7 @@ class ShakenKernels:
         """The lowest code stays, since after a rectifier it is an exact zero."""
         span = np.iinfo(codes.dtype)
         if self._shake.is_by_code:
-            change = self._signs((256,), index)[codes.astype(np.int32) % 256]
+            change = self._signs((256,), index)[codes.astype(np.int32) % 256] * sizes
         else:
             change = np.rint(self._chance.normal(size=codes.shape) * sizes).astype(np.int32)
             change = np.where(codes == span.max, -abs(change), change)  # Or they would stay tied.
@@ -104,14 +106,17 @@ def _overshoot(
     codes: Array,
 ) -> Array:
     """How far past its range each code would lie. It shows once the zero point is moved away."""
+    if "lut" in named and isinstance(table := method.values[named["lut"]], TensorSpec):
+        given = np.asarray(current[instruction.args[0]]).astype(np.int32)
+        return np.asarray(_beyond_the_table(unpack(table, table.stored or b""))[given + 128])
     span, found = np.iinfo(codes.dtype), np.zeros(codes.shape, np.int32)
     index = next((named[name] for name in _ZERO_POINTS if name in named), None)
     zero_point = None if index is None else method.values[index]
     never_clips = "pool" in instruction.operator or "softmax" in instruction.operator
     if index is None or not isinstance(zero_point, int) or never_clips:
         return found
-    # Below a zero point at the lowest code there is usually a rectifier, which is meant to clip.
-    is_rectified = zero_point == span.min and "::quantized_" in instruction.operator
+    # A range that hardly reaches below zero is usually a rectifier's, which is meant to clip.
+    is_rectified = zero_point - span.min <= _FEW and "::quantized_" in instruction.operator
     for end, other in [(span.max, span.min), (span.min, span.max)][: 1 if is_rectified else 2]:
         is_clipped = codes == end
         if 0 < is_clipped.sum() <= max(_TAILS * codes.size, _FEW):
@@ -120,6 +125,17 @@ def _overshoot(
                 shifted |= {named[low]: span.min, named[high]: span.max}
             (beyond,) = recompute(method, instruction, shifted)
             found += (beyond.astype(np.int32) - other) * is_clipped
+    return found
+
+
+def _beyond_the_table(table: Array) -> Array:
+    """For each entry of an activation's table that is clipped, if its slope had gone on."""
+    found = np.zeros(len(table), np.int32)
+    for entries, lost, end in ((table, found, 127), (table[::-1], found[::-1], -128)):
+        if entries[-1] == end and (inside := np.flatnonzero(entries != end)).size:
+            first = inside[-1] + 1
+            slope = (end - int(entries[max(first - _FEW, 0)])) / min(first, _FEW)
+            lost[first:] = np.rint(slope * np.arange(len(table) - first))
     return found
 
 

@@ -71,7 +71,7 @@ def _excess(case: Case, own: Samples, wanted: Samples, is_float_reference: bool)
     samples, own, wanted = ([side[n] for n in numbers] for side in (case.samples, own, wanted))
 
     @cache
-    def shaken(shake: Shake, seed: int = 0) -> Samples:
+    def shaken(shake: Shake, seed: int) -> Samples:
         assert case.oracle
         shake = replace(shake, seed=seed)
         outputs = case.oracle.shaken_outputs(case.program, case.method, samples, shake)
@@ -80,14 +80,10 @@ def _excess(case: Case, own: Samples, wanted: Samples, is_float_reference: bool)
         return [*map(case.real, outputs)]
 
     try:
-        mirrored = shaken(Shake(mirrors_clipping=True)) if is_float_reference else ()
-        clipped = [[*map(_inside, case.outputs, *two)] for two in zip(own, mirrored, strict=False)]
-        for position, value in enumerate(own[0]):
-            shake = Shake(
-                moves_constants=is_float_reference, is_by_code=is_float(np.asarray(value))
-            )
-            rival = partial(shaken, shake)
-            yardstick = Yardstick(case, numbers, own, rival, _ROUNDING, clipped=clipped)
+        for position, output in enumerate(case.outputs):
+            is_amount = is_float(np.asarray(own[0][position]))
+            shake = Shake(0, is_float_reference, is_amount, is_output_clipped=bool(output.limits))
+            yardstick = Yardstick(case, numbers, own, partial(shaken, shake), _ROUNDING)
             if excess := yardstick.excess(position, wanted):
                 return excess
     except _CannotShake:  # A shaken code may become an index that is out of range.
@@ -104,10 +100,3 @@ def _within_range(output: Output, value: HostValue, own: HostValue) -> HostValue
         return value.astype(own.dtype) if value.dtype.kind == own.dtype.kind else value
     finite = np.where(np.isfinite(value), value.astype(own.dtype), own)
     return finite.clip(*output.limits).astype(own.dtype) if output.limits else finite
-
-
-def _inside(output: Output, own: HostValue, mirrored: HostValue) -> HostValue:
-    """The output's own clipping needs no allowance, since the reference was clipped as well."""
-    if not (output.limits and output.step) or np.shape(own) != np.shape(mirrored):  # type: ignore[arg-type]
-        return mirrored
-    return np.where(output.is_at_an_end(np.asarray(own)), np.asarray(own), np.asarray(mirrored))
