@@ -74,7 +74,9 @@ def check(seed: int, number: int, ways: list[str], folder: Path) -> dict[str, st
         outcomes[way] = outcome_of(verdict)
         if outcomes[way] == FAILED or (outcomes[way] == WRONG and way != MODEL):
             print(f"{network.name}, as {way}: {verdict.error}", file=sys.stderr, flush=True)
-        if outcomes[MODEL] in (REFUSED, WRONG):
+        is_hidden = way == MODEL and outcomes[way] == DAMAGED  # The later stages did not run.
+        later = brought.check(harness_on(folder), way, min_sqnr_db=None) if is_hidden else verdict
+        if way == MODEL and outcome_of(later) in (REFUSED, WRONG):
             return {}
     return outcomes
 

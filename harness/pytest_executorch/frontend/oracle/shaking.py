@@ -1,5 +1,6 @@
 """A program's own operators with other rounding, for when there is no quantized model."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,8 @@ from .recompute import operator_of, recompute
 _ZERO_POINTS = ("output_offset", "output_zero_point", "zero_point")
 # Calibration clips only the tails. More is meant to be, as in a ReLU6, or else is the fault.
 _TAILS, _FEW = 0.25, 8
+_IN_ROUNDINGS = math.sqrt(12)  # A shake is so much larger than the error that it stands for.
+_MOST_OVERSHOOT = 48  # Its shake is already most of the range.
 _BOUNDS = (("activation_min", "activation_max"), ("quant_min", "quant_max"))
 # A bound stands for a constant such as Hardswish's 3, which lowering rounds in two places.
 _CODES_OF_A_BOUND = {"cortex_m::minimum": 3, "cortex_m::maximum": 3}
@@ -41,10 +44,15 @@ class ShakenKernels:
         is_input = "::quantize_per_" in name and source in method.input_indices
         if is_input and not shake.moves_constants:
             return results
-        sizes: Array | int = 1
-        if shake.moves_constants and self._allows_for_clipping(method, instruction):
-            sizes = _as_rounding(_overshoot(method, instruction, named, current, results[0]))
-        return [self._moved(results[0], instruction.args[-1], sizes)]
+        if not (shake.moves_constants and self._allows_for_clipping(method, instruction)):
+            return [self._moved(results[0], instruction.args[-1])]
+        overshoot = _overshoot(method, instruction, named, current, results[0])
+        if shake.is_only_a_trial and abs(overshoot).max(initial=0) > _MOST_OVERSHOOT:
+            raise OverflowError("it clips by more than a shake can show")
+        moved = self._moved(results[0], instruction.args[-1], _as_rounding(overshoot))
+        # A clipped code moves inwards, and its neighbours at random, which no maximum can hide.
+        inwards = _added(results[0], -np.rint(overshoot * _IN_ROUNDINGS).astype(np.int32))
+        return [np.asarray(np.where(overshoot * shake.is_by_code, inwards, moved))]
 
     def _allows_for_clipping(self, method: Method, instruction: Instruction) -> bool:
         if not self._shake.is_by_code:  # Large moves would drown the near ties in every run.
@@ -140,12 +148,12 @@ def _beyond_the_table(table: Array) -> Array:
 
 
 def _as_rounding(overshoot: Array) -> Array:
-    """Codes cannot move outwards, so their neighbours move as far at random, in a shake's units."""
+    """For each code, the size of a move that holds both its rounding and its row's clipping."""
     squares = np.square(overshoot, dtype=float)
     if squares.ndim:
         rows = (squares.mean(axis, keepdims=True) for axis in (min(squares.ndim - 1, 1), -1))
         squares = np.maximum(*rows)
-    return np.asarray(np.sqrt(1 + 12 * squares).round(), np.int32)
+    return np.asarray(np.sqrt(1 + _IN_ROUNDINGS**2 * squares).round(), np.int32)
 
 
 def _added(codes: Array, change: Array) -> Array:
