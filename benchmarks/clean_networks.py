@@ -84,7 +84,7 @@ def check(seed: int, number: int, ways: list[str], folder: Path) -> dict[str, st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=500)
-    parser.add_argument("--seed", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=2001)
     parser.add_argument("--way", action="append", choices=WAYS, help="default: all")
     arguments = parser.parse_args()
     ways, numbers = arguments.way or [*WAYS], count()
