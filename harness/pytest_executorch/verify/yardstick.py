@@ -46,6 +46,7 @@ class Yardstick:
     rival: Callable[[int], Samples]  # By seed.
     scale: float = 1  # What a rival's distance from the centre is worth.
     slack_steps: float = 0
+    peak: float = 1  # What it is worth besides in the one element that is furthest off.
 
     def excess(self, position: int, others: Samples) -> Excess | None:
         """Of one output, where `others` are further from the centre than the rivals explain."""
@@ -76,6 +77,7 @@ class Yardstick:
         rivals = []
         for seed in range(_RIVALS):
             rivals.append(self.scale * choice * self._distances(position, self.rival(seed)))
+            rivals[-1][-1] *= self.peak
             usual = np.mean(rivals, axis=0)
             limits = np.maximum(_FARTHER * usual, least)
             if len(rivals) == _RIVALS:

@@ -99,11 +99,13 @@ def _excess_in(
             raise _CannotShake
         return [*map(case.real, outputs)]
 
+    # Two quantized forms differ in a few codes, but each of those by a whole one.
+    peak = 1 if is_float_reference else 2
     try:
         for position, output in enumerate(case.outputs):
             is_amount = is_float(np.asarray(own[0][position]))
             shake = Shake(0, is_float_reference, is_amount, is_output_clipped=bool(output.limits))
-            yardstick = Yardstick(case, numbers, own, partial(shaken, shake), _ROUNDING)
+            yardstick = Yardstick(case, numbers, own, partial(shaken, shake), _ROUNDING, peak=peak)
             if excess := yardstick.excess(position, wanted):
                 return excess
     except _CannotShake:  # A shaken code may become an index that is out of range.
