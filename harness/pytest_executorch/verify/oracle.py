@@ -22,7 +22,6 @@ class Shake:
     moves_constants: bool = False  # The weights and the inputs too, and more where codes clip.
     is_by_code: bool = False  # Equal codes move alike, as a flat area rounds. No tie then breaks.
     is_output_clipped: bool = False  # In the reference too, so that needs no allowance.
-    is_only_a_trial: bool = False  # It then gives no outputs if codes clip too far for a shake.
 
 
 class Oracle(ABC):

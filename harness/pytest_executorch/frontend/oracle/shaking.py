@@ -16,7 +16,6 @@ _ZERO_POINTS = ("output_offset", "output_zero_point", "zero_point")
 # Calibration clips only the tails. More is meant to be, as in a ReLU6, or else is the fault.
 _TAILS, _FEW = 0.25, 8
 _IN_ROUNDINGS = math.sqrt(12)  # A shake is so much larger than the error that it stands for.
-_MOST_OVERSHOOT = 48  # Its shake is already most of the range.
 _BOUNDS = (("activation_min", "activation_max"), ("quant_min", "quant_max"))
 # A bound stands for a constant such as Hardswish's 3, which lowering rounds in two places.
 _CODES_OF_A_BOUND = {"cortex_m::minimum": 3, "cortex_m::maximum": 3}
@@ -47,8 +46,6 @@ class ShakenKernels:
         if not (shake.moves_constants and self._allows_for_clipping(method, instruction)):
             return [self._moved(results[0], instruction.args[-1])]
         overshoot = _overshoot(method, instruction, named, current, results[0])
-        if shake.is_only_a_trial and abs(overshoot).max(initial=0) > _MOST_OVERSHOOT:
-            raise OverflowError("it clips by more than a shake can show")
         moved = self._moved(results[0], instruction.args[-1], _as_rounding(overshoot))
         # A clipped code moves inwards, and its neighbours at random, which no maximum can hide.
         inwards = _added(results[0], -np.rint(overshoot * _IN_ROUNDINGS).astype(np.int32))

@@ -1,7 +1,6 @@
 """Holds a ready program against a reference, with the program's own rounding for a yardstick."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
@@ -69,32 +68,13 @@ def _excess(case: Case, own: Samples, wanted: Samples, is_float_reference: bool)
     if unlike := next((one for one in failed if one.problem), None):
         return Excess(unlike.output, unlike.problem or "", math.inf)
     numbers = samples_to_measure(case, failed)
-    excess = _excess_in(case, numbers, own, wanted, is_float_reference)
-    if not (excess and is_float_reference):
-        return excess
-    # What heavy clipping does is left to the SQNR.
-    trial = Shake(0, True, True, bool(excess.output.limits), is_only_a_trial=True)
-    groups = [numbers] if case.method.state else [[number] for number in numbers]
-    mild = [n for group in groups if _shaken(case, group, trial) is not None for n in group]
-    if len(mild) == len(numbers):
-        return excess
-    return _excess_in(case, mild, own, wanted, True) if mild else None
-
-
-def _shaken(case: Case, numbers: Sequence[int], shake: Shake) -> Samples | None:
-    assert case.oracle
-    samples = [case.samples[number] for number in numbers]
-    return case.oracle.shaken_outputs(case.program, case.method, samples, shake)
-
-
-def _excess_in(
-    case: Case, numbers: Sequence[int], own: Samples, wanted: Samples, is_float_reference: bool
-) -> Excess | None:
-    own, wanted = ([side[number] for number in numbers] for side in (own, wanted))
+    samples, own, wanted = ([side[n] for n in numbers] for side in (case.samples, own, wanted))
 
     @cache
     def shaken(shake: Shake, seed: int) -> Samples:
-        outputs = _shaken(case, numbers, replace(shake, seed=seed))
+        assert case.oracle
+        shake = replace(shake, seed=seed)
+        outputs = case.oracle.shaken_outputs(case.program, case.method, samples, shake)
         if outputs is None:
             raise _CannotShake
         return [*map(case.real, outputs)]
