@@ -60,7 +60,7 @@ def test_data_too_big_for_ram_goes_into_flash(runtime, cache_dir, tmp_path):
     assert torch.equal(first.outputs, table[row])
     assert torch.equal(second.outputs, -table[row])
     assert first.runner.program_in_flash
-    assert first.metrics.flash_bytes > table.nbytes
+    assert first.runner.flash_bytes > table.nbytes
     assert not first.runner.can_stand_in_for(second.runner)
     with pytest.raises(BuildError, match=r"holding a program of 12\d,\d+ bytes .* does not fit"):
         harness("128K").run(pte, (row,), data=ptd_of(table=table))

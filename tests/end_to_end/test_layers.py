@@ -34,7 +34,18 @@ ORDER = [
         "locks",
         "process",
     ),
-    *("tables", "cache", "config", "pte", "rules", "protocol", "firmware", "device", "verify"),
+    *(
+        "tables",
+        "cache",
+        "config",
+        "pte",
+        "rules",
+        "protocol",
+        "on_chip",
+        "firmware",
+        "device",
+        "verify",
+    ),
     *("measure", "report", "frontend", "result", "api", "cli", "plugin", "__init__"),
 ]
 

@@ -92,9 +92,9 @@ def test_perturbations_are_checked_in_steps_and_not_for_their_sqnr(corstone, pte
 def test_expected_values_on_the_grid_are_judged_in_steps(corstone, pte, int8_pte, shipped):
     step = Program.load(int8_pte).method("output0_scale").outputs[0]
     expected = corstone.run(pte, image()).outputs
-    expected[0, 0, 0, 0] += 2 * step
-    assert stage_of(corstone, pte, image(), expected=expected, match="2 steps") == "device"
-    assert corstone.check(pte, image(), expected=expected, qtol=2).metrics.error_steps == 2
+    expected[0, 0, 0, 0] += 8 * step  # More than a flipped code in the first layer explains.
+    assert stage_of(corstone, pte, image(), expected=expected, match="8 steps") == "device"
+    assert corstone.check(pte, image(), expected=expected, qtol=8).metrics.error_steps == 8
 
 
 def test_codes_are_taken_as_they_are(corstone, int8_pte):

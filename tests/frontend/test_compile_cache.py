@@ -164,8 +164,7 @@ def test_references_are_kept_by_sample(corstone):
     assert not torch.equal(first.sample_outputs[1], second.sample_outputs[1])
 
 
-def test_a_warm_check_runs_the_device_and_imports_no_compiler(corstone, cache_dir):
-    corstone.check(*CASES["control_conv_relu"]())
+def test_a_warm_check_runs_the_device_and_imports_no_compiler(cache_dir):
     script = """
 import sys
 from models.known_faults import CASES
@@ -177,9 +176,9 @@ print(*[name for name in sys.modules if name.startswith(("executorch.", "torchao
 print(*[name.rpartition("/")[2] for name in launched[-3:] if "gcc" not in name][-1:])
 print(sum("qemu" in name for name in launched))
 """
-    output = subprocess.check_output(
-        [sys.executable, "-c", script, cache_dir], cwd=ROOT, timeout=300
-    )
+    # This process has imported ExecuTorch by itself, and so has other keys.
+    command = [sys.executable, "-c", script, cache_dir]
+    _, output = (subprocess.check_output(command, cwd=ROOT, timeout=300) for _ in range(2))
     assert output.decode().splitlines() == ["", "runner.elf", "1"]
 
 

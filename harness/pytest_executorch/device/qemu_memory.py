@@ -50,8 +50,9 @@ def on_its_machine(target: Target) -> Target:
     machine = _MACHINES[qemu.machine]
     spans = [(start, start + size) for start, size in (machine.banks | machine.others).items()]
     vectors = target.memory[layout.vectors or layout.code]
+    used = [target.memory[name] for name in (layout.code, layout.data, *layout.pools)]
     can_boot = qemu.boot_address is not None or vectors.origin in machine.boots_from
-    if can_boot and all(_is_covered(one, spans) for one in target.memory.values()):
+    if can_boot and all(_is_covered(one, spans) for one in (vectors, *used)):
         return target
     free = {address: address + size for address, size in machine.banks.items()}
     memory: dict[str, Region] = {}

@@ -12,7 +12,7 @@ from ..rules.kernels.call import Chip, KernelCall, Malformed
 from ..rules.kernels.rule import SCALAR
 from .int8_work import int8_work
 from .portable_work import any_work, portable_work
-from .tables import ANY, BOOKKEEPING, Table, table_for
+from .tables import ANY, BOOKKEEPING, CoreTable, table_for
 from .work import Counts, Work
 
 
@@ -41,7 +41,7 @@ class Instructions(NamedTuple):
     unmodelled: list[str]  # These operators count as an average one would.
 
 
-def table_of(target: Target) -> Table:
+def table_of(target: Target) -> CoreTable:
     return table_for(release_in_use(), kernel_family(target.cpu))
 
 

@@ -18,7 +18,7 @@ _FILES = dict.fromkeys(Release, "1.5")  # No other release's libraries have been
 
 
 @dataclass(frozen=True)
-class Table:
+class CoreTable:
     name: str  # It changes with the content.
     instructions: Mapping[str, Counts]  # By path, for each turn of each loop.
     allocations: Counts  # Bytes for each part of a method.
@@ -48,6 +48,6 @@ class Table:
 
 
 @cache
-def table_for(release: Release, core: str) -> Table:
+def table_for(release: Release, core: str) -> CoreTable:
     text = (FOLDER / _FILES[release] / f"{core.lower()}.json").read_bytes()
-    return Table(f"{_FILES[release]}-{digest(text)[:8]}", **json.loads(text))
+    return CoreTable(f"{_FILES[release]}-{digest(text)[:8]}", **json.loads(text))

@@ -19,6 +19,8 @@ def judge_as_shipped(case: Case, verdict: Verdict, target: Target, must_fit: boo
     # A user's own firmware has shown by its link and its pools what fits.
     is_open = (verdict.passed or isinstance(verdict.error, CannotRun)) and not target.firmware
     if must_fit and is_open and (fault := misfit(verdict.on_chip, case.load, target)):
+        if not case.is_check:  # A run judges nothing, as with the rules.
+            return verdict.warning(f"{fault.summary}. A check of this program fails.")
         return replace(verdict, faults=[fault], error=None)
     return verdict
 
