@@ -81,4 +81,4 @@ class Brought:
 
 def is_refuted(verdict: Verdict) -> bool:
     """With no NPU, the Ethos-U's check ends in a skip."""
-    return not (verdict.passed or isinstance(verdict.error, CannotRun))
+    return verdict.is_refuted

@@ -76,14 +76,13 @@ class Plan:
 def verify(case: Case, plan: Plan) -> Verdict:
     """The first stage that fails ends it. It raises no HarnessError: the verdict holds it."""
     verdict = _verify(case, plan)
-    is_unrefuted = verdict.passed or isinstance(verdict.error, CannotRun)
-    if not (is_unrefuted and case.references.probe and needs_probing(case)):
+    if verdict.is_refuted or not (case.references.probe and needs_probing(case)):
         return verdict
     if (probe := case.references.probe()) is None:
         return verdict
     again = replace(plan, devices=plan.devices[:1], chip=None)
     probed = _verify(probe, again.without("passes", "quantize", "audit", "fit"))
-    if probed.passed or isinstance(probed.error, CannotRun):
+    if not probed.is_refuted:
         return verdict
     faults = (one.with_hints(_PROBED) for one in probed.faults)
     return probed.failing(*faults).warning(*verdict.warnings)

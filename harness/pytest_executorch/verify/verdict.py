@@ -9,7 +9,7 @@ from typing import Self
 from ..device.device import CustomKernels, DeviceInfo
 from ..device.launcher import JobResult
 from ..device.session import Execution
-from ..errors import fault_of
+from ..errors import CannotRun, fault_of
 from ..fault import Fault, Kind
 from ..on_chip.figures import OnChip
 from ..pte.values import Samples
@@ -69,6 +69,11 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return not self.faults and self.error is None
+
+    @property
+    def is_refuted(self) -> bool:
+        """A check that could not be run has not passed, and is not refuted either."""
+        return not (self.passed or isinstance(self.error, CannotRun))
 
     @property
     def fault(self) -> Fault | None:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from ...config.target import Target
-from ...errors import CannotRun
 from ...on_chip.figures import Measured, on_chip
 from ...on_chip.fit import misfit
 from ..case import Case
@@ -17,7 +16,7 @@ def judge_as_shipped(case: Case, verdict: Verdict, target: Target, must_fit: boo
     verdict = replace(verdict, on_chip=on_chip(case.load, target, measured, verdict.custom.files))
     assert verdict.on_chip
     # A user's own firmware has shown by its link and its pools what fits.
-    is_open = (verdict.passed or isinstance(verdict.error, CannotRun)) and not target.firmware
+    is_open = not verdict.is_refuted and not target.firmware
     if must_fit and is_open and (fault := misfit(verdict.on_chip, case.load, target)):
         if not case.is_check:  # A run judges nothing, as with the rules.
             return verdict.warning(f"{fault.summary}. A check of this program fails.")
