@@ -13,7 +13,7 @@ import numpy as np
 from ..pte.outputs import Output
 from ..pte.values import Array, HostValue, Sample, Samples, is_float
 from .case import Case
-from .compare import Comparison
+from .compare import Comparison, column
 
 MEASURED_SAMPLES = 8
 
@@ -51,7 +51,7 @@ class Yardstick:
     def excess(self, position: int, others: Samples) -> Excess | None:
         """Of one output, where `others` are further from the centre than the rivals explain."""
         output = self.case.outputs[position]
-        centre, theirs = ([one[position] for one in side] for side in (self.centre, others))
+        centre, theirs = (column(side, position) for side in (self.centre, others))
         if any(np.shape(a) != np.shape(b) for a, b in zip(centre, theirs, strict=True)):  # type: ignore[arg-type]
             return Excess(output, "it has another shape", math.inf)
         if is_float(np.asarray(centre[0])):
@@ -115,7 +115,7 @@ class Yardstick:
         pairs = zip(self.centre, run, strict=True)
         if any(np.shape(own[position]) != np.shape(one[position]) for own, one in pairs):  # type: ignore[arg-type]
             return None
-        return _joined([one[position] for one in run])
+        return _joined(column(run, position))
 
     def _distances(self, position: int, run: Samples) -> Array:
         pairs = zip(self.centre, run, strict=True)
