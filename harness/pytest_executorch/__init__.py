@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     from .frontend.model.passes import changes_function as changes_function
     from .frontend.shrinking.reproducer import Reproducer as Reproducer
     from .measure.layers import Layer as Layer
-    from .pte.program import Program as Program
+    from .program import Program as Program
     from .result import Result as Result
     from .verify.accuracy.score import Score as Score
+    from .verify.sensitivity import Sensitivity as Sensitivity
 
 # Imported on first use, since pytest loads this package for every run and some need torch.
 _EXPORTS = {
@@ -33,10 +34,11 @@ _EXPORTS = {
     "frontend.model.passes": ("changes_function",),
     "frontend.shrinking.reproducer": ("Reproducer",),
     "frontend.graph.structure": ("Inputs",),
-    "pte.program": ("Program",),
+    "program": ("Program",),
     "result": ("Result",),
     "measure.layers": ("Layer",),
     "verify.accuracy.score": ("Score",),
+    "verify.sensitivity": ("Sensitivity",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 if not TYPE_CHECKING:  # A type checker cannot follow this, and goes by the imports above.

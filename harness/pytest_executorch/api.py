@@ -17,7 +17,7 @@ from .config.settings import DEFAULT_SHRINK_SECONDS, Settings, SettingsKeywords
 from .config.target import Target
 from .config.target_files import load_target
 from .device.station import Station
-from .errors import CannotRun, CheckFailed, ModelRefused, WeakCheckWarning
+from .errors import CannotRun, CheckFailed, CompileError, ModelRefused, WeakCheckWarning
 from .frontend.options import (
     CheckKeywords,
     CompileKeywords,
@@ -26,7 +26,7 @@ from .frontend.options import (
     repeatable,
 )
 from .frontend.oracle.torch_oracle import TorchOracle
-from .pte.program import Program
+from .program import Program
 from .report.failure import exception_for
 from .report.recorded import make_recorded, require_name
 from .report.replay import replay
@@ -38,6 +38,7 @@ from .verify.accuracy.limits import AccuracyLimits
 from .verify.accuracy.score import Score
 from .verify.case import Case
 from .verify.plan import Plan, verify
+from .verify.sensitivity import Sensitivity
 from .verify.verdict import Verdict
 from .versions import untested_executorch
 
@@ -103,7 +104,7 @@ class Harness(AbstractContextManager["Harness"]):
         """Compiles for the target, and checks nothing."""
         with self._compiling(Question(model, inputs, options)) as compiler:
             compiling = parse_options(options, CompileKeywords).compiling
-            return compiler.compile(model, inputs, compiling).program
+            return Program.of(compiler.compile(model, inputs, compiling).program)
 
     def check(
         self,
@@ -114,20 +115,41 @@ class Harness(AbstractContextManager["Harness"]):
         **options: Unpack[CheckKeywords],
     ) -> Result:
         """Runs a model or a ready program on the target. Raises CheckFailed for a wrong result."""
-        from .frontend.cases.checks import cases_to_check
-        from .frontend.cases.remedies import with_tried_layouts
+        from .frontend.cases.checks import cases_to_check, is_ready
+        from .frontend.cases.damage import with_worst_modules
+        from .frontend.cases.remedies import Adviser
+        from .frontend.graph.structure import as_inputs
+
+        def adviser() -> Adviser | None:
+            if inputs is None or is_ready(model) or not compiler.settings.advice:
+                return None
+            plan = Plan.to_check(self.station)
+            return Adviser(compiler, plan, model, as_inputs(inputs), parse_options(options))
 
         def make() -> Iterable[Case]:
-            return cases_to_check(compiler, model, inputs, parse_options(options))
+            try:
+                return list(cases_to_check(compiler, model, inputs, parse_options(options)))
+            except CompileError as error:
+                if not (helper := adviser()):
+                    raise
+                raise CompileError(helper.mended(error.fault)) from error.__cause__
 
         def advise(verdict: Verdict) -> Verdict:
-            plan = Plan.to_check(self.station)
-            return with_tried_layouts(
-                verdict, compiler, plan, model, inputs, parse_options(options)
-            )
+            verdict, helper = with_worst_modules(verdict), adviser()
+            return helper.advised(verdict) if helper else verdict
 
         with self._compiling(Question(model, inputs, options)) as compiler:
             return result_of(self._judge(make, name, advise))
+
+    def sensitivity(
+        self, model: "Model", inputs: "InputsLike", **options: Unpack[CheckKeywords]
+    ) -> list[Sensitivity]:
+        """Ranks the modules by how much quantizing each alone hurts the outputs, worst first."""
+        from .frontend.cases.damage import sensitivity_of
+        from .frontend.compiler.compilation import compiling
+
+        with compiling(self.station) as compiler:
+            return sensitivity_of(compiler, model, inputs, parse_options(options))
 
     def evaluate(
         self,
@@ -143,6 +165,7 @@ class Harness(AbstractContextManager["Harness"]):
         **options: Unpack[EvaluateKeywords],
     ) -> Score:
         """Checks every sample of a labelled data set, and scores the outputs."""
+        from .frontend.cases.damage import with_worst_modules
         from .frontend.cases.evaluation import evaluation_of, metric_name
 
         def make() -> list[Evaluation]:
@@ -153,7 +176,7 @@ class Harness(AbstractContextManager["Harness"]):
             return [evaluation_of(compiler, model, dataset, inputs, metric, limits, shard, parsed)]
 
         with self._compiling(Question(model, inputs, options, is_evaluation=True)) as compiler:
-            (verdict,) = self._judge(make, name)
+            (verdict,) = self._judge(make, name, with_worst_modules)
         assert verdict.score
         return verdict.score
 
@@ -260,7 +283,7 @@ class Harness(AbstractContextManager["Harness"]):
                 verdict = made.verdict(Plan.to_check(station))
             else:
                 verdict = verify(made, (Plan.to_check if made.is_check else Plan.to_run)(station))
-            verdict = advise(verdict) if verdict.faults else verdict
+            verdict = advise(verdict)
             failure = exception_for(verdict)
             try:
                 for message in verdict.warnings:

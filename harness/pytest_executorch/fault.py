@@ -1,6 +1,6 @@
 """A failure as data. Code decides from its fields; its sentences are only ever shown."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from typing import Any, Literal, NamedTuple, Self, get_args
@@ -60,6 +60,13 @@ class Origin:
     @property
     def source(self) -> str | None:
         return f"{self.file}:{self.line}" if self.file else None
+
+    def is_within(self, modules: Collection[str]) -> bool:
+        """Whether its module is one of these, or a part of one."""
+        path = self.module
+        return path is not None and any(
+            f"{path}.".startswith(f"{one}.") or not one for one in modules
+        )
 
     def __str__(self) -> str:
         owner = self.module_type and f"{self.module_type}.forward"

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .firmware.image import Image
+from .measure.in_use import kept_float_instructions, sqnr_by_call
 from .measure.kernels import KernelOwner, kernel_owners
 from .measure.layers import Layer, layers_of
 from .measure.metrics import measure
 from .measure.table import Metrics
 from .on_chip.figures import OnChip
+from .program import Program, as_checked
 from .pte.lifetimes import lifetimes
-from .pte.program import Program
+from .pte.program import Rewrite
 from .report.failure import describe_drift
 from .report.profile import Profile
 from .rules.audit import FloatOp
@@ -39,6 +41,9 @@ class Result:
     quantized_outputs: Any = field(default=None, repr=False)
     layers: list[Layer] = field(default_factory=list, repr=False)
     on_chip: OnChip | None = field(default=None, repr=False)  # None on the host.
+    rewrites: list[Rewrite] = field(default_factory=list, repr=False)
+    kept_float: dict[str, int] = field(default_factory=dict, repr=False)  # Instructions, by module.
+    sqnr_by_call: list[float] = field(default_factory=list, repr=False)  # With feedback.
 
     def profile(self) -> str:
         """The layers as a table, as `et-hil profile` prints them."""
@@ -76,7 +81,7 @@ def _result_of(verdict: Verdict) -> Result:
     return Result(
         outputs=outputs[0] if outputs else None,
         sample_outputs=outputs,
-        program=program,
+        program=as_checked(verdict),
         runner=job.image if job else None,
         target=verdict.where.target,
         launcher=verdict.where.launcher,
@@ -95,4 +100,7 @@ def _result_of(verdict: Verdict) -> Result:
         else None,
         layers=layers_of(verdict),
         on_chip=verdict.on_chip,
+        kept_float=kept_float_instructions(verdict),
+        sqnr_by_call=sqnr_by_call(verdict),
+        rewrites=list(program.compiled.rewrites) if program.compiled else [],
     )

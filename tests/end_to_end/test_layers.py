@@ -102,8 +102,8 @@ def test_a_library_is_imported_only_at_home(libraries, homes):
 
 
 def test_the_frontends_folders_import_in_their_order():
-    order = "__init__ graph options model inputs compiler oracle cases testers pieces shrinking"
-    order = [*order.split(), "generation", "exploring"]
+    order = "__init__ graph adapting options model inputs compiler oracle sensitivity cases"
+    order = [*order.split(), "testers", "pieces", "shrinking", "generation", "exploring"]
     backwards = {
         (str(path.relative_to(PACKAGE)), name)
         for path in (PACKAGE / "frontend").rglob("*.py")

@@ -7,9 +7,9 @@ from pathlib import Path
 from ..cache import Cache
 from ..config.target_files import load_target
 from ..errors import ConfigError
-from ..firmware.application.folder import holding
 from ..firmware.application.sources import agent_sources
 from ..firmware.bundled import kernel_files
+from ..firmware.generated_folder import holding
 from ..firmware.select import select_runtime
 from ..pte.program import Program
 from ..text import counted

@@ -40,8 +40,8 @@ _SHOWN_FLOAT_OPS = 5
 def add_commands(commands: Commands) -> None:
     parser = commands.add_parser("check", help="run a program, and judge its outputs")
     add_call(parser, "default: forward, or every method that a .bpte tests")
+    add_expected(parser)
     option = parser.add_argument
-    option("--expect", type=Path, nargs="+", action="extend", metavar="OUTPUT", help=".npy or .npz")
     option("--qtol", type=float, metavar="STEPS", help="how far a quantized output may be off")
     option("--atol", type=float, metavar="X", help="how far a float output may be off")
     option("--rtol", type=float, metavar="X", help="the same, as a share of the expected value")
@@ -62,6 +62,11 @@ def add_commands(commands: Commands) -> None:
     option("--bundle", type=Path, metavar="FILE.zip", help="leave the first failure's bundle here")
     add_options(parser)
     parser.set_defaults(run=check_program)
+
+
+def add_expected(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("--expect", type=Path, nargs="+", action="extend", metavar="OUTPUT", help=".npy or .npz")
 
 
 def decibels(text: str) -> float | None:
@@ -90,7 +95,7 @@ def check_program(arguments: argparse.Namespace) -> int:
             try:
                 for case in _cases(program, name, is_stored, arguments, criteria, station):
                     verdict = verify(case, Plan.to_check(station))
-                    statuses.append(_report(verdict, case))
+                    statuses.append(report_verdict(verdict, case))
                     failures += [] if verdict.passed else [verdict]
             except HarnessError as error:
                 statuses.append(report_error(error))
@@ -119,7 +124,7 @@ def _cases(
     return [ready_case(program, name, samples, reference, *judging)]
 
 
-def _report(verdict: Verdict, case: Case) -> int:
+def report_verdict(verdict: Verdict, case: Case) -> int:
     print(f"method {printable(case.method.name)}: {counted(len(case.samples), 'sample')}")
     for label, text in _facts(verdict, case):
         print(f"  {label:<9} {printable(text)}")

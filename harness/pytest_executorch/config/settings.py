@@ -90,6 +90,7 @@ class SettingsKeywords(TypedDict, total=False):
     seed: int
     cross_check: bool
     rules: bool
+    advice: bool
     shortcuts: bool
     gdb: bool
 
@@ -134,6 +135,12 @@ class Settings:
     )
     rules: bool = _shared(
         True, "--hil-no-rules", None, "ignore what ExecuTorch's real kernels are known to get wrong"
+    )
+    advice: bool = _option(
+        True,
+        "--hil-no-advice",
+        None,
+        "try no other options on a model that fails or stays in float",
     )
     shortcuts: bool = _option(
         True, "--hil-no-shortcuts", None, "compile with torch exactly as it is installed"

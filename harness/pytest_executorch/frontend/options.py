@@ -29,6 +29,9 @@ class CompileKeywords(TypedDict, total=False):
     vela_ini: Path | str | None
     int8_io: bool
     method: str | None
+    adapt: bool
+    keep_float: Collection[str | type] | str | type
+    feedback: Mapping[int, int] | None
 
 
 class EvaluateKeywords(CompileKeywords, total=False):
@@ -61,6 +64,15 @@ class CompileOptions:
     vela_ini: Path | str | None = None
     int8_io: bool = False
     method: str | None = None
+    adapt: bool = False
+    keep_float: Collection[str | type] | str | type = ()
+    feedback: Mapping[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.adapt, bool):
+            raise ConfigError(f"adapt must be True or False, not {self.adapt!r:.60}")
+        if self.adapt:  # It chooses the layout.
+            vars(self).update(explicit_layout=False)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def describe_storage(program: Program) -> Iterator[str]:
 def unread_advice(unread_bytes: int, file_bytes: int) -> str | None:
     if unread_bytes * _OWN_SHARE < max(file_bytes, 1):
         return None
-    return "The manual's page on profiling shows how to drop unread constants."
+    return "Compiling the model with adapt=True leaves unread constants out."
 
 
 def _name(program: Program, method: Method, at: int) -> str:

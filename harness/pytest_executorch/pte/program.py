@@ -19,6 +19,17 @@ from .values import Sample
 
 
 @dataclass(frozen=True)
+class Rewrite:
+    """One thing that `adapt=True` changed."""
+
+    module: str  # As in named_modules(), so the model itself is "".
+    description: str
+
+    def __str__(self) -> str:
+        return f"module '{self.module}': {self.description}" if self.module else self.description
+
+
+@dataclass(frozen=True)
 class Compiled:
     """What a compilation knows that the .pte does not say."""
 
@@ -32,6 +43,8 @@ class Compiled:
     output_structure: Any
     vela_estimates: VelaEstimates | None = None
     vela_ini: Path | None = None  # The test's own, which defines the program's memory mode.
+    rewrites: tuple[Rewrite, ...] = ()
+    kept_float: tuple[str, ...] = ()  # The modules that `keep_float` names.
 
 
 @dataclass(frozen=True)

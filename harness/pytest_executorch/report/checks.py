@@ -1,8 +1,10 @@
 """Turns a verdict into a report's plain data, which holds no arrays."""
 
 import hashlib
+import math
 
 from ..errors import CannotRun, WeakCheckWarning
+from ..measure.in_use import kept_float_instructions, sqnr_by_call
 from ..measure.kernels import kernel_owners
 from ..measure.layers import judged_on_device, layers_of
 from ..measure.metrics import measure
@@ -13,6 +15,8 @@ from ..verify.compare import MAPPED_FAILURES, map_channels
 from ..verify.verdict import Verdict
 from .failure import describe_drift, exception_for
 from .stored.schema import Check, Entry, FloatOperator, Mismatch
+
+_MOST_CALLS = 200
 
 
 def add_check(entry: Entry, verdict: Verdict) -> None:
@@ -42,8 +46,16 @@ def _shapes(case: Case) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
+def _thinned(ratios: list[float]) -> list[tuple[int, float]]:
+    """Of a long stream, the worst call of each stretch."""
+    calls = [(call, round(one, 1)) for call, one in enumerate(ratios) if math.isfinite(one)]
+    size = math.ceil(len(calls) / _MOST_CALLS) or 1
+    return [min(calls[at : at + size], key=lambda one: one[1]) for at in range(0, len(calls), size)]
+
+
 def _describe(verdict: Verdict) -> Check:
     case, error = verdict.case, exception_for(verdict)
+    compiled = case.program.compiled if case else None
     job = verdict.on_target.job if verdict.on_target else None
     failed = [one for one in verdict.comparisons if verdict.has_wrong_outputs and not one.passed]
     if case and case.criteria.most_judged:  # Most of the others only drift.
@@ -55,7 +67,7 @@ def _describe(verdict: Verdict) -> Check:
         name=verdict.name,
         outcome="skipped" if isinstance(error, CannotRun) else "failed" if error else "passed",
         stage=verdict.fault and verdict.fault.stage,
-        flow=case.program.compiled.flow if case and case.program.compiled else None,
+        flow=compiled.flow if compiled else None,
         cross_check=verdict.cross_check and ("failed" if is_wrong else "passed"),
         drift=_drift(verdict),
         warnings=list(verdict.warnings),
@@ -68,6 +80,10 @@ def _describe(verdict: Verdict) -> Check:
         flashed=job.flashed if job else None,
         metrics=measure(verdict),
         score=verdict.score,
+        rewrites=list(compiled.rewrites) if compiled else [],
+        kept_float=kept_float_instructions(verdict),
+        sensitivity=[row for row in verdict.sensitivity if math.isfinite(row.sqnr_db)],
+        sqnr_over_time=_thinned(sqnr_by_call(verdict)),
         layers=layers_of(verdict),
         layer_errors_on=judged_on_device(verdict).where,
         memory_plan=lifetimes(case.method) if case else [],

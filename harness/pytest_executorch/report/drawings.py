@@ -56,3 +56,23 @@ def plan_paths(plan: Sequence[Lifetime]) -> dict[str, str]:
 
 def ticks(instructions: int) -> range:
     return range(0, instructions, math.ceil(instructions / _MOST_TICKS) or 1)
+
+
+class Plot(NamedTuple):
+    """A line in a box of 100 by 100, with y downwards, and the values at the box's ends."""
+
+    points: list[tuple[float, float]]
+    lowest: float
+    highest: float
+
+    @property
+    def line(self) -> str:
+        return " ".join(f"{x:.4g},{y:.4g}" for x, y in self.points)
+
+
+def plot(values: Sequence[tuple[float, float]], last: float | None = None) -> Plot:
+    """x runs from 0 to `last`, or to that of the last value."""
+    lowest, highest = min(y for _, y in values), max(y for _, y in values)
+    width, height = last or values[-1][0] or 1, highest - lowest
+    points = [(100 * x / width, 100 * (highest - y) / height if height else 50) for x, y in values]
+    return Plot(points, lowest, highest)

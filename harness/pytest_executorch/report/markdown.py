@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..text import printable, printable_lines, shorten
 from . import scores, summary
+from .findings import findings
 from .stored.schema import GATE_STAGE, Report
 from .support import LEVELS, support_rows
 
-# GitHub refuses a comment of more than 65,536 characters. Each of the 15 sections has its own
+# GitHub refuses a comment of more than 65,536 characters. Each of the 19 sections has its own
 # share of that, so that a long one cannot crowd out the rest.
-_SECTION_BYTES = 4100
+_SECTION_BYTES = 3250
 _LISTED = 15
 _LINE_WIDTH = 500
 _MESSAGE_WIDTH = 1200
@@ -35,13 +36,7 @@ def render_markdown(report: Report) -> str:
         *_baseline(report),
         _section("Failures", _failures(report)),
         _scores(report),
-        _section(scores.CHANGED_TITLE, _bullets(scores.changed_answers(report))),
-        _section(scores.RECORDED_TITLE, _bullets(scores.recorded_metrics(report))),
-        _section(
-            "Float operators left in quantized programs", _bullets(summary.float_operators(report))
-        ),
-        _section(summary.ESTIMATES_TITLE, _bullets(summary.estimates(report))),
-        _section(summary.DRIFT_TITLE, _bullets(summary.drifts(report))),
+        *(_section(title, _bullets(lines)) for title, lines in findings(report)),
         _support(report),
         _metrics(report),
     ]

@@ -7,6 +7,7 @@ import jinja2
 
 from ..text import figure, printable_lines
 from . import drawings, scores, summary
+from .findings import findings
 from .layer_rows import layer_rows
 from .profile import Profile
 from .stored.schema import GATE_STAGE, Bench, Check, Entry, Report
@@ -35,6 +36,7 @@ def _template() -> jinja2.Template:
         bands=drawings.channel_bands,
         plan_paths=drawings.plan_paths,
         ticks=drawings.ticks,
+        plot=drawings.plot,
     )
     return environment.get_template("report.html.j2")
 
@@ -45,6 +47,7 @@ def render_page(report: Report) -> str:
         report=report,
         summary=summary,
         scores=scores,
+        findings=findings(report),
         support_levels=LEVELS,
         support_rows=support_rows(entry.operator_support for entry in report.tests),
         matrix=_matrix(report),

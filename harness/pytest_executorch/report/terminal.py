@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..tables import table_lines
 from ..text import first, printable, shorten
 from . import scores, summary
+from .findings import findings
 from .stored.schema import GATE_STAGE, Entry, Gate, Report
 from .support import support_headline
 
@@ -13,19 +14,9 @@ _NAME_WIDTH = 48
 
 
 def render_summary(report: Report, verbose: bool = False) -> list[str]:
-    floats = summary.float_operators(report)
     lines = [*_bench_lines(report), *_metrics_table(report), *_score_table(report, verbose)]
-    for title, listed in (
-        (summary.ESTIMATES_TITLE, summary.estimates(report)),
-        (scores.CHANGED_TITLE, scores.changed_answers(report)),
-        (scores.RECORDED_TITLE, scores.recorded_metrics(report)),
-    ):
+    for title, listed in findings(report):
         lines += _section(title, listed, len(listed) if verbose else _LISTED)
-    lines += _section(
-        "Float operators left in quantized programs", floats, len(floats) if verbose else _LISTED
-    )
-    drifts = summary.drifts(report)
-    lines += _section(summary.DRIFT_TITLE, drifts, len(drifts) if verbose else _LISTED)
     lines += support_headline(entry.operator_support for entry in report.tests)
     lines += _baseline_lines(report)
     aside = [f"{name}: {reason}" for name, reason in report.boards_set_aside.items()]

@@ -2,7 +2,8 @@
 
 import difflib
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from ..fault import Fault, Kind, Site
 from ..pte.explain import describe_instruction, site_of
@@ -21,10 +22,14 @@ class FloatOp:
     site: Site
     operator: str
     reason: str | None
+    is_kept: bool = False  # By `keep_float`.
 
     @property
     def origin(self) -> str | None:
         return str(self.site.origin) if self.site.origin else None
+
+    def with_way_out(self, way: str | None) -> Self:
+        return replace(self, reason=". ".join(filter(None, (self.reason, way))) or None)
 
     def __str__(self) -> str:
         origin = f" from {self.origin}" if self.origin else ""
@@ -33,11 +38,13 @@ class FloatOp:
 
 def find_float_ops(program: Program, method: Method) -> list[FloatOp]:
     reasons = program.compiled.float_reasons if program.compiled else {}
-    return [
-        FloatOp(site_of(program, method, index), instruction.name, reasons.get(index))
-        for index, instruction in enumerate(method.instructions)
-        if is_compute(instruction) and _float_tensors(method, instruction)
-    ]
+    kept, found = program.compiled.kept_float if program.compiled else (), []
+    for index, instruction in enumerate(method.instructions):
+        if is_compute(instruction) and _float_tensors(method, instruction):
+            site = site_of(program, method, index)
+            is_kept = site.origin is not None and site.origin.is_within(kept)
+            found.append(FloatOp(site, instruction.name, reasons.get(index), is_kept))
+    return found
 
 
 def audit(
@@ -56,7 +63,8 @@ def audit(
         forbidden = [
             found
             for found in find_float_ops(program, method)
-            if not any(_is_named(found.operator, name) for name in allowed_float_ops)
+            if not found.is_kept
+            and not any(_is_named(found.operator, name) for name in allowed_float_ops)
         ]
         if forbidden:
             summary = "float_ops forbids this float compute:"

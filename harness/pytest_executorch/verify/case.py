@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -16,6 +16,7 @@ from ..pte.program import Program
 from ..pte.samples import SpooledSamples
 from ..pte.values import Sample, Samples
 from .criteria import Criteria
+from .feedback import Feedback
 from .oracle import GraphOracle, Oracle
 
 ReferenceKind = Literal["float", "quantized", "expected"]
@@ -31,7 +32,8 @@ class Calls:
     methods: Sequence[str]  # One for each call.
     numbers: Sequence[int] = ()  # What messages call them, if not 0, 1, 2 and so on.
     noun: Literal["sample", "call"] = "sample"
-    given: Samples = ()  # The inputs before some of them became codes. Empty if none can have.
+    given: Samples = ()  # The inputs as real numbers, where the program may take codes.
+    feedback: Feedback = field(default_factory=dict)
 
     @classmethod
     def of(cls, inputs: Samples, method: str = "forward") -> Self:
@@ -64,6 +66,8 @@ class References:
     lacking: str | None = None  # Why a check has nothing to compare with. Only a rule can fail it.
     # Makes the same check of milder inputs, if there can be references for those.
     probe: "Callable[[], Case | None] | None" = None
+    # With feedback: makes the same check of the inputs that a device fed itself.
+    refed: "Callable[[Samples], Case] | None" = None
 
     @property
     def name(self) -> str:

@@ -1,6 +1,6 @@
 """What became of a case: what ran where, and what was found."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ from .accuracy.score import Score
 from .case import Case
 from .compare import Comparison
 from .lockstep import Inspection
+from .sensitivity import Sensitivity
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Verdict:
     score: Score | None = None  # Of a data set whose outputs were all found to be right.
     custom: CustomKernels = field(default_factory=CustomKernels)
     on_chip: OnChip | None = None  # None on the host.
+    sensitivity: Sequence[Sensitivity] = ()  # If quantization did too much damage.
+    ways_to_int8: Mapping[int, str] = field(default_factory=dict)  # By instruction. Each was tried.
     name: str | None = None  # What the test calls it.
 
     def failing(self, *faults: Fault) -> Self:
@@ -92,7 +95,8 @@ class Verdict:
     @cached_property
     def float_ops(self) -> list[FloatOp]:
         case = self.case
-        return find_float_ops(case.program, case.method) if case and case.is_quantized else []
+        found = find_float_ops(case.program, case.method) if case and case.is_quantized else []
+        return [one.with_way_out(self.ways_to_int8.get(one.site.instruction or 0)) for one in found]
 
     @property
     def kernels_to_repeat(self) -> Sequence[Path]:

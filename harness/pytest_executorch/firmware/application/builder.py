@@ -20,12 +20,13 @@ from ...pte.method import Method
 from ...pte.program import Program
 from ..builder import Builder
 from ..executorch.wheel import is_foreign
+from ..generated_folder import holding
 from ..image import Image, Link
 from ..objects import tool_failure
 from ..runtime import Runtime
 from ..toolchain import Toolchain
 from .elf import Application, read_application
-from .folder import agent_folder, holding
+from .folder import agent_folder
 from .sources import agent_sources, custom_operators, kernel_digests
 
 _BUILD_SECONDS = 1800

@@ -42,8 +42,11 @@ def libraries_fingerprint(libraries: Iterable[Path]) -> str:
 
 
 def work_bytes(target: Target, method: Method) -> int:
+    return method_bytes(method, pointer=8 if target.native else 4)
+
+
+def method_bytes(method: Method, pointer: int) -> int:
     """An upper bound on what Method::init() and the runtime allocate."""
-    pointer = 8 if target.native else 4
     size = 256 * pointer  # The Program, the Method and their allocators.
     size += pointer * (2 * len(method.arena_sizes) + 2 * len(method.input_indices))
     size += sum(_EVALUE_BYTES + _boxed_bytes(value, pointer) for value in method.values)

@@ -14,6 +14,7 @@ from ...verify.ready import stored_cases
 from ..compiler.compilation import Compiler
 from ..compiler.flows import Flow
 from ..compiler.operator_names import require_possible
+from ..compiler.quantization import Stream
 from ..graph.structure import Inputs, InputsLike, as_inputs, each_inputs
 from ..model.loading import Model
 from ..options import CompileKeywords, Options
@@ -39,8 +40,19 @@ def cases_to_check(
     elif inputs is None:
         raise ConfigError("a model needs example inputs, such as (x,)")
     example = as_inputs(() if inputs is None else inputs)
-    others = each_inputs(options.samples, "samples")
+    options, others = calibrating_on_the_stream(example, options)
     yield case_maker(compiler, subject, example, options)(chain([example], others))
+
+
+def calibrating_on_the_stream(
+    example: Inputs, options: Options
+) -> tuple[Options, Iterable[Inputs]]:
+    """With the samples. One call does not show the range that a state will reach."""
+    samples, compiling = each_inputs(options.samples, "samples"), options.compiling
+    if not compiling.feedback or compiling.calibration is not None:
+        return options, samples
+    stream = Stream([example, *samples])
+    return replace(options, compiling=replace(compiling, calibration=stream)), stream[1:]
 
 
 def case_maker(

@@ -49,6 +49,7 @@ def evaluation_of(
 ) -> Evaluation:
     reason = "is for check: evaluate runs its data set, and nothing else"
     options.refuse(("samples", "perturb", "expected"), reason)
+    options.refuse(("feedback",), "is for check: the samples of a data set stand alone")
     if shard is not None and not _is_shard(shard):
         raise ConfigError(f"shard must be (index, count), from (0, 4) to (3, 4), not {shard!r:.60}")
     with announce("reading the data set"):

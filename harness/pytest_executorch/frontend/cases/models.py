@@ -1,6 +1,7 @@
 """Makes cases of a model that is compiled here."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 
@@ -47,7 +48,22 @@ class ModelCases:
         given = (model.flat(one, "a sample") for one in calls)
         every = chain(given, perturbations(model.example, perturb, self._seed))
         samples = SpooledSamples(self._checked(to_sample(one)) for one in every)
+        if model.feedback:
+            return self._streaming(samples, perturb)
         return self._case(samples, perturb).probed_by(partial(self._probe, samples))
+
+    def _streaming(self, samples: Samples, perturbed: int) -> Case:
+        """Each model has its own state. A device's is known once it has run."""
+        model = self._compilation.model
+        floats = self._reference.stream(samples, model.feedback) if self._reference else None
+        floats = floats or model.stream(samples)
+
+        def case_of(inputs: Samples) -> Case:
+            case = self._case(inputs, perturbed, floats)
+            return replace(case, calls=replace(case.calls, feedback=model.feedback))
+
+        case = case_of(self._compilation.quantized_stream(samples) or floats)
+        return replace(case, references=replace(case.references, refed=case_of))
 
     def _probe(self, samples: Samples) -> Case | None:
         try:
@@ -55,12 +71,12 @@ class ModelCases:
         except (CompileError, ConfigError):  # The model need not take such inputs.
             return None
 
-    def _case(self, samples: Samples, perturbed: int) -> Case:
+    def _case(self, samples: Samples, perturbed: int, float_inputs: Samples = ()) -> Case:
         compilation, options = self._compilation, self._options
         program = compilation.program
         assert program.compiled
         is_quantized = program.compiled.is_quantized
-        unperturbed = islice(samples, len(samples) - perturbed)
+        unperturbed = islice(float_inputs or samples, len(samples) - perturbed)
         floats = self._float_outputs(unperturbed if is_quantized else samples)
         references = References(floats, "float", "model")
         if is_quantized:

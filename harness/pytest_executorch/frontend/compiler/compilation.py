@@ -18,28 +18,26 @@ from ...cache import Cache, digest, file_digest
 from ...config.settings import Settings
 from ...config.target import Target
 from ...device.station import Station
-from ...errors import CannotRun, CompileError, ConfigError
+from ...errors import CompileError, ConfigError
 from ...progress import announce
 from ...pte.edges import written_inputs
 from ...pte.ethos_u import VelaEstimates
 from ...pte.grid import Grid
 from ...pte.outputs import Output, on_grid
-from ...pte.program import Compiled, Program
+from ...pte.program import Compiled, Program, Rewrite
 from ...pte.reader import read_methods
 from ...pte.samples import SpooledSamples, load_samples, save_samples
 from ...pte.values import Samples
 from ..graph import dataflow, provenance
 from ..graph.fingerprint import Unknowable, fingerprint, graph_fingerprint, samples_key
 from ..graph.structure import Inputs, InputsLike, as_inputs, output_names
-from ..graph.tensors import to_sample
-from ..inputs.datasets import calibration_samples
-from ..model.exported import ExportedModel, Model, preserved_state
+from ..model.exported import Model
 from ..options import CompileOptions
 from . import vela
-from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow, resolve_flow
+from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow
 from .installation import installation_fingerprint
 from .patches import PATCHES
-from .screening import refuse_oversized, refuse_random
+from .quantization import Quantization
 from .shortcuts import shortcuts
 
 
@@ -52,11 +50,7 @@ class Compiler:
     def compile(
         self, model: Model, inputs: InputsLike, options: CompileOptions, for_check: bool = False
     ) -> "Compilation":
-        insisted = self.settings.flow
-        flow = resolve_flow(options.flow or insisted or "cortex-m")
-        if insisted and flow.name != insisted:
-            raise CannotRun(f"the test is for the {flow.name} flow, but {insisted} was insisted on")
-        return Compilation(self, model, as_inputs(inputs), flow, options, for_check)
+        return Compilation(self, model, as_inputs(inputs), options, for_check)
 
 
 @contextmanager
@@ -65,7 +59,7 @@ def compiling(station: Station) -> Iterator[Compiler]:
         yield Compiler(station.target, station.settings, station.cache)
 
 
-class Compilation:
+class Compilation(Quantization):
     """One model, compiled. Whatever the cache lacks is computed when it is first needed."""
 
     def __init__(
@@ -73,27 +67,13 @@ class Compilation:
         compiler: Compiler,
         model: Model,
         inputs: Inputs,
-        flow: Flow,
         options: CompileOptions,
         for_check: bool = False,
     ) -> None:
         if options.vela_ini is not None and not Path(options.vela_ini).is_file():
             raise ConfigError(f"vela_ini: there is no file {options.vela_ini}")
-        self._compiler, self.cache = compiler, compiler.cache
-        self._target = compiler.target
-        self._options = options
-        self.flow = flow
-        self.model = ExportedModel(model, inputs, options)
-        if for_check:
-            refuse_oversized(self.model, self._target, flow, options)
-            refuse_random(self.model)
-        self.calibration: Samples = [to_sample(self.model.example)]
-        self.has_own_calibration = options.calibration is not None
-        if self.has_own_calibration and self.model.is_converted:
-            raise ConfigError("a converted model keeps its own scales: leave calibration out")
-        if self.has_own_calibration:
-            seed = compiler.settings.seed
-            self.calibration = calibration_samples(options.calibration, self.model, seed)
+        super().__init__(compiler.target, compiler.settings, model, inputs, options, for_check)
+        self.cache = compiler.cache
         self.key = self._key()
         with self.stored("programs", "", self._write_program) as folder:
             facts = json.loads((folder / "facts.json").read_bytes())
@@ -104,6 +84,14 @@ class Compilation:
 
     def quantized_outputs(self, samples: Samples) -> Samples:
         return self.outputs_of("quantized reference", lambda: self.quantized, samples)
+
+    def quantized_stream(self, samples: Samples) -> Samples:
+        """The samples with the state that the quantized model feeds back. None if it is float."""
+        assert self.program.compiled
+        if not self.program.compiled.is_quantized:
+            return ()
+        name = f"feedback {sorted(self.model.feedback.items())}"
+        return self._kept(name, samples, lambda: self.model.stream(samples, self.quantized))
 
     def lowered_outputs(self, samples: Samples) -> Samples:
         """Raises CompileError if the lowered graph cannot run in Python."""
@@ -123,33 +111,6 @@ class Compilation:
         floats = operands("float", lambda: graph)
         quantized = operands("quantized", lambda: self.quantized)
         return (floats, quantized) if len(floats[0]) == len(quantized[0]) > 0 else None
-
-    @cached_property
-    def quantized(self) -> torch.fx.GraphModule | None:
-        """None in a flow that leaves the model in float."""
-        with self.model.phase("quantize"):
-            if self.model.is_converted:
-                graph = self.model.graph()
-                self._state_readers = dataflow.state_readers(graph.graph)
-                return graph
-            quantizer = self.flow.quantizer(self._target, self._options)
-            if quantizer is None:
-                return None
-            from . import executorch_calls
-
-            graph = self.model.graph()
-            self._state_readers = dataflow.state_readers(graph.graph)
-            with preserved_state(graph):
-                prepared = executorch_calls.quantize_pt2e.prepare_pt2e(graph, quantizer)
-                with self.model.phase("calibrate"), torch.no_grad():
-                    for sample in self.calibration:
-                        inputs = self.model.inputs_of(sample)
-                        prepared(*inputs.args, **inputs.kwargs)
-            with shortcuts(self._compiler.settings.shortcuts, is_converting=True):
-                converted: torch.fx.GraphModule = executorch_calls.quantize_pt2e.convert_pt2e(
-                    prepared
-                )
-            return converted
 
     @cached_property
     def lowered(self) -> Callable[..., Any]:
@@ -176,7 +137,7 @@ class Compilation:
             with self.model.phase("lower"):
                 return copy.deepcopy(self.model.exported)
         with self.model.phase("export the quantized model"):
-            exported = self.model.export_again(self.quantized)
+            exported = self.model.export_again(self._for_lowering(self.quantized))
             for tensors in (exported.state_dict, exported.constants):
                 tensors.update(copy.deepcopy(tensors))
             return exported
@@ -201,10 +162,14 @@ class Compilation:
                 if self._options.int8_io:
                     self._make_edges_int8(edge)
                 # Passes gather state as they run, which would change the next test's key.
-                config = self._options.backend_config
-                pte, graph = executorch_calls.serialize(
-                    edge, copy.deepcopy(config) if self.key else config
-                )
+                config, unread = self._options.backend_config, 0
+                config = copy.deepcopy(config) if self.key else config
+                if self._options.adapt:
+                    from . import lean_program
+
+                    unread = lean_program.drop_unread_constants(edge)
+                    config = lean_program.with_free_views(config)
+                pte, graph = executorch_calls.serialize(edge, config)
 
         reasons: dict[str, str] = {}
         frozen_state: list[str] = []
@@ -213,7 +178,9 @@ class Compilation:
             is_default_layout = (
                 isinstance(self.flow, CortexMFlow) and not self._options.explicit_layout
             )
-            reasons = provenance.quantizer_reasons(self.quantized.graph, is_default_layout)
+            reasons = provenance.quantizer_reasons(
+                self.quantized.graph, is_default_layout, self.model.kept_float
+            )
             frozen_state = dataflow.frozen_state(self._state_readers, self.quantized.graph)
             outputs = provenance.output_grids(self.quantized.graph)
         for node, reason in reversed(rejections):
@@ -228,6 +195,7 @@ class Compilation:
             "reasons": reasons,
             "frozen_state": frozen_state,
             "quantized_writes": writes,
+            "dropped_bytes": unread,
             "vela_estimates": (total := vela.in_all(estimates)) and asdict(total),
         }
         (folder / "program.pte").write_bytes(pte)
@@ -246,6 +214,7 @@ class Compilation:
         model = self.model
         roots = {int(index): root for index, root in known["roots"].items()}
         names, reasons = output_names(model.output_structure), known["reasons"]
+        dropped = f"{known['dropped_bytes']:,} bytes of constants that nothing reads are left out"
         compiled = Compiled(
             flow=self.flow.name,
             is_quantized=known["is_quantized"],
@@ -260,6 +229,8 @@ class Compilation:
             output_structure=model.output_structure,
             vela_estimates=(figures := known["vela_estimates"]) and VelaEstimates(**figures),
             vela_ini=Path(ini).absolute() if (ini := self._options.vela_ini) else None,
+            rewrites=(*model.rewrites, *[Rewrite("", dropped)] * bool(known["dropped_bytes"])),
+            kept_float=model.kept_float,
         )
         # Source lines come from this export, not from the cache, since the code may have moved.
         locations = provenance.origins_by_root(model.exported.graph)
@@ -267,12 +238,18 @@ class Compilation:
         return Program(pte, read_methods(pte), compiled, self._target.cpu, origins)
 
     def outputs_of(self, name: str, graph: Callable[[], Any], samples: Samples) -> Samples:
-        def write(folder: Path) -> None:
+        def run() -> Samples:
             reference = graph()
             with self.model.phase(name):
-                outputs = self.model.run(reference, samples)
+                return self.model.run(reference, samples)
+
+        return self._kept(name, samples, run)
+
+    def _kept(self, name: str, samples: Samples, make: Callable[[], Samples]) -> Samples:
+        def write(folder: Path) -> None:
+            made = make()
             with (folder / "outputs.npz").open("wb") as stream:
-                save_samples(outputs, stream)
+                save_samples(made, stream)
 
         with self.stored("references", digest(name, samples_key(samples)), write) as folder:
             return load_samples(io.BytesIO((folder / "outputs.npz").read_bytes()))
@@ -291,11 +268,11 @@ class Compilation:
                 fingerprint([self.model.example, self.flow]),
                 samples_key(self.calibration),
                 fingerprint([options.explicit_layout, options.edge_config, options.backend_config]),
-                options.int8_io,
+                (options.int8_io, options.adapt, self.model.kept_float),
                 options.vela_ini and file_digest(Path(options.vela_ini)),
                 None if type(self.flow) is PortableFlow else self._target.cpu,
                 vela.setup_key(self._target) if isinstance(self.flow, EthosUFlow) else None,
-                (installation_fingerprint(self.cache), self._compiler.settings.shortcuts),
+                (installation_fingerprint(self.cache), self._settings.shortcuts),
                 PATCHES.key(),
             )
         except Unknowable:

@@ -4,7 +4,7 @@ Importing this takes seconds, so it is imported only on a cache miss or a failur
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
@@ -39,7 +39,7 @@ with phase("import ExecuTorch"), _naming_what_has_gone():
     from executorch.backends.cortex_m.passes.cortex_m_pass_manager import CortexMPassManager
 
     # isort: split
-    from executorch import exir
+    from executorch import exir as exir
     from executorch.backends.cortex_m.edge_compile_config import cortex_m_edge_compile_config
     from executorch.backends.cortex_m.passes.replace_quant_nodes_pass import ReplaceQuantNodesPass
     from executorch.backends.cortex_m.quantizer.quantizer import CortexMQuantizer
@@ -48,6 +48,8 @@ with phase("import ExecuTorch"), _naming_what_has_gone():
     from executorch.exir.backend.utils import WhyNoPartitionReporter
     from torchao.quantization.pt2e import quantize_pt2e as quantize_pt2e
     from torchao.quantization.pt2e.observer import HistogramObserver as HistogramObserver
+    from torchao.quantization.pt2e.quantizer import QuantizationAnnotation
+    from torchao.quantization.pt2e.quantizer import Quantizer as Quantizer
 
 
 def to_edge(exported: ExportedProgram, config: Any) -> Any:
@@ -79,6 +81,30 @@ def quantize_edges(
     module.recompile()
 
 
+@_naming_what_has_gone()
+def delete_constant(program: ExportedProgram, node: torch.fx.Node) -> None:
+    from executorch.backends.transforms.utils import delete_constant_placeholder
+
+    delete_constant_placeholder(program, node)
+
+
+def is_view(node: torch.fx.Node) -> bool:
+    return node.target is exir.memory.view
+
+
+@_naming_what_has_gone()
+def make_view(node: Any, order: Iterable[int]) -> None:
+    """In a graph whose memory is about to be planned. ExecuTorch's own are always contiguous."""
+    from executorch.exir.passes.replace_view_copy_with_view_pass import _ViewSpec
+
+    base, shape = node.args[0], list(node.meta["val"].shape)
+    base = base.args[0] if is_view(base) else base
+    spec = _ViewSpec(base.meta["spec"], shape)
+    spec.dim_order = tuple(order)
+    spec.stride = torch.empty_permuted(shape, spec.dim_order, device="meta").stride()
+    node.target, node.args, node.meta["spec"] = exir.memory.view, (base, shape), spec
+
+
 def backend_names() -> list[str]:
     """Of the delegates that have been imported, the user's own among them."""
     return [backend.__name__ for backend in BackendDetails.__subclasses__()]
@@ -86,6 +112,33 @@ def backend_names() -> list[str]:
 
 def cortex_m_quantizer(explicit_layout: bool) -> Any:
     return CortexMQuantizer(use_explicit_layout=explicit_layout)
+
+
+@_naming_what_has_gone()
+def claim(node: torch.fx.Node, in_int8: bool) -> None:
+    """Annotates a node of one input, or leaves any node in float. Quantizers then pass it by."""
+    from executorch.backends.arm.common.annotation_meta import ArmAnnotationInfo
+    from executorch.backends.cortex_m.quantizer.pattern_matcher import PatternMatcher
+    from executorch.backends.cortex_m.quantizer.quantization_configs import (
+        INT8_ACTIVATION_PER_TENSOR_QSPEC,
+    )
+
+    spec = INT8_ACTIVATION_PER_TENSOR_QSPEC if in_int8 else None
+    inputs = {node.all_input_nodes[0]: spec} if spec else {}
+    node.meta["quantization_annotation"] = QuantizationAnnotation(inputs, spec, _annotated=True)
+    node.meta[PatternMatcher.Q_PATTERN_MATCHED_KEY] = True
+    mark = {ArmAnnotationInfo.CUSTOM_META_KEY: dict(ArmAnnotationInfo(quantized=False))}
+    node.meta["custom"] = node.meta.get("custom", {}) | mark
+
+
+@_naming_what_has_gone()
+def share_scales_across(quantizer: Any, operator: Any) -> None:
+    """Makes it treat the operator as it does a reshape."""
+    from executorch.backends.arm.quantizer.arm_quantizer_utils import SharedQspecQuantizer
+
+    for part in getattr(quantizer, "quantizers", ()):
+        if isinstance(part, SharedQspecQuantizer):
+            part.targets = [*part.targets, operator]
 
 
 def lower_for_cortex_m(

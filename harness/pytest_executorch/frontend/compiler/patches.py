@@ -10,10 +10,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ...cache import digest
-from ..graph.fingerprint import Unknowable
+from ..graph.fingerprint import KNOWN_PACKAGES, Unknowable
 
 _WATCHED = ("executorch.", "torchao.quantization.pt2e")
-_KNOWN = ("torch", "torchao", "executorch", "pytest_executorch")
 _INSTALLED = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
 _MAX_DEPTH = 3
 _CONTAINERS = (list, set, dict)
@@ -181,7 +180,7 @@ def _described(value: Any, depth: int) -> object:
 
 
 def _require_known(module: str, name: str) -> None:
-    if module.partition(".")[0] in _KNOWN or module.startswith("namedtuple_"):
+    if module.partition(".")[0] in KNOWN_PACKAGES or module.startswith("namedtuple_"):
         return
     file = getattr(sys.modules.get(module), "__file__", None)
     is_built_in = module.partition(".")[0] in sys.stdlib_module_names

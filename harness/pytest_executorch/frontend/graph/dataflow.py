@@ -26,6 +26,8 @@ def operator_name(node: Node) -> str:
 
 
 def is_float(node: object) -> bool:
+    if isinstance(node, Node) and node.op == "call_module":  # An observer.
+        return is_float(node.args[0])
     value = node.meta.get("val") if isinstance(node, Node) else None
     return isinstance(value, torch.Tensor) and value.is_floating_point()
 
@@ -127,6 +129,11 @@ def float_operands(graph: GraphModule, names: list[str]) -> torch.nn.Module:
         return (found,)
 
     return walk(graph, before=keep)
+
+
+def is_written(node: Node) -> bool:
+    """In a functional graph, where only the last operators write, and to no view."""
+    return any(_writes(user) and user.args[0] is node for user in node.users)
 
 
 def _writes(node: Node) -> bool:

@@ -16,8 +16,8 @@ from ...cache import digest
 from ...pte.values import Sample, type_of
 
 # Their code is covered by the fingerprint of the installation.
-_KNOWN_PACKAGES = ("torch", "torchao", "executorch", "pytest_executorch")
-_KNOWN_NAMESPACES = ("aten", "prims", "quantized_decomposed", "higher_order")
+KNOWN_PACKAGES = ("torch", "torchao", "executorch", "pytest_executorch")
+_KNOWN_NAMESPACES = ("aten", "prims", "quantized_decomposed", "higher_order", "pytest_executorch")
 _PURE_MODULES = ("_operator", "math", "builtins")
 _MAX_DEPTH = 12
 
@@ -55,7 +55,7 @@ def _node(node: torch.fx.Node) -> object:
         is_known = (
             namespace in _KNOWN_NAMESPACES
             if namespace
-            else package in _KNOWN_PACKAGES + _PURE_MODULES
+            else package in KNOWN_PACKAGES + _PURE_MODULES
         )
         if not is_known:
             raise Unknowable(f"the custom operator {target}")
@@ -100,7 +100,7 @@ def _library_object(value: Any, inner: Any) -> object:
     kind = value if is_code else type(value)
     name = f"{kind.__module__}.{kind.__qualname__}"
     # A wrapper can carry a library's name around a user's code, so closures are out too.
-    if _package(kind) not in _KNOWN_PACKAGES or "<" in name or getattr(kind, "__closure__", None):
+    if _package(kind) not in KNOWN_PACKAGES or "<" in name or getattr(kind, "__closure__", None):
         raise Unknowable(name)
     if is_code:
         return {"code": name}

@@ -1,6 +1,7 @@
 """Follows nodes through the passes, back to the user's modules and source lines."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,11 @@ def node_origin(node: Node) -> Origin | None:
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
     own = [(Path(file).name, int(line)) for file, line in frames if is_own_file(file)]
     return Origin(path, kind, *own[-1] if own else ()) if kind or own else None
+
+
+def is_within(node: Node, modules: Collection[str]) -> bool:
+    origin = node_origin(node) if modules else None
+    return origin is not None and origin.is_within(modules)
 
 
 def is_own_file(file: str) -> bool:
@@ -114,13 +120,17 @@ def _is_dequantize(node: Any) -> bool:
     return isinstance(node, Node) and "quantized_decomposed.dequantize_per_" in str(node.target)
 
 
-def quantizer_reasons(quantized: Graph, needs_channels_last: bool) -> dict[str, str]:
+def quantizer_reasons(
+    quantized: Graph, needs_channels_last: bool, kept: Collection[str]
+) -> dict[str, str]:
     """By root name: why a node of the quantized model may end up as float compute."""
     # Export drops the annotations, so a model that came converted does not show them.
     is_annotated = any("quantization_annotation" in node.meta for node in quantized.nodes)
     is_known = is_annotated or not any(map(_is_dequantize, quantized.nodes))
     return {
-        root_name(node): _quantizer_reason(node, needs_channels_last, is_known)
+        root_name(node): "keep_float names it"
+        if is_within(node, kept)
+        else _quantizer_reason(node, needs_channels_last, is_known)
         for node in quantized.nodes
         if str(node.target).startswith("aten.")
     }
@@ -131,8 +141,10 @@ def _quantizer_reason(node: Node, needs_channels_last: bool, are_annotations_kno
     if annotation and (annotation.output_qspec or any(annotation.input_qspec_map.values())):
         return "it was quantized, but no int8 kernel took its place"
     operator = str(node.target)
+    if operator.startswith("aten.conv") and operator.endswith(".padding"):
+        return 'the quantizer takes no padding="same" or "valid", and needs a number there'
     if needs_channels_last and operator.startswith("aten.conv1d."):
-        return "Conv1d is int8 only with explicit_layout=True"
+        return "the int8 kernels take channels-last images, and a Conv1d has none"
     if operator.startswith("aten.avg_pool2d.") and any(node.args[_DIVISOR_OVERRIDE:]):
         return "the int8 average pool has no divisor_override"
     if needs_channels_last and _WINDOWED.match(operator) and _is_contiguous_image(node):

@@ -7,11 +7,15 @@ from typing import Any
 
 import torch
 from torch.export import Dim, ExportedProgram
+from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
 from ...errors import ConfigError
 from ...fault import Fault
+from ...pte.program import Rewrite
+from ...pte.samples import SpooledSamples
 from ...pte.values import Sample, Samples
+from ...verify.feedback import parse_feedback, streamed
 from ..graph.compile_blame import blame_model
 from ..graph.phases import phase
 from ..graph.provenance import is_converted
@@ -19,9 +23,10 @@ from ..graph.structure import Inputs, flatten, unflatten
 from ..graph.tensors import TorchValue, copied, to_sample, to_torch
 from ..options import CompileOptions
 from .converted import refuse_prepared, refuse_training, without_history
+from .kept import kept_modules
 from .loading import Model as Model
 from .loading import private_copy, use_as_forward
-from .passes import Rewrite, apply_pass, pass_name
+from .passes import AppliedPass, apply_pass, pass_name
 
 LARGEST_BOUND = 1 << 31
 
@@ -54,19 +59,35 @@ class ExportedModel:
         self.output_structure: pytree.TreeSpec = self.exported.call_spec.out_spec
         self.example = self.flat(inputs, "the inputs")
         self.written: Sequence[int] = ()  # The inputs that lead the outputs of each run.
-        self.rewrites: list[Rewrite] = []
-        self._before_passes = self.exported
+        self.passes: list[AppliedPass] = []
+        self.rewrites: Sequence[Rewrite] = ()
+        self._before_passes, self._given_inputs = self.exported, self._traced_inputs()
         if passes := options.before_quantize:
             graph = self.graph()
             for transform in passes if isinstance(passes, Sequence) else [passes]:
                 with self.phase("before_quantize", pass_name(transform)):
-                    graph = apply_pass(transform, copy.deepcopy(graph) if self.rewrites else graph)
+                    graph = apply_pass(transform, copy.deepcopy(graph) if self.passes else graph)
                 for owner, name, tensor in _tensors(graph):
                     if not tensor.is_leaf:  # Folded from a parameter, it could not be copied.
                         setattr(owner, name, tensor.detach())
-                self.rewrites.append(Rewrite(transform, graph))
+                self.passes.append(AppliedPass(transform, graph))
             with self.phase("before_quantize"):
                 self.exported = self.export_again(graph)
+        self.kept_float = kept_modules(options.keep_float, self._original, self.exported)
+        self.feedback = parse_feedback(options.feedback, *self._edge_types())
+
+    def adapt(self, is_for_int8: bool) -> None:
+        from ..adapting.adapt import adapt
+
+        with self.phase("adapt"):
+            adapted = adapt(self.exported, self.kept_float, self.feedback, is_for_int8)
+            self.rewrites = adapted.rewrites
+            self.passes.append(AppliedPass(adapt, adapted.graph, is_adapt=True))
+            for at, order in adapted.input_orders.items():
+                value: Any = self.example[at]
+                self.example[at] = torch.empty_permuted(value.shape, order, dtype=value.dtype)
+                self.example[at].copy_(value)  # type: ignore[union-attr]
+            self.exported = self.export_again(adapted.graph)
 
     def phase(self, name: str, in_pass: str = "") -> AbstractContextManager[None]:
         """A phase whose errors name the module and line."""
@@ -76,9 +97,10 @@ class ExportedModel:
 
         return phase(name, blame, in_pass)
 
-    def flat(self, inputs: Inputs, what: str) -> list[TorchValue]:
-        """Flat, and laid out in memory as the graph was traced."""
-        leaves, traced = flatten(inputs, self.input_structure), self._traced_inputs()
+    def flat(self, inputs: Inputs, what: str, as_given: bool = False) -> list[TorchValue]:
+        """Flat, and laid out in memory as the graph was traced, or as the test gave its example."""
+        leaves = flatten(inputs, self.input_structure)
+        traced = self._given_inputs if as_given else self._traced_inputs()
         if len(leaves) != len(traced):
             raise ConfigError(
                 f"{what} hold {len(leaves)} values, but the model takes {len(traced)}"
@@ -88,8 +110,8 @@ class ExportedModel:
             for position, (value, like) in enumerate(zip(leaves, traced, strict=True))
         ]
 
-    def inputs_of(self, sample: Sample) -> Inputs:
-        flat = self.flat(Inputs(*map(to_torch, sample)), "a sample")
+    def inputs_of(self, sample: Sample, as_given: bool = False) -> Inputs:
+        flat = self.flat(Inputs(*map(to_torch, sample)), "a sample", as_given)
         return unflatten(flat, self.input_structure)
 
     def graph(self) -> torch.fx.GraphModule:
@@ -131,29 +153,58 @@ class ExportedModel:
 
     def float_outputs(self, samples: Iterable[Sample]) -> Samples:
         """After the last pass that is meant to change them."""
-        intended = [rewrite for rewrite in self.rewrites if rewrite.is_intended]
+        intended = [one for one in self.passes if one.is_intended]
         if not intended:
             return self.original_outputs(samples)
         return self.outputs_after(intended[-1], samples)
 
-    def outputs_after(self, rewrite: Rewrite, samples: Iterable[Sample]) -> Samples:
-        with self.phase("before_quantize", pass_name(rewrite.transform)):
-            return self.run(rewrite.graph, samples)
+    def outputs_after(self, applied: AppliedPass, samples: Iterable[Sample]) -> Samples:
+        if applied.is_adapt:
+            with self.phase("adapt"):
+                return self.run(applied.graph, samples)
+        with self.phase("before_quantize", pass_name(applied.transform)):
+            return self.run(applied.graph, samples, as_given=True)
 
     def exported_outputs(self, samples: Iterable[Sample]) -> Samples:
         """Of the graph that the first pass is given."""
         with self.phase("float reference"):
-            return self.run(self._before_passes.module(check_guards=False), samples)
+            return self.run(self._before_passes.module(check_guards=False), samples, as_given=True)
 
     def original_outputs(self, samples: Iterable[Sample]) -> Samples:
         """From the user's own module where there is one, so that export is checked too."""
         with self.phase("float reference"):
-            if isinstance(self._original, ExportedProgram):
-                return self.run(self._original.module(check_guards=False), samples)
-            return self.run(self._original, samples)
+            return self.run(self._callable_original(), samples, as_given=True)
 
-    def run(self, model: Callable[..., Any], samples: Iterable[Sample]) -> Samples:
-        return run_samples(model, map(self.inputs_of, samples), self.written)
+    def run(
+        self, model: Callable[..., Any], samples: Iterable[Sample], as_given: bool = False
+    ) -> Samples:
+        return run_samples(model, (self.inputs_of(one, as_given) for one in samples), self.written)
+
+    def stream(self, samples: Iterable[Sample], graph: GraphModule | None = None) -> Samples:
+        """The same samples, with the state that a graph feeds back, or else the float model."""
+        intended = [one.graph for one in self.passes if one.is_intended]
+        model = graph or (intended[-1] if intended else self._callable_original())
+
+        def call(sample: Sample) -> Sample:
+            return run_once(model, self.inputs_of(sample, as_given=graph is None), ())
+
+        with self.phase("feedback"), preserved_state(model), torch.no_grad():
+            return SpooledSamples(streamed(samples, self.feedback, call))
+
+    def _callable_original(self) -> torch.nn.Module:
+        original = self._original
+        return (
+            original.module(check_guards=False)
+            if isinstance(original, ExportedProgram)
+            else original
+        )
+
+    def _edge_types(self) -> list[list[str]]:
+        """Of the inputs, and of what the model returns."""
+        nodes = pytree.tree_leaves(self.exported.graph.output_node().args)
+        returned = nodes[len(nodes) - self.output_structure.num_leaves :]
+        values = self._traced_inputs(), [getattr(one, "meta", {}).get("val") for one in returned]
+        return [[*map(_type_of, side)] for side in values]
 
     def _traced_inputs(self) -> list[Any]:
         graph, specs = self.exported.graph, self.exported.graph_signature.input_specs
@@ -222,6 +273,12 @@ def _tensors(model: object) -> list[tuple[torch.nn.Module, str, torch.Tensor]]:
         for name, value in {**vars(module), **module._parameters, **module._buffers}.items()
         if isinstance(value, torch.Tensor)
     ]
+
+
+def _type_of(value: object) -> str:
+    if not isinstance(value, torch.Tensor):
+        return "no tensor"
+    return f"{str(value.dtype).removeprefix('torch.')}{list(value.shape)}"
 
 
 def _is_symbolic(size: object) -> bool:

@@ -27,11 +27,12 @@ def changes_function(transform: Transform) -> Transform:
 
 
 @dataclass(frozen=True)
-class Rewrite:
+class AppliedPass:
     """One pass, and the graph that it left."""
 
     transform: Transform
     graph: GraphModule
+    is_adapt: bool = False  # The harness's own, and not the user's.
 
     @property
     def is_intended(self) -> bool:

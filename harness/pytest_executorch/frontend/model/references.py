@@ -10,7 +10,9 @@ from torch.utils import _pytree as pytree
 
 from ...errors import ConfigError
 from ...pte.edges import Edges
+from ...pte.samples import SpooledSamples
 from ...pte.values import Sample, Samples
+from ...verify.feedback import Feedback, streamed
 from ..graph.phases import phase, quiet, summarize
 from ..graph.provenance import grid_of, is_converted, is_quantize, output_grids
 from ..graph.structure import Inputs, unflatten
@@ -41,6 +43,14 @@ class ReferenceModel:
 
     def outputs(self, samples: Iterable[Sample]) -> Samples:
         return self.outputs_of(self._model, samples)
+
+    def stream(self, samples: Samples, feedback: Feedback) -> Samples:
+        """The same samples, with the state that it feeds back."""
+
+        def call(sample: Sample) -> Sample:
+            return self.outputs([sample])[0][len(self.written) :]
+
+        return SpooledSamples(streamed(samples, feedback, call))
 
     def outputs_of(self, model: Callable[..., Any], samples: Iterable[Sample]) -> Samples:
         try:

@@ -40,6 +40,11 @@ def capture(
     compiler: Compiler, model: Model, example: Inputs, given: Options, fault: Fault
 ) -> Piece:
     compiling = given.compiling
+    if compiling.keep_float or compiling.feedback:
+        raise ConfigError(
+            "a piece of a model has neither its modules nor its state: "
+            "shrink it without keep_float and feedback"
+        )
     blames_a_pass = fault.kind is Kind.FAULTY_PASS or fault.facts.get("step") == "before_quantize"
     # After the user's passes, unless one of them is at fault. So a piece need not name them.
     passes = () if blames_a_pass else compiling.before_quantize

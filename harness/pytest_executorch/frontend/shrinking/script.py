@@ -89,8 +89,8 @@ def gaps_of(piece: Piece, verdict: Verdict) -> Iterator[str]:
     failed = (one.output for one in verdict.comparisons if not one.passed)
     if any(output.is_input for output in failed):
         yield "the comparison of an input that the model writes to"
-    if options.get("int8_io"):
-        yield "int8_io=True, which is a step of the harness's own"
+    for name in filter(options.get, ("int8_io", "adapt")):
+        yield f"{name}=True, which is a step of the harness's own"
     for name in ("edge_config", "backend_config"):
         try:
             literal(options.get(name), set())

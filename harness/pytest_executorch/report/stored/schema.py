@@ -8,8 +8,10 @@ from ...measure.kernels import KernelOwner
 from ...measure.layers import Layer
 from ...measure.table import Metrics
 from ...pte.lifetimes import Lifetime
+from ...pte.program import Rewrite
 from ...text import printable
 from ...verify.accuracy.score import Score
+from ...verify.sensitivity import Sensitivity
 from ..support import Support
 from ..thresholds import GatedText, ThresholdText
 from . import migrations
@@ -85,6 +87,10 @@ class Check(Part):
     score: Score | None = None
     float_operators: list[FloatOperator] = []
     mismatches: list[Mismatch] = []
+    rewrites: list[Rewrite] = []
+    kept_float: dict[str, int] = {}  # Instructions on the chip, by module.
+    sensitivity: list[Sensitivity] = []  # Worst first, if quantization did too much damage.
+    sqnr_over_time: list[tuple[int, float]] = []  # With feedback: calls, and each one's SQNR.
     layers: list[Layer] = []
     layer_errors_on: str | None = None  # Where their errors were measured, if they were.
     memory_plan: list[Lifetime] = []  # Of the first method.

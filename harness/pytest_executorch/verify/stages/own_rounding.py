@@ -23,10 +23,14 @@ _SAME = (
     "Was it made from this very model? If it differs on purpose, as after quantization-aware "
     "training, give min_sqnr_db. That then decides alone."
 )
+_ONLY_THE_FLOOR = (
+    "the program does not run with other rounding, so only min_sqnr_db held it to the float "
+    "reference. Give its converted model as reference=, or a min_sqnr_db that suits it."
+)
 
 
 class _CannotShake(Exception):
-    pass
+    """A shaken code may become an index that is out of range."""
 
 
 def judge_against_float(case: Case, verdict: Verdict) -> Verdict:
@@ -38,7 +42,11 @@ def judge_against_float(case: Case, verdict: Verdict) -> Verdict:
         list(map(_within_range, case.outputs, floats, values))
         for floats, values in zip(references.floats, own, strict=True)
     ]
-    if not (excess := _excess(case, own, reachable, is_float_reference=True)):
+    try:
+        excess = _excess(case, own, reachable, is_float_reference=True)
+    except _CannotShake:
+        return verdict.warning(_ONLY_THE_FLOOR)
+    if not excess:
         return verdict
     name = excess.output.name
     fault = Fault(
@@ -58,7 +66,10 @@ def excess_over_golden(case: Case) -> Excess | None:
     own = case.oracle.own_outputs(case.program, case.method, case.samples)
     if isinstance(own, str):
         return Excess(case.outputs[0], f"no other rounding could be tried, since {own}", math.inf)
-    return _excess(case, [*map(case.real, own)], case.references.expected or (), False)
+    try:
+        return _excess(case, [*map(case.real, own)], case.references.expected or (), False)
+    except _CannotShake:
+        return Excess(case.outputs[0], "no other rounding could be tried", math.inf)
 
 
 def _excess(case: Case, own: Samples, wanted: Samples, is_float_reference: bool) -> Excess | None:
@@ -81,16 +92,12 @@ def _excess(case: Case, own: Samples, wanted: Samples, is_float_reference: bool)
 
     # Two quantized forms differ in a few codes, but each of those by a whole one.
     peak = 1 if is_float_reference else 2
-    try:
-        for position, output in enumerate(case.outputs):
-            is_amount = is_float(np.asarray(own[0][position]))
-            shake = Shake(0, is_float_reference, is_amount, is_output_clipped=bool(output.limits))
-            yardstick = Yardstick(case, numbers, own, partial(shaken, shake), _ROUNDING, peak=peak)
-            if excess := yardstick.excess(position, wanted):
-                return excess
-    except _CannotShake:  # A shaken code may become an index that is out of range.
-        if not is_float_reference:
-            return Excess(case.outputs[0], "no other rounding could be tried", math.inf)
+    for position, output in enumerate(case.outputs):
+        is_amount = is_float(np.asarray(own[0][position]))
+        shake = Shake(0, is_float_reference, is_amount, is_output_clipped=bool(output.limits))
+        yardstick = Yardstick(case, numbers, own, partial(shaken, shake), _ROUNDING, peak=peak)
+        if excess := yardstick.excess(position, wanted):
+            return excess
     return None
 
 

@@ -60,6 +60,11 @@ def judge_by_sqnr_alone(case: Case, verdict: Verdict, run: DeviceRun) -> Verdict
     return replace(verdict, sqnr_db=judged.sqnr_db, faults=[fault])
 
 
+def judge_in_use(case: Case, verdict: Verdict, run: DeviceRun) -> Verdict:
+    """With its own state, a device may end further from the float model than the reference did."""
+    return replace(_judge(case, verdict, run.outputs or ()), warnings=verdict.warnings)
+
+
 def _judge(case: Case, verdict: Verdict, quantized: Samples) -> Verdict:
     every, floor = range(len(case.references.floats)), case.min_sqnr_db
     clipped = [number for number in every[1:] if is_clipped(case, number)]

@@ -14,7 +14,8 @@ from ..verdict import DeviceRun, Verdict
 from .custom_kernels import link_obstacle, with_custom_kernels
 from .kernel_rules import found_inside, judge_doubted
 from .mismatch import judge_device
-from .quantization import judge_by_sqnr_alone
+from .own_state import with_its_own_state
+from .quantization import judge_by_sqnr_alone, judge_in_use
 from .unwritten import judge_unwritten, with_unwritten_marked
 
 _TOO_OLD = (
@@ -31,6 +32,7 @@ def judge_on_devices(
     if obstacle := link_obstacle(verdict.custom, first.info):
         return _not_on_target(case, verdict, others, obstacle)
     verdict = _run(case, verdict, first, chip)
+    case = verdict.case or case
     if verdict.passed and others and has_inline_constants(case.program.pte):
         return verdict.warning(_TOO_OLD)
     for device in others:
@@ -62,12 +64,17 @@ def _run(case: Case, verdict: Verdict, device: Device, chip: Chip | None = None)
         passed = f"It passed on {verdict.runs[0].where}, but not on ExecuTorch's kernels."
     try:
         with device.open(case.load, verdict.custom.linked) as loaded:
+            if is_fed := case.references.refed is not None:
+                case = with_its_own_state(case, loaded)
+                verdict = replace(verdict, case=case)
             run = _compared(case, run, loaded)
             if not all(comparison.passed for comparison in run.comparisons):
                 verdict = judge_device(case, verdict, run, loaded, passed)
             if case.references.expected is None and case.references.floats:
                 verdict = judge_by_sqnr_alone(case, verdict, run)
             verdict = judge_unwritten(case, verdict, run)
+            if is_fed and verdict.passed and "quantize" in verdict.stages:
+                verdict = judge_in_use(case, verdict, run)
             if chip:
                 verdict = judge_doubted(case, verdict, run, chip, loaded)
             if chip and not verdict.runs:

@@ -1,0 +1,1 @@
+"""Finds the modules that quantization hurts most, and says why."""
