@@ -44,7 +44,7 @@ def _rewrites(rows: list[Row]) -> Iterator[str]:
 def _kept(rows: list[Row]) -> Iterator[str]:
     for row in (one for one in rows if one.check.kept_float):
         metrics, kept = row.check.metrics, row.check.kept_float
-        mark = "~" * ("instructions" in metrics.on_chip_estimated)
+        mark = "~" * ("on_chip_instructions" in metrics.on_chip_estimated)
         share = sum(kept.values()) / (metrics.on_chip_instructions or 1)
         costs = [f"'{name}' {mark}{cost:,}" for name, cost in kept.items()]
         yield f"{row.name}: {listed(costs, _SHOWN_REWRITES)} instructions, {share:.0%} of all"

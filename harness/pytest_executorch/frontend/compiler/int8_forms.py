@@ -33,7 +33,7 @@ def work_on_codes(module: GraphModule) -> None:
 
 def _settle_the_type(linear: Node, quantize: Node) -> None:
     """A reinterpretation that changes nothing, but is traced as int8."""
-    shape = list(linear.meta["val"].shape)
+    shape = list(map(int, linear.meta["val"].shape))
     order = list(range(len(shape)))
     with quantize.graph.inserting_after(quantize):
         codes = quantize.graph.call_function(reinterpret, (quantize, order, shape, order))
@@ -123,6 +123,8 @@ def _linear(
         columns = module.graph.get_attr(name)
     else:
         columns = call(aten.t.default, weight)
+    if bias is not None and node.meta["val"].dim() == 2:
+        return call(aten.addmm.default, bias, x, columns)
     product = call(aten.matmul.default, x, columns)
     return product if bias is None else call(aten.add.Tensor, product, bias)
 
