@@ -68,6 +68,7 @@ benchmark: setup
 	$(BIN)/python -m benchmarks.planted_faults
 	$(BIN)/python -m benchmarks.clean_networks
 	$(BIN)/python -m benchmarks.retraining
+	$(BIN)/python -m benchmarks.sensitivity
 	$(BIN)/python -m benchmarks.shrinking
 	$(BIN)/python -m benchmarks.large_report
 

@@ -89,12 +89,18 @@ def cache_dir(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def corstone(cache_dir):
+    return Harness("corstone-300", launcher="qemu", cache_dir=cache_dir, advice=False)
+
+
+@pytest.fixture(scope="session")
+def advising(cache_dir):
+    """With the default, which compiles a model again after each failure."""
     return Harness("corstone-300", launcher="qemu", cache_dir=cache_dir)
 
 
 @pytest.fixture(scope="session")
 def host(cache_dir):
-    return Harness("host", cache_dir=cache_dir)
+    return Harness("host", cache_dir=cache_dir, advice=False)
 
 
 @pytest.fixture(scope="session")

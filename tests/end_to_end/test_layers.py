@@ -46,7 +46,7 @@ ORDER = [
         "device",
         "verify",
     ),
-    *("measure", "report", "frontend", "result", "api", "cli", "plugin", "__init__"),
+    *("measure", "report", "frontend", "program", "result", "api", "cli", "plugin", "__init__"),
 ]
 
 

@@ -48,9 +48,9 @@ def test_the_way_out_mends_the_model_and_computes_the_same(corstone, real, name,
     torch.testing.assert_close(result.float_outputs, wrong(*inputs))
 
 
-def test_the_failure_names_the_module_and_a_layout_that_was_tried(corstone):
+def test_the_failure_names_the_module_and_a_layout_that_was_tried(advising):
     _, given, _ = MENDED["pool_on_a_plain_image"]()
-    error = failure(corstone, *given)
+    error = failure(advising, *given)
     assert (error.stage, error.fault.kind) == ("audit", Kind.BROKEN_RULE)
     assert error.fault.operators == ["cortex_m::quantized_max_pool2d"]
     assert error.fault.site.origin.module == "2"

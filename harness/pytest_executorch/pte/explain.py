@@ -6,7 +6,7 @@ from ..fault import Fault, Origin, Site
 from .method import Method, TensorSpec, ValueList
 from .program import Program
 
-# The Cortex-M flow keeps these whole for its int8 kernels. The portable flow decomposes them.
+# The Cortex-M flow keeps these whole for its int8 kernels. They have no float kernel.
 KEPT_FOR_INT8 = ("aten::linear", "aten::hardsigmoid", "aten::hardswish", "aten::silu")
 
 _SHOWN_ORIGINS = 3
@@ -39,8 +39,7 @@ def traced_to_model(fault: Fault, program: Program, method: Method) -> Fault:
     is_cortex_m = program.compiled is not None and program.compiled.flow == "cortex-m"
     if is_cortex_m and named and all(name.partition(".")[0] in KEPT_FOR_INT8 for name in named):
         lines.append(
-            "The cortex-m flow kept it whole for an int8 kernel, and then could not use one here. "
-            'flow="portable" decomposes it, and runs the model in float.'
+            "The cortex-m flow kept it whole for an int8 kernel, and then could not use one here."
         )
     return replace(fault, sites=(*sites, *fault.sites)).with_hints(*lines)
 

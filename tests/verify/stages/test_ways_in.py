@@ -12,6 +12,7 @@ from benchmarks.planted.ways import FLOAT_REFERENCE, GOLDEN
 from models.building import Formula, channels_last, seeded
 from pytest_executorch import CheckFailed, CortexMFlow, EthosUFlow, PortableFlow, WeakCheckWarning
 from pytest_executorch.fault import Kind
+from pytest_executorch.frontend.oracle.torch_oracle import TorchOracle
 from tests.end_to_end.shipping import converted, deep_network
 
 aten = torch.ops.aten
@@ -248,3 +249,12 @@ def test_the_benchmark_plants_on_other_ways_in(cache_dir, way):
     outcome = subject.plant("wrong_layout", "lower", Random(0))
     assert outcome.moves > 2
     assert outcome.caught_at
+
+
+def test_a_program_that_cannot_be_shaken_says_that_only_the_floor_held_it(
+    corstone, linear, monkeypatch
+):
+    model, inputs, pte = linear
+    monkeypatch.setattr(TorchOracle, "shaken_outputs", lambda *_: None)
+    with pytest.warns(WeakCheckWarning, match="only min_sqnr_db held it"):
+        corstone.check(pte, inputs, reference=model)

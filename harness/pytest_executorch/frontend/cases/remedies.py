@@ -35,6 +35,11 @@ class _Change(NamedTuple):
     example: Inputs | None = None
 
 
+_IN_FLOAT = _Change(
+    'in float, with `flow="portable"`', {"flow": "portable", "explicit_layout": False}
+)
+
+
 @dataclass(frozen=True)
 class Adviser:
     compiler: Compiler
@@ -60,7 +65,11 @@ class Adviser:
             changes = (
                 [*self._adapting(), *self._layouts(fault, verdict)] if _may_mend(fault) else []
             )
+        if fault.kind is Kind.NO_KERNEL and self._is_for_the_cpu:
+            changes.append(_IN_FLOAT)
         for change in changes:
+            if change is _IN_FLOAT and found:
+                break
             if change.example and any(not floats and one.example for floats, one in found):
                 break  # One layout that leaves nothing in float is enough.
             if trial := self._passing(change, plan):

@@ -100,7 +100,7 @@ class Quantization:
         if self._is_adapted or self.model.kept_float:
             from .quantizer import GuidedQuantizer
 
-            quantizer = GuidedQuantizer(quantizer, self.model.kept_float)
+            quantizer = GuidedQuantizer(quantizer, self.model.kept_float, self._options.int8_io)
         graph = self.model.graph()
         self._state_readers = dataflow.state_readers(graph.graph)
         with preserved_state(graph):
