@@ -25,7 +25,7 @@ from .frontend.options import (
     parse_options,
     repeatable,
 )
-from .frontend.oracle.torch_oracle import TorchOracle
+from .frontend.oracle.torch_oracle import TorchOracle, python_kernels
 from .program import Program
 from .report.failure import exception_for
 from .report.recorded import make_recorded, require_name
@@ -82,7 +82,8 @@ class Harness(AbstractContextManager["Harness"]):
     def __init__(self, target: str | Path | Target, **settings: Unpack[SettingsKeywords]) -> None:
         _warn_once(untested_executorch())
         self.target = target if isinstance(target, Target) else load_target(target)
-        self.station = Station(self.target, Settings(**settings))  # type: ignore[arg-type]  # It tidies them.
+        given = Settings(**settings)  # type: ignore[arg-type]  # It tidies them.
+        self.station = Station(self.target, given, python_kernels)
         self._observer = Observer()
 
     def __exit__(self, *_: object) -> None:

@@ -43,6 +43,7 @@ class Kind(StrEnum):
     WRONG_RESULT = auto()
     BIASED = auto()
     WRONG_SERIALIZATION = auto()  # Every kernel is right, and the .pte is not the lowered graph.
+    WRONG_STREAM = auto()  # Vela's commands, on the model of the NPU.
     UNREPEATABLE = auto()
     NO_CULPRIT = auto()  # The outputs are off, and no operator was found wrong.
     LOW_SCORE = auto()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..config.kernel_files import kernel_paths
+from ..config.settings import NPU_MODEL
 from ..device.station import Station
 from ..errors import ConfigError, HarnessError
 from ..files import require_replaceable
@@ -140,6 +141,8 @@ def _facts(verdict: Verdict, case: Case) -> Iterator[tuple[str, str]]:
     for run in (run for run in verdict.runs if run.execution):
         board = f", on the board {run.job.board}" if run.job and run.job.board else ""
         yield "ran on", f"{run.where}{board}"
+        if run.where.launcher == NPU_MODEL:
+            yield "", f"That is {run.where.launcher_description}."
     metrics = measure(verdict)
     if verdict.comparisons:
         is_own = case.references.source == "own"
@@ -177,6 +180,6 @@ def _whose_kernels(verdict: Verdict, case: Case) -> str | None:
     if not calls:
         return None
     rest = f", yours ran {calls['custom']:,}" if calls["custom"] else ""
-    if others := calls["bundled"]:
+    if others := calls["bundled"] + calls["model"]:
         rest += f", and only this harness's ran the other {others:,}"
     return f"ExecuTorch's own ran {calls['executorch']:,} of {counted(calls.total(), 'call')}{rest}"

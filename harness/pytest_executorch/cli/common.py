@@ -13,6 +13,7 @@ from ..config.target_files import load_target
 from ..device.station import Station
 from ..device.unused import unused_settings
 from ..errors import CheckFailed
+from ..frontend.oracle.torch_oracle import python_kernels
 from ..tables import table_lines
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -65,7 +66,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
 
 @contextmanager
 def opened_station(target: str, settings: Settings) -> Iterator[Station]:
-    station = Station(load_target(target), settings)
+    station = Station(load_target(target), settings, python_kernels)
     for line in unused_settings(settings, [station]):
         print(f"et-hil: {line}", file=sys.stderr)
     with closing(station), station.cache.in_use():

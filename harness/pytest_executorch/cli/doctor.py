@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..cache import Cache
-from ..config.settings import NO_LAUNCHER, Settings
+from ..config.settings import NO_LAUNCHER, NPU_MODEL, Settings
 from ..config.target import Target
 from ..config.target_files import load_target, shipped_targets
 from ..device.firmware_device import describe_runtime, select_launcher
-from ..device.station import HOST_STAGES_ONLY
+from ..device.station import HOST_STAGES_ONLY, Station
 from ..errors import ConfigError, HarnessError
 from ..files import write_atomically
 from ..firmware.select import missing_npu_part, select_runtime
@@ -91,6 +91,8 @@ def _diagnose_target(target: Target, settings: Settings, cache: Cache) -> bool:
     def launcher() -> tuple[str, str]:
         if settings.launcher == NO_LAUNCHER:
             return NO_LAUNCHER, HOST_STAGES_ONLY
+        if settings.launcher == NPU_MODEL:
+            return NPU_MODEL, Station(target, settings).info.launcher_description
         chosen = select_launcher(target, settings)
         return chosen.name, chosen.description
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..cache import Cache
 from ..config.kernel_files import KernelFiles, kernel_paths
-from ..config.settings import Settings
+from ..config.settings import NPU_MODEL, Settings
 from ..config.target_files import shipped_targets
 from ..errors import ConfigError, error_for
 from ..files import below
@@ -94,7 +94,10 @@ def bundle_and_bench(arguments: argparse.Namespace) -> tuple[Bundle, str, Settin
                 f"'{recorded.target}' is not a shipped target: give its file with --target"
             )
         # Another runtime has other kernels, so its pass would say nothing about this failure.
-        settings = replace(settings, runtime=settings.runtime or recorded.runtime)
+        if recorded.launcher == NPU_MODEL:
+            settings = replace(settings, launcher=settings.launcher or NPU_MODEL)
+        else:
+            settings = replace(settings, runtime=settings.runtime or recorded.runtime)
     return bundle, arguments.target or recorded.target, settings
 
 

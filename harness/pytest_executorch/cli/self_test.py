@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..config.inventory import load_inventory
-from ..config.settings import NO_LAUNCHER, Settings
+from ..config.settings import NO_LAUNCHER, NPU_MODEL, Settings
 from ..config.target import Target
 from ..config.target_files import load_target, shipped_targets
 from ..device.fvp import find_fvp
@@ -54,8 +54,8 @@ class Outcome:
 
 def setups(names: Sequence[str], settings: Settings) -> list[Setup]:
     """Of the named targets. With none named, QEMU serves one target, and one more for each SDK."""
-    if settings.launcher == NO_LAUNCHER:
-        raise ConfigError("--run needs a launcher: leave out --hil-launcher=none")
+    if settings.launcher in (NO_LAUNCHER, NPU_MODEL):
+        raise ConfigError(f"--run needs a launcher: leave out --hil-launcher={settings.launcher}")
     inventory = load_inventory(settings.boards) if settings.boards else None
     targets = {one.name: one for one in map(load_target, names or shipped_targets())}
     if inventory and not names:

@@ -15,7 +15,7 @@ from .sizes import parse_seconds, parse_size
 
 RUNTIMES = ("executorch", "bundled")
 FLOWS = ("cortex-m", "portable", "ethos-u")
-NO_LAUNCHER = "none"
+NO_LAUNCHER, NPU_MODEL = "none", "npu-model"  # The launchers that start no firmware.
 DEFAULT_CACHE_LIMIT = 2 << 30
 DEFAULT_SHRINK_SECONDS = 120
 
@@ -106,7 +106,7 @@ class Settings:
         None,
         "--hil-launcher",
         "NAME",
-        "insist on fvp, qemu or board; or none, for host stages alone",
+        "insist on fvp, qemu, board or npu-model; or none, for host stages alone",
     )
     runtime: str | None = _shared(None, "--hil-runtime", "NAME", "insist on executorch or bundled")
     flow: str | None = _option(None, "--hil-flow", "NAME", f"insist on {' or '.join(FLOWS)}")
@@ -151,7 +151,7 @@ class Settings:
     )
 
     def __post_init__(self) -> None:
-        launchers = (*extension_names(LAUNCHERS), NO_LAUNCHER)
+        launchers = (*extension_names(LAUNCHERS), NO_LAUNCHER, NPU_MODEL)
         choices = {"launcher": launchers, "runtime": RUNTIMES, "flow": FLOWS}
         tidied: dict[str, object] = {
             name: one_of(name, getattr(self, name), known) for name, known in choices.items()

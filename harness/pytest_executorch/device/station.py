@@ -4,29 +4,41 @@ from dataclasses import replace
 from functools import cached_property
 
 from ..cache import Cache
-from ..config.settings import NO_LAUNCHER, Settings
+from ..config.settings import NO_LAUNCHER, NPU_MODEL, Settings
 from ..config.target import Target, kernel_family
 from ..config.target_files import load_target
 from ..errors import ConfigError
 from ..firmware.executorch.host import host_obstacle
 from ..releases import release_in_use
 from ..rules.kernels.call import Chip
-from .device import DeviceInfo
+from .device import Device, DeviceInfo
 from .firmware_device import FirmwareDevice, describe_rules
+from .interpreter.program import Kernels
+from .npu.device import NpuModel, unmodelled
 
 HOST_STAGES_ONLY = "nothing runs on a device; only the quantize, audit and lower stages are checked"
 
 
 class Station:
-    def __init__(self, target: Target, settings: Settings) -> None:
-        """Raises ConfigError for whatever is missing. The launcher 'none' needs nothing."""
+    def __init__(self, target: Target, settings: Settings, kernels: Kernels | None = None) -> None:
+        """Raises ConfigError for whatever is missing. The launcher 'none' needs nothing.
+
+        `kernels` are Python's, which run beside the model of the NPU.
+        """
         self.target, self.settings, self.cache = target, settings, Cache(settings.cache_dir)
         self.device: FirmwareDevice | None = None
-        if settings.launcher != NO_LAUNCHER:
+        self._npu_model = NpuModel(target, kernels)
+        if settings.launcher not in (NO_LAUNCHER, NPU_MODEL):
             self.device = FirmwareDevice(target, settings, self.cache)
             self.info = self.device.info
         elif settings.gdb:
-            raise ConfigError(f"the {NO_LAUNCHER} launcher cannot hold a run for GDB")
+            raise ConfigError(f"the {settings.launcher} launcher cannot hold a run for GDB")
+        elif settings.launcher == NPU_MODEL:
+            if reason := unmodelled(target) or (
+                settings.runtime and "it runs no firmware, so it has no runtime to choose"
+            ):
+                raise ConfigError(f"the {NPU_MODEL} launcher cannot serve, since {reason}")
+            self.info = self._npu_model.info
         else:
             self.info = DeviceInfo(
                 target.name,
@@ -36,6 +48,27 @@ class Station:
                 "none",
                 f"no firmware is built; {describe_rules(target, settings)}",
             )
+
+    @property
+    def own_device(self) -> Device | None:
+        return self._npu_model if self.settings.launcher == NPU_MODEL else self.device
+
+    @property
+    def has_npu(self) -> bool:
+        return self.device.launcher.has_npu if self.device else self.own_device is not None
+
+    @property
+    def stand_in(self) -> Device | None:
+        """For an Ethos-U program, where QEMU was only chosen for want of an FVP or a board."""
+        settings = self.settings
+        is_free = not (
+            settings.launcher or settings.runtime or settings.gdb or self.target.firmware
+        )
+        return (
+            self._npu_model
+            if is_free and self.info.launcher == "qemu" and not unmodelled(self.target)
+            else None
+        )
 
     @cached_property
     def cross_checker(self) -> FirmwareDevice | None:

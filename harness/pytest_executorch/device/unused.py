@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..config.settings import NO_LAUNCHER, Settings
+from ..config.settings import NO_LAUNCHER, NPU_MODEL, Settings
 from ..errors import ConfigError
 from ..firmware.custom.runtime import sdk_of
 from ..firmware.executorch.sdk import read_folder
@@ -35,6 +35,8 @@ def unused_settings(settings: Settings, stations: Sequence[Station]) -> Iterator
 def _why_no_sdk(folder: Path, settings: Settings, stations: Sequence[Station]) -> str:
     if settings.launcher == NO_LAUNCHER:
         return "only the stages on the host were asked for"
+    if settings.launcher == NPU_MODEL:
+        return "the model of the NPU runs no firmware"
     if settings.runtime == "bundled":
         return "the bundled runtime was insisted on"
     try:

@@ -2,12 +2,13 @@
 
 from typing import Literal
 
+from ..config.settings import NPU_MODEL
 from ..device.device import DeviceInfo
 from ..firmware.executorch.wheel import is_foreign
 from ..pte.method import is_primitive
 from ..verify.verdict import Verdict
 
-KernelOwner = Literal["executorch", "bundled", "custom"]
+KernelOwner = Literal["executorch", "bundled", "custom", "model"]
 
 
 def kernel_owners(verdict: Verdict) -> dict[str, KernelOwner]:
@@ -26,6 +27,8 @@ def _owner(name: str, verdict: Verdict, finished: list[DeviceInfo]) -> KernelOwn
     # A user's own firmware may register an operator that no given file does.
     if name in verdict.custom.files or ("::" in name and is_foreign(name)):
         return "custom"
+    if all(one.launcher == NPU_MODEL for one in finished):
+        return "model"
     return "executorch" if any(_is_executorchs(name, one) for one in finished) else "bundled"
 
 

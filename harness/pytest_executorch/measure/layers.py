@@ -3,11 +3,17 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 
+from ..device.npu.device import stream_of
+from ..device.npu.operations import Dma
+from ..device.npu.problems import StreamProblem
 from ..fault import Origin
+from ..pte.ethos_u import BACKEND, NpuOperation
 from ..pte.explain import origin_of
 from ..pte.lifetimes import lifetimes, live_bytes
 from ..pte.method import Method, TensorSpec
+from ..pte.program import Program
 from ..pte.storage import storage_of
 from ..verify.lockstep import Inspection
 from ..verify.verdict import Verdict
@@ -33,6 +39,7 @@ class Layer:
     error: float | None = None  # Its own, given the device's inputs.
     is_error_in_steps: bool = False
     is_blamed: bool = False
+    npu_operations: tuple[NpuOperation, ...] = ()  # Of an Ethos-U delegate.
 
     @property
     def owner(self) -> str:
@@ -98,7 +105,25 @@ def _layers(verdict: Verdict) -> Iterator[Layer]:
                 error=float(f"{error:.6g}") if error is not None and math.isfinite(error) else None,
                 is_error_in_steps=is_in_steps,
                 is_blamed=is_judged and (at in blamed or is_suspect),
+                npu_operations=_npu_operations(case.program, method, instruction.delegate),
             )
+
+
+def _npu_operations(
+    program: Program, method: Method, number: int | None
+) -> tuple[NpuOperation, ...]:
+    """Those of a ready program are read from its commands, which hold no estimates."""
+    if number is None or method.delegates[number].backend != BACKEND:
+        return ()
+    if program.compiled and (known := program.compiled.npu_operations.get(number)):
+        return tuple(known)
+    try:
+        steps = stream_of(bytes(method.delegates[number].blob or b"")).steps
+    except StreamProblem:
+        return ()
+    names = (step.operation.name for step in steps if not isinstance(step.operation, Dma))
+    runs = ((name, len([*run])) for name, run in groupby(names))
+    return tuple(NpuOperation(name + f" x{count}" * (count > 1)) for name, count in runs)
 
 
 def _result(method: Method, at: int) -> str | None:

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import pytest
 
+from ..config.settings import NPU_MODEL, PytestSettings
 from ..errors import CannotRun, WeakCheckWarning
 from ..verify.verdict import Verdict
 from .recording import REFUSAL
@@ -21,9 +22,13 @@ def raising_weak_checks(item: pytest.Item) -> Iterator[None]:
         yield
 
 
-def skip_or_refuse(item: pytest.Item, verdict: Verdict, is_strict: bool) -> None:
+def skip_or_refuse(item: pytest.Item, verdict: Verdict, settings: PytestSettings) -> None:
     """Ends a test whose check did not run, or in a strict run was weak."""
-    error = verdict.error
+    error, is_strict = verdict.error, settings.strict
+    if is_strict and not error and verdict.where.launcher == NPU_MODEL != settings.launcher:
+        refuse(
+            item, f"only a model of the NPU ran. To accept that, give --hil-launcher={NPU_MODEL}."
+        )
     if is_strict and isinstance(error, WeakCheckWarning) and not _has_own_filter(item):
         refuse(item, f"the check is weak: {'; '.join(verdict.warnings)}")
     if isinstance(error, CannotRun):

@@ -117,7 +117,7 @@ class TargetsPlugin:
 
         def on_verdict(verdict: Verdict) -> None:
             attempt.add_verdict(verdict)
-            skip_or_refuse(item, verdict, settings.strict)
+            skip_or_refuse(item, verdict, settings)
 
         def on_failure(question: Question, error: BaseException) -> None:
             attempt.questions.append((error, self._harnesses[name], question))

@@ -136,7 +136,7 @@ class TestersPlugin:
         attempt.add_verdict(verdict)
         earlier = attempt.entry.operator_support if verdict.passed else {}
         attempt.entry.operator_support = worst([earlier, support])
-        skip_or_refuse(item, verdict, self._settings.strict)
+        skip_or_refuse(item, verdict, self._settings)
 
 
 def _plainer(item: pytest.Item, error: RuntimeError, is_shared: bool) -> BaseException | None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
+from ..fault import Origin
 from .method import Delegate, Method
 
 BACKEND = "EthosUBackend"
@@ -17,6 +18,15 @@ class VelaEstimates:
     flash_bytes: int  # The constants, wherever the memory mode puts them.
     cycles: int
     operators: int
+
+
+@dataclass(frozen=True)
+class NpuOperation:
+    """One that Vela scheduled. It may have split it into many commands."""
+
+    name: str
+    cycles: int | None = None  # Vela's estimate.
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import ConfigError
 from ..fault import Origin
 from .containers import Source, StoredTest, unwrap
-from .ethos_u import VelaEstimates
+from .ethos_u import NpuOperation, VelaEstimates
 from .method import Method, TensorSpec, is_primitive
 from .named_data import DataFile, load_data, missing_data, with_data
 from .outputs import Output, returned_outputs
@@ -43,6 +43,7 @@ class Compiled:
     output_structure: Any
     vela_estimates: VelaEstimates | None = None
     vela_ini: Path | None = None  # The test's own, which defines the program's memory mode.
+    npu_operations: dict[int, list[NpuOperation]] = field(default_factory=dict)  # By delegate.
     rewrites: tuple[Rewrite, ...] = ()
     kept_float: tuple[str, ...] = ()  # The modules that `keep_float` names.
 

@@ -20,6 +20,10 @@ _MOST_CALLS = 200
 
 
 def add_check(entry: Entry, verdict: Verdict) -> None:
+    if not entry.checks and verdict.where.launcher != entry.launcher:  # The model stood in.
+        vars(entry).update(
+            {name: value for name, value in vars(verdict.where).items() if name != "cpu"}
+        )
     entry.checks.append(_describe(verdict))
     run = verdict.on_target
     if run and run.job and run.job.description:
@@ -65,6 +69,7 @@ def _describe(verdict: Verdict) -> Check:
     return Check(
         kind="run" if case and not case.is_check else "check",
         name=verdict.name,
+        launcher=verdict.where.launcher,
         outcome="skipped" if isinstance(error, CannotRun) else "failed" if error else "passed",
         stage=verdict.fault and verdict.fault.stage,
         flow=compiled.flow if compiled else None,

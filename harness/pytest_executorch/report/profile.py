@@ -104,9 +104,29 @@ class Profile:
         if advice := unread_advice(unread, total):
             yield advice
 
+    def delegates(self) -> Iterator[str]:
+        for layer in (one for one in self.layers if one.npu_operations):
+            total = sum(one.cycles or 0 for one in layer.npu_operations)
+            rows = [["#", "Operation", "Module", "Cycles", "Share"]]
+            for at, one in enumerate(layer.npu_operations):
+                figures = [chip.marked(one.cycles, True), f"{(one.cycles or 0) / (total or 1):.1%}"]
+                rows.append([str(at), one.name, str(one.origin or ""), *figures])
+            which = "with Vela's estimates" if total else "as its commands have them"
+            yield from ("", f"The NPU's operations in instruction {layer.index}, {which}:")
+            shown = [[*map(printable, row[: 5 if total else 2])] for row in rows]
+            yield from table_lines(shown, has_figures=bool(total), word_columns=3)
+
     def __str__(self) -> str:
         lead = [*self.on_chip(), ""] * self.is_on_chip
-        lines = [*lead, *self._table(), "", self.whose_cost(), *self.memory(), *self.file()]
+        lines = [
+            *lead,
+            *self._table(),
+            *self.delegates(),
+            "",
+            self.whose_cost(),
+            *self.memory(),
+            *self.file(),
+        ]
         return "\n".join(map(printable, lines))
 
     def _table(self) -> list[str]:

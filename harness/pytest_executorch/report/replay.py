@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ..config.settings import NPU_MODEL
 from ..device.station import Station
 from ..errors import CannotRun, ConfigError
 from ..fault import Kind
@@ -31,6 +32,12 @@ def replay(bundle: Bundle, station: Station) -> Verdict:
     was_host = recorded.launcher == "native"
     theirs = [run.where for run in verdict.runs if run.where.runtime == "executorch"]
     is_repeated = any(was_host or where.launcher != "native" for where in theirs)
+    if (
+        verdict.passed
+        and verdict.where.launcher == NPU_MODEL != recorded.launcher
+        and stage in ("device", "firmware")
+    ):
+        return _standing(bundle, verdict, "Only the model of the NPU ran, so it still stands.")
     if is_foreign and verdict.passed and not is_repeated:
         needed = "--target=host" if was_host else "a Cortex-M target and --executorch-sdk"
         hint = f"The kernels that showed it did not run, so it still stands. Give {needed}."

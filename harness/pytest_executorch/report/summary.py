@@ -3,7 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from ..config.settings import NO_LAUNCHER
+from ..config.settings import NO_LAUNCHER, NPU_MODEL
+from ..device.npu.device import DESCRIPTION
 from ..text import check_label, counted, figure, first
 from . import chip
 from .stored.schema import Bench, Change, Check, Entry, FloatOperator, Gate, GateStatus, Report
@@ -91,6 +92,15 @@ def _notes(entries: list[Entry]) -> list[str]:
         *sorted({f"{entry.launcher}: {entry.launcher_description}" for entry in ran}),
         *sorted({f"{entry.runtime}: {entry.runtime_description}" for entry in ran}),
     ]
+    others = Counter(
+        one.launcher
+        for entry in entries
+        for one in entry.checks
+        if one.launcher not in (None, entry.launcher)
+    )
+    for launcher, count in others.items():
+        what = f", which is {DESCRIPTION}" if launcher == NPU_MODEL else ""
+        notes.append(f"{counted(count, 'later check')} ran on {launcher}{what}")
     checks = [check for entry in entries for check in entry.checks if check.kind == "check"]
     if checks and entries[0].runtime == "bundled":
         counts = Counter[str | None](check.cross_check for check in checks)
@@ -108,7 +118,7 @@ def _whose_kernels(entries: list[Entry]) -> list[str]:
     for check in (check for entry in entries for check in entry.checks):
         for name, owner in check.kernels.items():
             calls[owner] += check.calls.get(name, 0)
-    if not calls.total():
+    if calls.total() == calls["model"]:
         return []
     total = counted(calls.total(), "call")
     total += f" and yours ran {calls['custom']:,}" if calls["custom"] else ""

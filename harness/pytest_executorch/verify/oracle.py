@@ -68,6 +68,10 @@ class GraphOracle(Oracle):
         """
         return None
 
+    def faulty_stream(self, trace: Trace) -> Fault | None:
+        """About the first delegate that does not compute exactly what its compiler was given."""
+        return None
+
     def lost_writes(self) -> Sequence[LostWrite]:
         return ()
 

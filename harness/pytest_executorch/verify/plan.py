@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
+from ..config.settings import NPU_MODEL
 from ..config.target import Target
 from ..device.device import Device, DeviceInfo
 from ..device.station import Station
 from ..errors import BuildError, CannotRun, ConfigError, FirmwareError, HarnessError
 from ..fault import Fault
+from ..pte.ethos_u import BACKEND
 from ..pte.explain import traced_to_model
 from ..pte.inputs import check_inputs
 from ..rules.audit import audit
@@ -44,17 +46,22 @@ class Plan:
     devices: Sequence[Device]  # The target's own, and then any that repeat the run.
     stages: Sequence[PlannedStage] = get_args(PlannedStage)
     chip: Chip | None = None  # Whose kernels the rules speak for. None leaves the rules out.
+    stand_in: Device | None = None  # It takes the devices' place for an Ethos-U program.
 
     @classmethod
     def to_check(cls, station: Station) -> Self:
-        devices = [one for one in (station.device, station.cross_checker) if one]
-        return cls(station.target, station.info, devices, chip=station.chip)
+        devices = [one for one in (station.own_device, station.cross_checker) if one]
+        return cls(
+            station.target, station.info, devices, chip=station.chip, stand_in=station.stand_in
+        )
 
     @classmethod
     def to_run(cls, station: Station) -> Self:
         """On the target alone. The outputs are still compared, if the case has references."""
-        devices = [station.device] if station.device else []
-        return cls(station.target, station.info, devices, ("device", "fit"), station.chip)
+        devices = [station.own_device] if station.own_device else []
+        return cls(
+            station.target, station.info, devices, ("device", "fit"), station.chip, station.stand_in
+        )
 
     def without(self, *stages: PlannedStage) -> Self:
         return replace(self, stages=[one for one in self.stages if one not in stages])
@@ -68,13 +75,26 @@ class Plan:
         devices = [one for one in self.devices if one.info.target == fault.device] or self.devices
         return replace(self, devices=devices[:1], where=devices[0].info) if devices else self
 
+    def suited_to(self, case: Case) -> Self:
+        if not (self.stand_in and self.devices and BACKEND in case.load.backends):
+            return self
+        return replace(self, where=self.stand_in.info, devices=[self.stand_in])
+
     def obstacle(self, case: Case) -> str | None:
         """Why the target cannot run it, if it cannot."""
+        references = case.references
+        if (
+            self.where.launcher == NPU_MODEL
+            and references.source == "own"
+            and not references.floats
+        ):
+            return "it has no delegate, so Python's operators would be compared with themselves"
         return self.devices[0].obstacle(case.load) if self.devices else "the launcher is 'none'"
 
 
 def verify(case: Case, plan: Plan) -> Verdict:
     """The first stage that fails ends it. It raises no HarnessError: the verdict holds it."""
+    plan = plan.suited_to(case)
     verdict = _verify(case, plan)
     if verdict.is_refuted or not (case.references.probe and needs_probing(case)):
         return verdict
@@ -133,7 +153,11 @@ def _device(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
         return judge_on_devices(case, verdict, plan.devices, plan.chip)
     require_compatible(case.program, case.method, plan.target)
     if not case.is_of_model:
-        is_skipped = case.program.backends == ["EthosUBackend"] or not plan.devices
+        is_skipped = (
+            case.program.backends == [BACKEND]
+            or plan.where.launcher == NPU_MODEL
+            or not plan.devices
+        )
         raise (CannotRun if is_skipped else BuildError)(f"not run, since {obstacle}")
     unlowered = verdict.lowered if isinstance(verdict.lowered, str) else None
     if not (plan.devices or unlowered):

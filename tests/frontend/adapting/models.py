@@ -140,6 +140,11 @@ MODELS = {
     "softmax_of_rows": (lambda: after_conv(nn.Softmax(-1)), IMAGE, "transpose"),
     "log_softmax": (lambda: nn.Sequential(nn.Linear(6, 9), nn.LogSoftmax(-1)), STEPS, "logarithm"),
     "crop": (lambda: between(lambda x: F.pad(x, (1, -2, -1, 2))), IMAGE, "became a slice"),
+    "cropped_away": (
+        lambda: between(lambda x: F.pad(x, (0, 0, 2, -1))),
+        (1, 3, 3, 8),
+        "became a slice",
+    ),
     "padded_channels": (
         lambda: between(lambda x: F.pad(x, (1, 0, 0, 1, 1, 1), value=0.5), 6),
         IMAGE,

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,8 @@ from ...pte.values import Array, HostValue, Sample, pack, unpack
 
 # An instruction's results, from the values that it reads.
 Kernels = Callable[[Method, Instruction, Mapping[int, HostValue]], list[Array]]
+# Runs the delegate of this number, on the memory of its arguments.
+Delegates = Callable[[int, Sequence[memoryview]], None]
 
 _SCALAR_OPERATORS: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv", "truediv")},
@@ -33,14 +35,20 @@ _MOST_STEPS = 10_000_000
 class NotInterpretable(Exception):
     """Python cannot run this method."""
 
+    def __init__(self, reason: str, instruction: int | None = None) -> None:
+        super().__init__(reason)
+        self.instruction = instruction
+
 
 class ProgramInterpreter:
     """Tensors lie where the memory plan puts them, which is all that ties a view to its source."""
 
-    def __init__(self, method: Method, kernels: Kernels) -> None:
-        if method.delegates:
+    def __init__(
+        self, method: Method, kernels: Kernels, delegates: Delegates | None = None
+    ) -> None:
+        if method.delegates and delegates is None:
             raise NotInterpretable(f"Python cannot run the delegate {method.delegates[0].backend}")
-        self._method, self._kernels = method, kernels
+        self._method, self._kernels, self._delegates = method, kernels, delegates
         self._values: list[Any] = list(method.values)
         self._memory: dict[int, memoryview] = {}
         arena = memoryview(bytearray(method.planned_bytes))
@@ -60,18 +68,21 @@ class ProgramInterpreter:
     def outputs(self) -> Sample:
         return [self.read(index) for index in self._method.output_indices]
 
-    def steps(self, sample: Sample) -> Iterator[int]:
-        """Gives each instruction's index once it has run."""
+    def steps(self, sample: Sample, before: Callable[[int], None] | None = None) -> Iterator[int]:
+        """Gives each instruction's index once it has run, and to `before` when it is about to."""
         instructions, following = self._method.instructions, 0
         for index, value in zip(self._method.input_indices, sample, strict=True):
             self._write(index, value)
         for _ in range(_MOST_STEPS):
             if (number := following) >= len(instructions):
                 return
+            if before:
+                before(number)
             try:
                 destination = self._execute(instructions[number])
             except Exception as error:
-                raise NotInterpretable(f"Python cannot run {instructions[number].name}") from error
+                name = instructions[number].name
+                raise NotInterpretable(f"Python cannot run {name}", number) from error
             following = number + 1 if destination is None else destination
             yield number
         raise NotInterpretable(f"the method does not end within {_MOST_STEPS:,} instructions")
@@ -108,7 +119,13 @@ class ProgramInterpreter:
             self._primitive(instruction.operator.partition("::")[2], args)
         elif instruction.kind == "kernel":
             self._call(instruction)
+        elif instruction.delegate is not None and self._delegates:
+            self._delegates(instruction.delegate, [self._bytes_of(index) for index in args])
         return None
+
+    def _bytes_of(self, index: int) -> memoryview:
+        spec = self._values[index]
+        return self._memory.get(index, spec.stored or memoryview(b""))[: spec.nbytes]
 
     def _call(self, instruction: Instruction) -> None:
         method = self._method

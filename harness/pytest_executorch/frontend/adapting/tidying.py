@@ -103,7 +103,9 @@ def learned_slopes(edit: Editor, node: Node) -> Replacement:
 def pads(edit: Editor, node: Node) -> Replacement:
     given = arguments(node)
     x: Node = given.x
-    mode = getattr(given, "mode", "constant")
+    mode, amounts = getattr(given, "mode", "constant"), [max(one, 0) for one in given.pad]
+    if mode == "constant" and any(amounts):
+        x = edit.call(aten.constant_pad_nd.default, x, amounts, given.value or 0)
     for at, (before, after) in enumerate(zip(given.pad[::2], given.pad[1::2], strict=True)):
         size = shape_of(x)[dim := -1 - at]
         if mode != "constant" and (before or after):
@@ -111,14 +113,9 @@ def pads(edit: Editor, node: Node) -> Replacement:
             rows = functional.pad(torch.arange(size).view(1, 1, -1).float(), (before, after), mode)
             x = edit.call(aten.index_select.default, x, dim, rows.flatten().long())
         elif min(before, after) < 0:
-            if size + min(before, 0) + min(after, 0) < 1:
-                return None
             edit.note("its negative padding became a slice")
             x = edit.slice(x, dim, max(-before, 0), size + min(after, 0))
-    amounts = [max(one, 0) for one in given.pad]
-    if mode != "constant" or not any(amounts):
-        return x
-    return edit.call(aten.constant_pad_nd.default, x, amounts, given.value or 0)
+    return x
 
 
 @rewrites("matmul", "mm", "addmm")

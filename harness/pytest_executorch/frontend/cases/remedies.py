@@ -10,6 +10,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ...cache import digest
+from ...config.settings import NPU_MODEL
 from ...errors import HarnessError
 from ...fault import Fault, Kind
 from ...progress import announce
@@ -57,7 +58,9 @@ class Adviser:
         """With each change that makes the check pass."""
         found: list[tuple[int, _Change]] = []
         # No board is flashed, and nobody is kept waiting, for the sake of a hint.
-        simulated = [one for one in self.plan.devices if one.info.launcher in ("qemu", "native")]
+        simulated = [
+            one for one in self.plan.devices if one.info.launcher in ("qemu", "native", NPU_MODEL)
+        ]
         plan = replace(self.plan, devices=[] if self.compiler.settings.gdb else simulated)
         if fault.stage == "quantize" and fault.kind is not Kind.LOST_WRITE:
             changes = list(self._keeping_in_float(verdict)) if verdict else []

@@ -34,6 +34,7 @@ from ..graph.structure import Inputs, InputsLike, as_inputs, output_names
 from ..model.exported import Model
 from ..options import CompileOptions
 from . import vela
+from .delegates import read_delegates, write_delegates
 from .flows import CortexMFlow, EthosUFlow, Flow, PortableFlow
 from .installation import installation_fingerprint
 from .patches import PATCHES
@@ -77,6 +78,9 @@ class Compilation(Quantization):
         self.key = self._key()
         with self.stored("programs", "", self._write_program) as folder:
             facts = json.loads((folder / "facts.json").read_bytes())
+            # Source lines come from this export, not from the cache, since the code may have moved.
+            self._origins = provenance.origins_by_root(self.model.exported.graph)
+            self.delegates = read_delegates(folder, self._origins)
             self.program = self._read_program((folder / "program.pte").read_bytes(), facts)
             self.frozen_state: list[str] = facts["frozen_state"]
             self.quantized_writes: list[int] = facts["quantized_writes"]
@@ -152,7 +156,7 @@ class Compilation(Quantization):
                 self.model.phase("lower"),
                 executorch_calls.recording_tosa(isinstance(self.flow, EthosUFlow)) as tosa,
                 executorch_calls.partitioner_rejections() as rejections,
-                vela.gathering_estimates(self._target) as estimates,
+                vela.watching(self._target) as vela_runs,
             ):
                 edge = self.flow.lower(exported, self._target, self._options)
                 if (tosa or not self.key) and type(self.flow).host_graph is Flow.host_graph:
@@ -186,7 +190,9 @@ class Compilation(Quantization):
         for node, reason in reversed(rejections):
             if "quantize_per_" not in str(node.target):
                 reasons[provenance.root_name(node)] = f"the partitioner rejected it: {reason}"
-        count = len(read_methods(pte)["forward"].instructions)
+        method = read_methods(pte)["forward"]
+        write_delegates(folder, method, tosa, vela_runs)
+        count = len(method.instructions)
         nodes = provenance.control_flow_nodes(graph, count) | provenance.instruction_nodes(graph)
         facts = {
             "is_quantized": self.quantized is not None,
@@ -196,7 +202,8 @@ class Compilation(Quantization):
             "frozen_state": frozen_state,
             "quantized_writes": writes,
             "dropped_bytes": unread,
-            "vela_estimates": (total := vela.in_all(estimates)) and asdict(total),
+            "vela_estimates": (total := vela.in_all([run.estimates for run in vela_runs]))
+            and asdict(total),
         }
         (folder / "program.pte").write_bytes(pte)
         (folder / "facts.json").write_text(json.dumps(facts))
@@ -231,10 +238,9 @@ class Compilation(Quantization):
             vela_ini=Path(ini).absolute() if (ini := self._options.vela_ini) else None,
             rewrites=(*model.rewrites, *[Rewrite("", dropped)] * bool(known["dropped_bytes"])),
             kept_float=model.kept_float,
+            npu_operations={number: one.operations for number, one in self.delegates.items()},
         )
-        # Source lines come from this export, not from the cache, since the code may have moved.
-        locations = provenance.origins_by_root(model.exported.graph)
-        origins = {at: locations[root] for at, root in roots.items() if root in locations}
+        origins = {at: self._origins[root] for at, root in roots.items() if root in self._origins}
         return Program(pte, read_methods(pte), compiled, self._target.cpu, origins)
 
     def outputs_of(self, name: str, graph: Callable[[], Any], samples: Samples) -> Samples:

@@ -6,7 +6,7 @@ Importing this takes seconds, so it is imported only on a cache miss or a failur
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import torch
@@ -16,9 +16,18 @@ from ...config.npu import Npu
 from ...errors import ConfigError
 from ...versions import executorch_series, installed
 from ..graph.phases import native_output_dropped, phase
+from ..graph.provenance import root_name
 
-# By a delegate's blob: its TOSA graph, and the specification that this follows.
-TosaGraphs = dict[bytes, tuple[bytes, Any]]
+
+class TosaGraph(NamedTuple):
+    """What Vela is given for one delegate."""
+
+    graph: bytes
+    spec: Any
+    roots: dict[str, str]  # For each tensor, the node of the model's first export that it is from.
+
+
+TosaGraphs = dict[bytes, TosaGraph]  # By the delegate's blob.
 
 
 @contextmanager
@@ -200,14 +209,26 @@ def recording_tosa(is_for_an_npu: bool) -> Iterator[TosaGraphs]:
         return
     with _naming_what_has_gone():
         from executorch.backends.arm.ethosu.backend import EthosUBackend
-    compile_with_vela = EthosUBackend._compile_tosa_flatbuffer
+        from executorch.backends.arm.tosa import backend
+    compile_with_vela, serialize_node = (
+        EthosUBackend._compile_tosa_flatbuffer,
+        backend.process_call_function,
+    )
+    roots: dict[str, str] = {}
+
+    def note(node: torch.fx.Node, *others: Any) -> Any:
+        roots[node.name] = root_name(node)
+        return serialize_node(node, *others)
 
     def record(tosa: bytes, spec: Any) -> Any:
         compiled = compile_with_vela(tosa, spec)
-        graphs[bytes(compiled.processed_bytes)] = tosa, spec.tosa_spec
+        graphs[bytes(compiled.processed_bytes)] = TosaGraph(tosa, spec.tosa_spec, dict(roots))
         return compiled
 
-    with patch.object(EthosUBackend, "_compile_tosa_flatbuffer", staticmethod(record)):
+    with (
+        patch.object(EthosUBackend, "_compile_tosa_flatbuffer", staticmethod(record)),
+        patch.object(backend, "process_call_function", note),
+    ):
         yield graphs
 
 
@@ -230,7 +251,7 @@ def runnable(edge: Any, tosa: TosaGraphs) -> Callable[..., Any]:
                 self.ran_tosa_dispatch, (delegate, *inputs) = True, args
                 output = delegate.original_module.graph.output_node()
                 given = tosa[bytes(delegate.processed_bytes)]
-                return runner_utils.run_tosa_graph(*given, inputs, output)
+                return runner_utils.run_tosa_graph(given.graph, given.spec, inputs, output)
 
         with native_output_dropped(), Delegating():
             return graph(*args, **kwargs)

@@ -17,6 +17,7 @@ from ..cases.checks import cases_to_check
 from ..compiler.compilation import compiling
 from ..generation.network import Network, generate
 from ..options import parse_options
+from ..oracle.torch_oracle import python_kernels
 from ..shrinking.as_test import as_test
 from ..shrinking.shrink import shrink
 from .outcome import NetworkOutcome
@@ -27,7 +28,7 @@ _CORTEX_M = (None, "cortex-m")
 class Explorer:
     def __init__(self, target: Target, settings: Settings, seed: int) -> None:
         torch.set_num_threads(1)  # There is one explorer for each core.
-        self._station, self._seed = Station(target, settings), seed
+        self._station, self._seed = Station(target, settings, python_kernels), seed
 
     @cached_property
     def _without_libraries(self) -> Station:

@@ -111,6 +111,11 @@ class ModelOracle(TorchOracle, GraphOracle):
         with preserved_state(lowered):
             yield follow
 
+    def faulty_stream(self, trace: Trace) -> Fault | None:
+        from .streams import faulty_stream
+
+        return faulty_stream(self.compilation.program, self.compilation.delegates, trace)
+
     def lost_writes(self) -> Sequence[LostWrite]:
         model, after_quantization = self.compilation.model, self.compilation.quantized_writes
         return [

@@ -10,6 +10,14 @@ from ...pte.values import Array, HostValue, Samples
 from ...verify.oracle import Oracle, Shake
 
 
+def python_kernels(
+    method: Method, instruction: Instruction, current: Mapping[int, HostValue]
+) -> list[Array]:
+    from .recompute import recompute
+
+    return recompute(method, instruction, current)
+
+
 class TorchOracle(Oracle):
     """It imports torch only when it is asked, so a computer without it can still make a case."""
 
@@ -19,9 +27,7 @@ class TorchOracle(Oracle):
     def recompute(
         self, method: Method, instruction: Instruction, current: Mapping[int, HostValue]
     ) -> list[Array]:
-        from .recompute import recompute
-
-        return recompute(method, instruction, current)
+        return python_kernels(method, instruction, current)
 
     def own_outputs(self, program: Program, method: Method, samples: Samples) -> Samples | str:
         try:

@@ -69,9 +69,7 @@ class TesterRuns:
         outputs = [Output("output" if count == 1 else f"output[{n}]") for n in range(count)]
         calls = Calls.of([to_sample(map(copied, tree_leaves(inputs)))])
         case = Case.to_run(program, calls, (), outputs)
-        if npu and not (
-            station.device and station.device.launcher.has_npu
-        ):  # Even with no delegate.
+        if npu and not station.has_npu:  # Even with no delegate.
             reason = f"the {station.info.launcher} launcher has no NPU for {station.target.name}"
             verdict = Verdict(station.info, case, error=CannotRun(f"not run, since {reason}"))
         else:

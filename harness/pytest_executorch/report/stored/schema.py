@@ -70,6 +70,7 @@ class Check(Part):
 
     kind: Kind
     name: str | None = None
+    launcher: str | None = None  # The test's is that of its first check.
     outcome: Literal["passed", "failed", "skipped"]
     stage: str | None = None
     flow: str | None = None

@@ -80,7 +80,7 @@ class Evaluation:
                 whole, done = _merged(whole, verdict) if whole else verdict, done + sum(counts)
         assert whole
         score = replace(board.score(), shard=self.shard)
-        faults = self.limits.judge(score, board.losses(), plan.where)
+        faults = self.limits.judge(score, board.losses(), whole.where)
         return replace(whole, score=score, faults=faults)
 
     def _labels(self, call: int) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...config.settings import NPU_MODEL
 from ...device.device import LoadedProgram
 from ...errors import FirmwareError, HarnessError
 from ...fault import Fault, Figure, Kind, Site, Stage
@@ -97,6 +98,11 @@ def judge_device(
         )
     device = replace(device, where=str(run.where))
     reason, others = device.fault, ", ".join(device.unjudged)
+    if reason is None and case.graphs and run.where.launcher == NPU_MODEL:
+        # The model is known to be exact, which no NPU is.
+        unlike_the_graph = [n for n in numbers if not are_same([before[n]], [run.outputs[n]])]
+        traces = loaded.traces(unlike_the_graph) if unlike_the_graph else ()
+        reason = next(filter(None, map(case.graphs.faulty_stream, traces)), None)
     others = f", except {others}, which it cannot run" if others else ""
     agreed = f"Given the device's own inputs, the host agrees with every instruction{others}."
     is_explained = not (lowering.unjudged or device.unjudged)
