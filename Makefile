@@ -11,7 +11,7 @@ SIDE_BY_SIDE = cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run quick test lint style setup system-packages pretrained benchmark pages
-.PHONY: _types _quick _tests _sample _bytecode
+.PHONY: _types _quick _tests _sample _npu_sample _bytecode
 
 run: setup
 	$(BIN)/pytest models/test_networks.py --target=corstone-300
@@ -20,7 +20,7 @@ quick: style
 	@$(SIDE_BY_SIDE) _types _quick
 
 test: style
-	@$(SIDE_BY_SIDE) _types _sample _tests
+	@$(SIDE_BY_SIDE) _types _sample _npu_sample _tests
 
 lint: style
 	@$(MAKE) --no-print-directory _types
@@ -46,6 +46,10 @@ _sample: _bytecode
 	@said=$$($(BIN)/pytest models -m sample --target=corstone-300 --target=host 2>&1); \
 	status=$$?; printf '\n%s\n' "$$said"; exit $$status
 
+_npu_sample: _sample
+	@said=$$($(BIN)/pytest models -k 'ds_cnn or yolo' --target=corstone-300 --hil-flow=ethos-u \
+	--hil-launcher=npu-model --hil-strict 2>&1); status=$$?; printf '\n%s\n' "$$said"; exit $$status
+
 _bytecode:
 	@$(BIN)/python -m compileall -q harness
 
@@ -70,7 +74,9 @@ benchmark: setup
 	$(BIN)/python -m benchmarks.retraining
 	$(BIN)/python -m benchmarks.sensitivity
 	$(BIN)/python -m benchmarks.shrinking
+	$(BIN)/python -m benchmarks.npu_model
 	$(BIN)/python -m benchmarks.large_report
+	$(BIN)/python -m benchmarks.long_history
 
 setup: .venv/.ready .venv-labgrid/.ready
 

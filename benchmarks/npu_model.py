@@ -9,10 +9,11 @@ from pathlib import Path
 from random import Random
 
 import torch
+from torch import nn
 
 from models import networks
 from models.networks.larger import InvertedResidual
-from models.networks.layers import classifier, conv_norm
+from models.networks.layers import conv_norm
 from models.networks.weights import conditioned
 from pytest_executorch import Harness
 from pytest_executorch.device.npu.machine import Stream
@@ -77,15 +78,16 @@ def measure_damage(harness: Harness) -> None:
         sys.exit(damage.MISSED)
 
 
-def mobilenet_v2() -> tuple[torch.nn.Module, tuple[torch.Tensor, ...]]:
+def mobilenet_v2() -> tuple[nn.Module, tuple[torch.Tensor, ...]]:
     """At its full width and size."""
-    layers, width = [*conv_norm(3, 32, 3, stride=2), torch.nn.ReLU6()], 32
+    layers, width = [*conv_norm(3, 32, 3, stride=2), nn.ReLU6()], 32
     for expansion, channels, blocks, stride in _STAGES:
         for block in range(blocks):
             layers.append(InvertedResidual(width, channels, expansion, 1 if block else stride))
             width = channels
-    layers += [*conv_norm(width, 1280, 1), torch.nn.ReLU6(), classifier(7, 1280, 1000)]
-    return conditioned(torch.nn.Sequential(*layers), 1, 3, 224, 224)
+    layers += [*conv_norm(width, 1280, 1), nn.ReLU6(), nn.AdaptiveAvgPool2d(1)]
+    layers += [nn.Flatten(), nn.Linear(1280, 1000)]
+    return conditioned(nn.Sequential(*layers), 1, 3, 224, 224)
 
 
 def measure_speed(harness: Harness) -> None:

@@ -8,6 +8,7 @@ import torch
 from pytest_executorch import Harness
 
 from .building import Example
+from .flows import suited
 from .networks import inputs_like
 
 _CALIBRATION_INPUTS = 15
@@ -22,7 +23,7 @@ def check_network(hil: Harness, build: Callable[[], Example], **options: Any) ->
         options["calibration"] = [inputs, *inputs_like(inputs, _CALIBRATION_INPUTS)]
     samples = inputs_like(inputs, _MORE_SAMPLES, seed=2)
 
-    result = hil.check(module, inputs, samples=samples, **options)
+    result = hil.check(module, inputs, samples=samples, **suited(hil, options))
 
     outputs = torch.stack(result.sample_outputs)
     spread = float((outputs.amax(0) - outputs.amin(0)).median())

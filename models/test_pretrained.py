@@ -24,6 +24,5 @@ def test_resnet18(hil):
 
 
 def test_resnet18_for_the_npu(hil):
-    """With no NPU it ends as a skip, once its stages on the host have passed."""
     module, inputs = resnet18()
     hil.check(module, inputs, calibration=[inputs, *inputs_like(inputs, 7)], flow="ethos-u")

@@ -7,6 +7,10 @@ target_compile_options(app.elf PRIVATE -Wall -Wextra -Werror)
 target_link_options(app.elf PRIVATE -T ${CMAKE_CURRENT_LIST_DIR}/an547.ld -Wl,--gc-sections)
 set_target_properties(app.elf PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/an547.ld)
 
+if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/model/model_pte.c)
+  target_sources(app.elf PRIVATE model/model_pte.c)
+endif()
+
 # The harness writes this folder before each build.
 add_subdirectory(hil-agent)
 target_link_libraries(app.elf PRIVATE hil_agent)

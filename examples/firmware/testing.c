@@ -2,6 +2,9 @@
 #include <hil/agent.h>
 
 #include "app.h"
+#if __has_include("model/model.h") // From `et-hil export FILE --out model`.
+#include "model/model.h"
+#endif
 
 static uint8_t memory[384 * 1024];
 
@@ -12,6 +15,11 @@ void testing_init(void) {
   config.cycles = tick_cycles;
   config.stack = stack_bottom;
   config.stack_size = stack_top - stack_bottom;
+#ifdef MODEL_PTE_BYTES
+  static const hil_program model = {model_pte, MODEL_PTE_BYTES};
+  config.programs = &model;
+  config.program_count = 1;
+#endif
   hil_agent_init(&config);
 }
 

@@ -22,8 +22,9 @@ concurrency:
 jobs:
   boards:
     if: ${{ !github.event.repository.fork }}
-    # The runner has Python, the Arm toolchain, the probes' tools and the inventory.
-    runs-on: [self-hosted, linux]
+    # The runner has Python, the Arm toolchain, the probes' tools and the inventory. Give it the
+    # label hil-bench, or any other Linux runner of yours could take the job.
+    runs-on: [self-hosted, linux, hil-bench]
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
@@ -47,7 +48,7 @@ jobs:
         if: ${{ !cancelled() && hashFiles('hil-report/report.md') != '' }}
         run: cat hil-report/report.md >> "$GITHUB_STEP_SUMMARY"
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: hil-report-boards

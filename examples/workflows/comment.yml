@@ -25,7 +25,7 @@ jobs:
       actions: read
       pull-requests: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         continue-on-error: true # With no report, the comment says so.
         with:
           name: hil-report-qemu

@@ -1,5 +1,7 @@
 # Copy to .github/workflows/. Every pull request runs on QEMU and is held against the baseline.
 # requirements.txt is your own: it names pytest-executorch, and pins torch and executorch.
+# Pin torch's CPU build there, as docs/how-to/regression-gate.md shows. The usual one brings
+# gigabytes of CUDA, which fill the runner's disk and crowd the cache.
 # To accept a change, download the artifact and run: et-hil baseline FOLDER --out hil-baseline.yaml
 name: Cortex-M on QEMU
 
@@ -37,7 +39,7 @@ jobs:
             libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib qemu-system-arm
           python -m pip install --requirement requirements.txt
 
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         id: cache
         with:
           path: ${{ runner.temp }}/hil-cache
@@ -57,14 +59,14 @@ jobs:
         if: ${{ !cancelled() && hashFiles('hil-report/report.md') != '' }}
         run: cat hil-report/report.md >> "$GITHUB_STEP_SUMMARY"
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: hil-report-qemu
           path: hil-report
 
       # Also after a failure, when the next push needs it most.
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: ${{ !cancelled() && steps.test.outcome != 'skipped' }}
         with:
           path: ${{ runner.temp }}/hil-cache

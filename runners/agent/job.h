@@ -15,8 +15,9 @@ typedef struct {
   hil_span costs;   // One uint64_t an instruction of the selected method.
   hil_span results; // Of hil_result, for one method after another.
   hil_span selected_results;
-  uint32_t loaded; // How many methods are.
-  uint8_t poison;  // What results are filled with before their instruction runs.
+  bool is_in_flash; // Whether `stored` is.
+  uint32_t loaded;  // How many methods are.
+  uint8_t poison;   // What results are filled with before their instruction runs.
   // What the tables and the program have to add up to. A stray write may miss every guard zone.
   uint64_t total_cost;
   uint32_t program_sum, results_sum;

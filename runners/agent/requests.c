@@ -9,6 +9,7 @@
 #include "stack.h"
 
 #define PROGRAM_IN_FLASH UINT32_MAX
+#define PROGRAM_BUILT_IN (UINT32_MAX - 1)
 #define MAX_METHOD_NAME 127
 #define job hil_current_job
 
@@ -63,7 +64,7 @@ static hil_span take_part(hil_frame *request, hil_span whole) {
 static hil_span take_buffer(hil_frame *request, bool writing) {
   uint32_t space = take_word(request), index = take_word(request);
   if (space == SPACE_PROGRAM) {
-    HIL_REQUIRE(job.stored.data != hil_image_program.start, "the program is not in RAM");
+    HIL_REQUIRE(!job.is_in_flash, "the program is not in RAM");
     return job.stored;
   }
   if (space == SPACE_RESULTS) return job.results;
@@ -111,15 +112,36 @@ static hil_span reserve_guarded(hil_area area, uint32_t pool, uint32_t size) {
   return buffer;
 }
 
+static uint32_t crc_of(const hil_program *program) {
+  return hil_crc(0, program->start, program->size);
+}
+
+static size_t list_programs(uint8_t *reply) {
+  size_t size = 0;
+  for (size_t at = 0; at < hil_config->program_count && size < HIL_MAX_PAYLOAD; at++) {
+    size += give_word(reply + size, (uint32_t)hil_config->programs[at].size);
+    size += give_word(reply + size, crc_of(&hil_config->programs[at]));
+  }
+  return size;
+}
+
+static const hil_program *built_in(uint32_t crc) {
+  for (size_t at = 0; at < hil_config->program_count; at++)
+    if (crc_of(&hil_config->programs[at]) == crc) return &hil_config->programs[at];
+  return NULL;
+}
+
 static hil_span take_reservation(hil_frame *request, hil_area area) {
   uint32_t pool = take_word(request), size = take_word(request);
   // Its size includes the zones, since each arena has its own.
   if (area == HIL_AREA_PLANNED) return hil_pool_reserve(pool, size, false);
-  if (area != HIL_AREA_PROGRAM || pool != PROGRAM_IN_FLASH)
-    return reserve_guarded(area, pool, size);
-  hil_span flash = {hil_image_program.start, hil_image_program.end - hil_image_program.start};
-  HIL_REQUIRE(flash.size == size, "the image holds another program");
-  return flash;
+  if (area != HIL_AREA_PROGRAM || pool < PROGRAM_BUILT_IN) return reserve_guarded(area, pool, size);
+  const hil_program *program =
+      pool == PROGRAM_IN_FLASH ? &hil_image_program : built_in(take_word(request));
+  HIL_REQUIRE(program && program->size == size, "the image holds another program");
+  HIL_REQUIRE((uintptr_t)program->start % HIL_ALIGNMENT == 0, "align the program to 16 bytes");
+  job.is_in_flash = true;
+  return (hil_span){(uint8_t *)(uintptr_t)program->start, size};
 }
 
 static void reserve(hil_frame *request) {
@@ -175,6 +197,8 @@ static void load(hil_frame *request) {
   HIL_REQUIRE(job.memory.work.data, "no memory is reserved");
   take(request, method, request->size);
   last_stored = job.stored;
+  if (hil_config->clean_cache && !job.is_in_flash)
+    hil_config->clean_cache(job.stored.data, job.stored.size);
   hil_job_load(method, planned);
 }
 
@@ -274,6 +298,7 @@ size_t hil_handle(const hil_frame *frame, uint8_t *reply) {
   case HIL_READ: return read_bytes(&request, reply);
   case HIL_USAGE: return usage(reply);
   case HIL_HELD: return held(reply);
+  case HIL_PROGRAMS: return list_programs(reply);
   default: hil_fail("there is no request %u", request.type);
   }
 }

@@ -17,6 +17,8 @@ enum {
   HIL_READ = 11,
   HIL_USAGE = 12,
   HIL_HELD = 13,
+  HIL_PROGRAMS = 14,
+  HIL_BAUD = 15, // For our runner's serial link alone.
 
   HIL_DONE = 0x80,
   HIL_ERROR = 0x81,
@@ -28,3 +30,6 @@ enum {
 
 // Carries out one request and returns the size of its reply, which is at most HIL_MAX_PAYLOAD.
 size_t hil_handle(const hil_frame *request, uint8_t *reply);
+
+// Is shown each intact frame first. True for one that is meant for the link, and not for the job.
+bool hil_link_takes(const hil_frame *request);

@@ -88,9 +88,15 @@ void hil_agent_init(const hil_agent_config *config) { hil_config = config; }
 
 bool hil_agent_is_busy(void) { return handling; }
 
+__attribute__((weak)) bool hil_link_takes(const hil_frame *request) {
+  (void)request;
+  return false;
+}
+
 bool hil_agent_poll(void) {
   hil_frame request;
   if (!hil_config || !hil_frame_receive(&request)) return false;
+  if (hil_link_takes(&request)) return true;
   bool repeated = reply.type && request.number == current.number && request.crc == current.crc;
   bool next = session_open && request.number == current.number + 1;
   if (broken) {

@@ -37,8 +37,7 @@ def test_the_python_examples_pass(pytester, cache_dir):
     options = ("--target=corstone-300", f"--hil-cache={cache_dir}")
     outcomes = pytester.runpytest_subprocess(*options, timeout=600).parseoutcomes()
     tests = sum(text.count("def test_") for text in examples)
-    assert sum(outcomes.get(name, 0) for name in ("passed", "xfailed", "skipped")) == tests
-    assert outcomes.get("skipped", 0) == sum('"ethos-u"' in text for text in examples)
+    assert sum(outcomes.get(name, 0) for name in ("passed", "xfailed")) == tests
 
 
 def shape(text):
@@ -48,7 +47,7 @@ def shape(text):
 
 @pytest.mark.skipif(executorch_series() != (1, 5), reason="the faults shown are those of 1.5")
 @pytest.mark.filterwarnings("ignore::pytest_executorch.WeakCheckWarning")
-def test_the_failures_shown_are_the_real_ones(corstone, tmp_path):
+def test_the_failures_shown_are_the_real_ones(advising, tmp_path):
     stages, messages, namespace = [], [], {}
     for (language, code), (_, shown) in pairwise(blocks(FAILURES)):
         if language != "python":
@@ -56,7 +55,7 @@ def test_the_failures_shown_are_the_real_ones(corstone, tmp_path):
         (tmp_path / "test_model.py").write_text(code)
         exec(compile(code, tmp_path / "test_model.py", "exec"), namespace)
         with seeded(0), pytest.raises(CheckFailed) as caught:
-            namespace[re.search(r"def (test_\w+)", code)[1]](corstone)
+            namespace[re.search(r"def (test_\w+)", code)[1]](advising)
         assert shape(str(caught.value)) == shape(shown), caught.value
         stages.append(caught.value.stage)
         messages.append(shown)

@@ -1,8 +1,10 @@
 import pytest
 import torch
+import yaml
 
 from models.known_faults import CASES
 from pytest_executorch import BuildError, ConfigError, Harness, process
+from pytest_executorch.firmware.image import blocks
 from pytest_executorch.firmware.templates import c_name, c_string
 from tests.fakes.kernels import sabotaged
 from tests.support import Function, kernels_in, randn, write_target
@@ -124,3 +126,15 @@ def test_a_programs_text_stays_text_in_generated_c():
     hostile = 'a"\\\n*/??/é'
     assert c_string(hostile) == r'"a\042\134\012\052\057\077\077\057\303\251"'
     assert c_name(hostile) == "a_________"[: len(hostile)]
+
+
+def test_a_program_goes_where_layout_program_says(cache_dir, tmp_path):
+    model, inputs = torch.nn.Embedding(200, 200), (torch.tensor([199, 0]),)
+    keys = yaml.safe_load(small_board(tmp_path, "64K", code="128K").read_text())
+    keys["memory"]["qspi"] = {"origin": 0x100000, "size": "256K"}
+    keys["layout"]["program"] = "qspi"
+    harness = Harness(write_target(tmp_path, **keys), cache_dir=cache_dir)
+    result = harness.run(harness.compile(model, inputs, flow="portable"), inputs)
+    assert torch.equal(result.outputs, model(*inputs))
+    stored = {block.region: block.data for block in blocks(result.runner.elf, harness.target)}
+    assert stored["qspi"].startswith(result.program.pte)

@@ -124,3 +124,16 @@ def test_new_tests_and_new_and_vanished_checks_are_told():
     assert judge(two, baseline()).notes == ["check 2 is new"]
     lost = judge(entry(), baseline(two))
     assert (lost.notes, lost.fails) == (["check 2 has vanished"], True)
+
+
+def test_interrupts_in_a_users_firmware_fail_no_gate():
+    def status(now, **keys):
+        before = entry(check(application="a", program="p", stack_bytes=2092))
+        return judge(entry(now, **keys), baseline(before), is_strict=True).status
+
+    interrupted = {"stack_bytes": 2712, "cost": 110_000, "program": "p"}
+    assert status(check(application="a", **interrupted)) == "held"
+    assert status(check(application="b", **interrupted)) == "regressed"
+    deeper = check(application="b", program="p", stack_bytes=2712)
+    assert status(deeper) == "held"
+    assert status(deeper, thresholds={"stack_bytes": "5%"}) == "regressed"

@@ -4,6 +4,7 @@ import pytest
 
 from pytest_executorch import CheckFailed, Harness
 from pytest_executorch.api import Observer
+from pytest_executorch.cli.main import main
 from pytest_executorch.report.checks import add_check
 from pytest_executorch.report.gate import judge
 from pytest_executorch.report.stored.folder import write_report
@@ -12,7 +13,10 @@ from tests.measure.test_layers import convnet, with_one_wrong_code
 
 from .browser import chromium
 from .samples import baseline, check, entry, report
+from .test_history import STEP_AT, nightly_reports, write
 from .test_rendering import MARKUP
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +75,23 @@ def test_it_shows_the_wrong_layer_and_the_wrong_channel(tab, page):
     text = tab.value("document.body.innerText")
     assert "regressed" in text
     assert "as before" not in text
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_a_historys_page_draws_the_step_at_its_run(tab, tmp_path, width):
+    reports = [*nightly_reports()]
+    for one in reports:
+        one.tests[0].nodeid += MARKUP
+    page = tmp_path / "history.html"
+    assert main(["history", *map(str, write(tmp_path, reports)), f"--out={page}"]) == 0
+    tab.open(page, width)
+    assert len(tab.seen("Network.requestWillBeSent")) == 1
+    assert tab.seen("Log.entryAdded") == []
+    assert tab.value("document.documentElement.scrollWidth") == width
+
+    (step,) = each(tab, ".step")
+    assert step.startswith("worse cost")
+    assert "<script>" in step
+    box = "one.getBoundingClientRect().toJSON()"
+    (plot,), (mark,) = each(tab, "svg[aria-label=cost]", box), each(tab, ".plot line", box)
+    assert (mark["left"] - plot["left"]) / plot["width"] == pytest.approx(STEP_AT / 19, abs=0.02)

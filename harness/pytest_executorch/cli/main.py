@@ -20,6 +20,7 @@ from . import (
     doctor,
     explore,
     export,
+    history,
     inspection,
     new_target,
     profile,
@@ -50,6 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
         agent,
         boards,
         reports,
+        history,
         cache,
     ):
         module.add_commands(commands)

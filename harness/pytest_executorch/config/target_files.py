@@ -62,6 +62,7 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> Document:
 
     parent = own.pop("extends", None)
     if parent is None:
+        _refuse_runners_sizes(document, own)
         return document
     try:
         parent_path = _locate(str(parent), path.parent)
@@ -73,7 +74,17 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> Document:
     if not parent_path.is_file():
         raise document.error(("extends",), f"there is no file {parent_path}")
     base = _read(parent_path, chain)
-    return Document(path, _merge(base.data, own), base.places | document.places)
+    _refuse_runners_sizes(document, merged := _merge(base.data, own))
+    return Document(path, merged, base.places | document.places)
+
+
+def _refuse_runners_sizes(document: Document, merged: dict[str, Any]) -> None:
+    """Only where they are written, since a target with firmware may extend one that has them."""
+    layout = document.data.get("layout")
+    for key in ("stack", "heap") if merged.get("firmware") and isinstance(layout, dict) else ():
+        if layout and layout.get(key) is not None:
+            cause = f"'layout.{key}' is for the harness's runner: your firmware has its own {key}"
+            raise document.error(("layout", key), cause)
 
 
 def _name_from(path: Path) -> str:

@@ -27,6 +27,7 @@ class DeviceInfo:
     runtime_description: str
     toolchain: str = "none"
     firmware: str = ""
+    libraries: str = ""
 
     def __str__(self) -> str:
         return f"{self.target} ({self.launcher}, {self.runtime} runtime)"

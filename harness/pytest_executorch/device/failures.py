@@ -7,7 +7,7 @@ from ..fault import Fault, Kind, Site
 from ..firmware.image import Image
 from ..firmware.toolchain import Toolchain
 from ..protocol.load import Load
-from ..protocol.messages import Area, Breach, CpuException, Refusal, Request
+from ..protocol.messages import GUARD_BYTES, Area, Breach, CpuException, Refusal, Request
 from ..protocol.transcript import Transcript
 from ..pte.explain import describe_instruction, site_of, which_method
 from ..pte.program import Program
@@ -58,19 +58,20 @@ def firmware_error(
     toolchain: Toolchain,
 ) -> FirmwareError:
     failure, program, method = transcript.failure, load.program, load.methods[transcript.method]
+    who = "your firmware" if image.code else "the runner"
     if failure and failure.breach:
         kind = Kind.STACK_OVERFLOW if failure.breach.area == Area.STACK else Kind.STRAY_WRITE
-        lines = [_describe_breach(failure.breach, where, program)]
+        lines = [_describe_breach(failure.breach, where, program, bool(image.code))]
         if isinstance(failure, CpuException):
             lines += _locate(failure, image, toolchain)
     elif isinstance(failure, Refusal):
-        kind, lines = Kind.REFUSED, [f"the runner refused on {where}: {failure.message}"]
+        kind, lines = Kind.REFUSED, [f"{who} refused on {where}: {failure.message}"]
     elif isinstance(failure, CpuException):
-        summary = f"the runner faulted on {where}: {_cause_of(failure, image)}"
+        summary = f"{who} faulted on {where}: {_cause_of(failure, image)}"
         kind, lines = Kind.CRASHED, [summary, *_locate(failure, image, toolchain)]
     else:
         verb = "hung" if transcript.timed_out else "stopped"
-        kind, lines = Kind.SILENT, [f"the runner {verb} on {where}: it {transcript.silence}"]
+        kind, lines = Kind.SILENT, [f"{who} {verb} on {where}: it {transcript.silence}"]
 
     index = failure.instruction if failure else transcript.instruction
     said = failure.message if isinstance(failure, Refusal) else transcript.silence or ""
@@ -94,7 +95,20 @@ def firmware_error(
     )
 
 
-def _describe_breach(breach: Breach, where: str, program: Program) -> str:
+def suspicions(image: Image) -> list[str]:
+    return [
+        f"The section {name} lies in RAM, and the start-up code does not seem to copy it there. "
+        "Give it a place in your linker script: with the code, or inside .data."
+        for name in image.uncopied
+    ]
+
+
+def _describe_breach(breach: Breach, where: str, program: Program, is_application: bool) -> str:
+    if breach.area == Area.STACK and is_application:
+        return (
+            f"stack overflow on {where}: the stack that your firmware gives hil_agent_init() has "
+            f"{breach.size + GUARD_BYTES:,} bytes, which is too few. Enlarge it in your firmware."
+        )
     if breach.area == Area.STACK:
         return (
             f"stack overflow on {where}: the runner needs more than its {breach.size:,} bytes of "

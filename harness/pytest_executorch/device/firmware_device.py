@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -14,18 +14,20 @@ from ..config.settings import Settings
 from ..config.target import Target
 from ..errors import ConfigError
 from ..firmware.application.builder import ApplicationBuilder
-from ..firmware.application.pools import named_pools, place_in_application
 from ..firmware.builder import Builder
 from ..firmware.custom.runtime import CustomRuntime, describe_files, registered, with_kernels
 from ..firmware.executorch.host import host_obstacle
 from ..firmware.image import Image
 from ..firmware.runtime import Runtime
-from ..firmware.select import missing_npu_part, select_runtime
+from ..firmware.select import libraries_digest, missing_npu_part, select_runtime
 from ..protocol.load import Load
+from ..protocol.transcript import Script, Transcript
 from ..pte.program import Program
 from ..releases import describe_release
 from ..rules.compatibility import require_compatible, target_for
+from .application import Applications
 from .device import CustomKernels, DeviceInfo
+from .failures import suspicions
 from .fvp import find_fvp
 from .gdb.hold import DEBUG_FLAGS, Hold, find_gdb
 from .launcher import Greeting, Job, Launcher
@@ -47,12 +49,13 @@ class FirmwareDevice:
         self.builder = (ApplicationBuilder if target.firmware else Builder)(
             target, self.runtime, cache
         )
-        self._pools: dict[str, dict[str, int]] = {}  # Of a user's firmware, by its image's family.
+        self._applications = Applications(cache)
         inside = f"; inside your firmware, {target.firmware.elf.name}" if target.firmware else ""
         self.info = DeviceInfo(
             *(target.name, target.cpu, launcher.name, launcher.description + inside),
             *(self.runtime.name, describe_runtime(self.runtime, target, settings)),
             *(self.builder.toolchain.version, self.builder.firmware_version),
+            libraries_digest(self.runtime),
         )
 
     def with_kernels(self, paths: Sequence[Path]) -> Self:
@@ -90,29 +93,25 @@ class FirmwareDevice:
         target, builder = target_for(program, self.target), self.with_kernels(kernels).builder
         if target != self.target and not target.firmware:
             builder = Builder(target, builder.runtime, self.cache)
-        images = [builder.image(program, first, link, *others) for link in self.launcher.links]
         job = Job(target, load, builder.work_bytes(load), hold=self.hold)
-        if self.target.firmware:
-            images = [self._with_pools(images[0], job)] * len(images)
+        if isinstance(builder, ApplicationBuilder):
+            image = self._applications.image(builder, job, partial(self._ask, job))
+            images = [image] * len(self.launcher.links)
+        else:
+            images = [builder.image(program, first, link, *others) for link in self.launcher.links]
         with self._session(images, job) as session:
             yield session
 
     @contextmanager
     def _session(self, images: Sequence[Image], job: Job) -> Iterator[Session]:
         with closing(self.launcher.open(*images)) as connection:
-            yield Session(connection, job, str(self.info), self.builder.toolchain)
+            hints = suspicions(images[0])
+            yield Session(connection, job, str(self.info), self.builder.toolchain, hints)
 
-    def _with_pools(self, image: Image, job: Job) -> Image:
-        """Asks a user's firmware what memory it lends, and refuses a program that needs more."""
-        if image.family not in self._pools:
-            greeting = Greeting(job.target, job.load, job.work_bytes)
-            with self._session([image] * len(self.launcher.links), greeting) as session:
-                hello = session.send(tuple, samples=0).hello
-            assert hello
-            self._pools[image.family] = named_pools(hello.pools, image)
-        image = replace(image, pools=self._pools[image.family])
-        place_in_application(self.target, image, job.load, job.work_bytes)
-        return image
+    def _ask(self, job: Job, image: Image, question: Script) -> Transcript:
+        greeting = Greeting(job.target, job.load, job.work_bytes)
+        with self._session([image] * len(self.launcher.links), greeting) as session:
+            return session.send(question, samples=0)
 
 
 def select_launcher(target: Target, settings: Settings) -> Launcher:

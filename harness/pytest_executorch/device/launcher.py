@@ -34,7 +34,7 @@ class Job:
 
         def requests() -> script.Messages:
             reply_to = (lambda key: transcript.results.get(key)) if in_turns else None
-            yield from script.load(self.load, placement, reply_to)
+            yield from script.load(self.load, placement, reply_to, image.is_built_in)
             yield from self.script()
 
         transcript = Transcript(image.identity, counter, requests, image.code)
@@ -42,10 +42,10 @@ class Job:
 
 
 class Greeting(Job):
-    """Only the handshake, which tells the pools of an image that we did not link."""
+    """Loads nothing: it only asks an image that we did not link what it has."""
 
     def transcript(self, image: Image, counter: Counter, in_turns: bool = False) -> Transcript:
-        return Transcript(image.identity, code=image.code)
+        return Transcript(image.identity, script=self.script, code=image.code)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from ..protocol.console import Console
 from ..protocol.frames import MAX_PAYLOAD, Decoder, Frame
 from ..protocol.messages import NO_INSTRUCTION, Request
 from ..protocol.transcript import Transcript
+from .line_speed import BITS_A_BYTE, LineSpeed
 
-_BITS_A_BYTE = 10
 _FRAMING_BYTES = 20
 _FIRST_PAUSE_SECONDS = 0.2  # For USB, a network and a slow core's checksum.
 _LONGEST_PAUSE_SECONDS = 1.0
@@ -30,9 +30,11 @@ _TRIES_AFTER_DEADLINE = 2
 # The serial port of some J-Links damages USB packets that are longer than this.
 PIECE_BYTES = 64
 _WHOLE_TRIES = 3
+_TRIES_AT_A_RATE = 2
 _USB_FRAME_SECONDS = 0.001
 # These execute the program's own code, which may take long or never end.
 _EXECUTING = (Request.LOAD, Request.RUN, Request.STEP)
+_ANSWERED_AT_ONCE = (Request.WRITE, Request.READ, Request.SET_INPUT, Request.DESCRIBE)
 
 
 class Pipe(Protocol):
@@ -51,10 +53,11 @@ def _bytes_both_ways(request: Frame) -> int:
 
 
 class SerialLink:
-    def __init__(self, pipe: Pipe, is_queued: bool = False) -> None:
+    def __init__(self, pipe: Pipe, is_queued: bool = False, speed: LineSpeed | None = None) -> None:
         """A queued pipe delays bytes rather than damage them, and early repeats would clog it."""
         self._pipe = pipe
-        self._is_queued = is_queued
+        self._is_queued, self._speed = is_queued, speed
+        self.repeated = 0  # Requests that were lost or damaged, and got through later.
         self._measured_seconds_a_byte = 0.0  # The slowest that a queued pipe has been.
         self._decoder = Decoder()
         self._console = Console()
@@ -94,6 +97,8 @@ class SerialLink:
         self, condition: Callable[[], bool], transcript: Transcript, timeout: float
     ) -> Transcript:
         while condition() and (request := transcript.pending):
+            if self._speed:
+                self._speed.suit(request)
             is_executing = request.type in _EXECUTING
             patience = _PATIENCE_SECONDS + _PATIENCE_ROUND_TRIPS * self._round_trip(request)
             if self._exchange(transcript, request, timeout if is_executing else patience):
@@ -112,7 +117,7 @@ class SerialLink:
         return transcript
 
     def _round_trip(self, request: Frame) -> float:
-        nominal = _BITS_A_BYTE / self._pipe.baud
+        nominal = BITS_A_BYTE / self._pipe.baud
         return _bytes_both_ways(request) * max(nominal, self._measured_seconds_a_byte)
 
     def _measure(self, request: Frame, seconds: float) -> None:
@@ -136,6 +141,12 @@ class SerialLink:
             elif time.monotonic() >= deadline:
                 pause, late_tries = _FIRST_PAUSE_SECONDS, late_tries + 1
             tries += 1
+            if self._speed and tries == _TRIES_AT_A_RATE + 1:
+                if self._speed.is_fast:
+                    self._speed.give_up()
+                    round_trip, tries = self._round_trip(request), 1
+                elif request.type == Request.HELLO:
+                    self._speed.restore()
             in_pieces = self.needs_pieces or (may_be_too_long and tries > _WHOLE_TRIES)
             self._send(encoded, PIECE_BYTES if in_pieces else len(encoded))
             until = time.monotonic() + round_trip + pause * slowness
@@ -143,6 +154,7 @@ class SerialLink:
                 until = max(until, deadline)  # The reply would have to wait behind each copy.
             if self._listen(transcript, request, until):
                 self.needs_pieces = in_pieces
+                self.repeated += tries > 1 and request.type in _ANSWERED_AT_ONCE
                 if only_waits_for_queue:
                     self._measure(request, time.monotonic() - started)
                 return True
@@ -154,7 +166,7 @@ class SerialLink:
     def _send(self, encoded: bytes, piece_bytes: int) -> None:
         for start in range(0, len(encoded), piece_bytes):
             if start:  # Or the driver would join the pieces again.
-                time.sleep(piece_bytes * _BITS_A_BYTE / self._pipe.baud + _USB_FRAME_SECONDS)
+                time.sleep(piece_bytes * BITS_A_BYTE / self._pipe.baud + _USB_FRAME_SECONDS)
             self._pipe.write(encoded[start : start + piece_bytes])
 
     def _listen(self, transcript: Transcript, request: Frame, until: float) -> bool:

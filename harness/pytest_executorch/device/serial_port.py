@@ -50,6 +50,14 @@ class Port:
         with self._failures():
             self._device.write(data)
 
+    def set_baud(self, baud: int) -> None:
+        """It keeps its rate if the adapter refuses that one."""
+        try:
+            self._device.baudrate = self.baud = baud
+        except _PORT_ERRORS:
+            with self._failures():
+                self._device.baudrate = self.baud
+
     def hang_up(self) -> None:
         with suppress(*_PORT_ERRORS):  # Not every port has modem lines.
             self._device.dtr = False

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..errors import FirmwareError
+from ..errors import BenchError, FirmwareError
 from ..firmware.toolchain import Toolchain
 from ..protocol import script
 from ..protocol.messages import CALIBRATION_INSTRUCTIONS, POISON, Counter, Request, Run, Usage
@@ -33,10 +33,20 @@ class Execution:
     usage: Usage
     cost: Cost | None
     unwritten: tuple[Method, int] | None = None  # The first instruction that never wrote a result.
+    why_no_cost: str | None = None
 
 
 class Session:
-    def __init__(self, connection: Connection, job: Job, where: str, toolchain: Toolchain) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        job: Job,
+        where: str,
+        toolchain: Toolchain,
+        hints: Sequence[str] = (),
+    ) -> None:
+        """`hints` go with any failure of the firmware."""
+        self._hints = hints
         self.last_result: JobResult | None = None  # Even if the runner failed.
         self.load = job.load
         self._connection = connection
@@ -83,6 +93,7 @@ class Session:
             lengths=lengths,
             usage=Usage.parse(bytes(replies["usage"]))._replace(npu_cycles=cycles),
             cost=_cost(transcript, loaded),
+            why_no_cost=_why_no_cost(transcript),
             unwritten=self._first_unwritten(samples, methods, runs),
         )
 
@@ -96,11 +107,16 @@ class Session:
         """One job. Raises FirmwareError unless the runner answers all of it."""
         job = replace(self._job, script=requests, samples=samples)
         self._job = replace(self._job, hold=None)  # Later jobs only repeat the first.
-        self.last_result = result = self._connection.run(job)
+        try:
+            self.last_result = result = self._connection.run(job)
+        except BenchError as error:
+            error.args = ("\n".join([*map(str, error.args), *self._hints]),)
+            raise
         if result.transcript.unanswered:
             where = f"{self._where}, board {result.board}" if result.board else self._where
             image = result.running or result.image
-            raise firmware_error(result.transcript, where, self.load, image, self._toolchain)
+            failure = firmware_error(result.transcript, where, self.load, image, self._toolchain)
+            raise FirmwareError(failure.fault.with_hints(*self._hints))
         return result.transcript
 
     def _send_samples(self, requests: Script, samples: int) -> Transcript:
@@ -142,6 +158,16 @@ class Session:
                 _, instruction, _ = min(both)
                 return methods[number], instruction
         return None
+
+
+def _why_no_cost(transcript: Transcript) -> str | None:
+    if transcript.hello is None or transcript.hello.calibration:
+        return None
+    if transcript.counter == Counter.NONE:
+        return "a virtual board or an FVP does not keep a real core's time"
+    if transcript.is_application:
+        return "your firmware gives hil_agent_init() no `cycles` function that counts"
+    return "the core's cycle counter does not run, as on a virtual board"
 
 
 def _cost(transcript: Transcript, methods: Sequence[Method]) -> Cost | None:

@@ -5,9 +5,12 @@ from pathlib import Path
 
 from ..config.settings import NO_LAUNCHER, NPU_MODEL, Settings
 from ..errors import ConfigError
-from ..firmware.custom.runtime import sdk_of
-from ..firmware.executorch.sdk import read_folder
+from ..firmware.application.fixed_runtime import FixedRuntime
+from ..firmware.custom.runtime import base_of, sdk_of
+from ..firmware.executorch.sdk import Sdk, read_folder
+from ..firmware.select import find_sdk
 from .boards.launcher import BoardLauncher
+from .firmware_device import FirmwareDevice
 from .fvp import FvpLauncher
 from .station import Station
 
@@ -15,7 +18,7 @@ from .station import Station
 def unused_settings(settings: Settings, stations: Sequence[Station]) -> Iterator[str]:
     """A sentence for each SDK, FVP, inventory and set of board tags that nothing runs on."""
     devices = [one.device for one in stations if one.device]
-    sdks = [sdk for one in devices if (sdk := sdk_of(one.runtime))]
+    sdks = [sdk for one in devices if (sdk := _sdk_behind(one, settings))]
     taken = {root.resolve() for sdk in sdks for root in (sdk.root, *sdk.lenders)}
     for folder in settings.sdks:
         if folder.expanduser().resolve() not in taken:
@@ -30,6 +33,13 @@ def unused_settings(settings: Settings, stations: Sequence[Station]) -> Iterator
             yield f"the inventory {settings.boards} went unused: {instead}"
         elif settings.board_tags:
             yield f"the board tags ({', '.join(settings.board_tags)}) went unused: {instead}"
+
+
+def _sdk_behind(device: FirmwareDevice, settings: Settings) -> Sdk | None:
+    """A fixed image holds the libraries already, and the same options may have built it."""
+    if isinstance(base_of(device.runtime), FixedRuntime) and device.runtime.name == "executorch":
+        return find_sdk(settings.sdks, device.target)
+    return sdk_of(device.runtime)
 
 
 def _why_no_sdk(folder: Path, settings: Settings, stations: Sequence[Station]) -> str:

@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 from ..cache import Cache, digest, file_digest
@@ -22,12 +22,24 @@ from .image import Image, Link, measure
 from .objects import COMMON_FLAGS, ObjectStore, run_compiler, shipped_headers_digest
 from .placement import place
 from .runtime import Parts, Runtime, Source
+from .sections import refuse_lost_sections
 from .templates import render
 from .toolchain import find_toolchain
 
 _IMAGE_TEMPLATE = RUNNERS / "image.c.j2"
 _SOURCE_SUFFIXES = (".c", ".cpp", ".h", ".j2", ".yaml")
 _LINKER_TEMPLATE = TARGETS / "linker.ld.j2"
+
+
+@cache
+def firmware_version(runtime: str) -> str:
+    """Changes with our own share of every image, which sizes and costs depend on."""
+    folders = (RUNNERS / "agent", RUNNERS / "include", RUNNERS / "ports", TARGETS)
+    return digest(
+        [_folder_digest(folder) for folder in folders],
+        _folder_digest(RUNNERS / "runtimes" / runtime),
+        (_IMAGE_TEMPLATE.read_bytes(), COMMON_FLAGS),
+    )[:12]
 
 
 class Builder:
@@ -38,15 +50,9 @@ class Builder:
         self._cache = cache
         self._objects = ObjectStore(target, self.toolchain, cache)
 
-    @cached_property
+    @property
     def firmware_version(self) -> str:
-        """Changes with our own share of every image, which sizes and costs depend on."""
-        folders = (RUNNERS / "agent", RUNNERS / "include", RUNNERS / "ports", TARGETS)
-        return digest(
-            [_folder_digest(folder) for folder in folders],
-            _folder_digest(RUNNERS / "runtimes" / self.runtime.name),
-            (_IMAGE_TEMPLATE.read_bytes(), COMMON_FLAGS),
-        )[:12]
+        return firmware_version(self.runtime.name)
 
     def image(self, program: Program, method: Method, link: Link, *others: Method) -> Image:
         """An image that the method fits, with the others loaded beside it.
@@ -60,7 +66,7 @@ class Builder:
             place(self.target, image, load, self.work_bytes(load))
         except BuildError:
             layout = self.target.layout
-            if layout is None or layout.code in layout.pools or load.backends:
+            if layout is None or (layout.program or layout.code) in layout.pools or load.backends:
                 raise
             # Planned memory is judged first, since it is the harder limit to do anything about.
             place(self.target, replace(image, program_in_flash=True), load, self.work_bytes(load))
@@ -81,12 +87,17 @@ class Builder:
             RUNNERS / "ports" / "runner.c",
             *([] if self.target.native else [RUNNERS / "ports" / "pools.c"]),
             *sorted(RUNNERS.glob(f"ports/{port}/*.c")),
-            RUNNERS / "ports" / "links" / f"{link}.c",
             *([RUNNERS / "ports" / "rtt" / "rtt.c"] if link == "rtt" else []),
             *([SETUPS / f"{self.target.setup}.c"] if self.target.setup else []),
             *self.target.sources,
         ]
-        return [*map(Source, paths), *(_uart_sources(self.target) if link == "serial" else [])]
+        drivers = _uart_sources(self.target) if link == "serial" else []
+        flags = drivers[0].flags if drivers else ()
+        return [
+            *map(Source, paths),
+            Source(RUNNERS / "ports" / "links" / f"{link}.c", flags),
+            *drivers,
+        ]
 
     def _link(self, parts: Parts, kernels: list[str], link: Link, pte: bytes) -> Image:
         target = self.target
@@ -140,14 +151,13 @@ class Builder:
         table = render(
             _IMAGE_TEMPLATE,
             identity=bytes.fromhex(identity),
-            has_program=bool(pte),
+            program=pte,
             manifest="",
             pools=self.target.layout.pools if self.target.layout else (),
             kernels=parts.bundled_kernels,
         )
         (folder / "image.c").write_text(table)
         (folder / "image.ld").write_text(script)
-        (folder / "program.pte").write_bytes(pte)
         uses_cxx = any(source.path.suffix != ".c" for source in sources)
         flags = (*self.target.cflags, *self.target.ldflags)
         command: list[str | Path] = [
@@ -163,10 +173,12 @@ class Builder:
             run_compiler(command, f"linking a runner for {self.target.name}", cwd=folder)
         except BuildError as error:
             raise self._explain_overflow(error, len(pte)) from None
-        (folder / "program.pte").unlink()
+        if pte:
+            (folder / "image.c").unlink()
         compiled = zip((source.path for source in sources), objects, strict=True)
         own = {path: code for path, code in compiled if path in self.target.sources}
         refuse_dropped_handlers(own, folder / "runner.elf")
+        refuse_lost_sections(own, folder / "runner.elf")
         read = dependencies.read_by_linker(folder / "runner.d", flags) if flags else []
         return sorted(set(read) - {*map(str, objects), *parts.link_flags})
 

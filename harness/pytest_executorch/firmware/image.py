@@ -42,6 +42,10 @@ class Image:
     contents: tuple[str, ...] = ()  # The runtime's objects and libraries, such as a delegate's.
     # For a user's application: the address and size of each range that its identity covers.
     code: tuple[tuple[int, int], ...] = ()
+    compiler: str = ""  # As an application's ELF names it.
+    can_list_programs: bool = False
+    is_built_in: bool = False  # Whether the program in flash is one that the application lists.
+    uncopied: tuple[str, ...] = ()  # Sections that an application's start-up code seems to miss.
 
     def can_stand_in_for(self, exact: "Image") -> bool:
         """Whether it holds all that the other does, built in the same way."""
@@ -50,7 +54,7 @@ class Image:
 
     def code_bytes(self, load: Load) -> int:
         """Its flash without the program, wherever that lies."""
-        return self.flash_bytes - len(load.payload) * self.program_in_flash
+        return max(self.flash_bytes - len(load.payload) * self.program_in_flash, 0)
 
     def static_bytes(self, layout: Layout) -> int:
         return self.ram_bytes - layout.stack - layout.heap

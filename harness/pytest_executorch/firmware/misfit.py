@@ -18,7 +18,7 @@ def explain_misfit(target: Target, image: Image, load: Load) -> list[str]:
 
 
 def _rest_of_ram(target: Target, image: Image) -> Iterator[str]:
-    if (layout := target.layout) is None:
+    if (layout := target.layout) is None or target.firmware:
         return
     for name, free in image.pools.items():
         size = target.memory[name].size

@@ -11,7 +11,7 @@ from ..errors import ConfigError
 from ..pte.ethos_u import BACKEND
 from .application.fixed_runtime import FixedRuntime
 from .bundled import BundledRuntime
-from .custom.runtime import sdk_of, with_kernels
+from .custom.runtime import base_of, sdk_of, with_kernels
 from .executorch.ethos_u import MissingPart, missing_part
 from .executorch.host import HostRuntime
 from .executorch.processor import Processor
@@ -45,6 +45,13 @@ def _plain_runtime(target: Target, settings: Settings, cache: Cache) -> Runtime:
     given = " and ".join(f"{sdk.root} was built for {sdk.processor}" for sdk in sdks)
     need = f"{target.name} needs ExecuTorch libraries for {Processor.of_target(target)}"
     raise ConfigError(f"{need}, but {given}.")
+
+
+def libraries_digest(runtime: Runtime) -> str:
+    """Empty unless it links ExecuTorch's Cortex-M libraries."""
+    if isinstance(base := base_of(runtime), FixedRuntime):
+        return base.manifest.libraries
+    return base.libraries_digest if isinstance(base, SdkRuntime) else ""
 
 
 def find_missing_part(runtime: Runtime, target: Target) -> MissingPart | None:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import jinja2
 
+_BYTES_A_LINE = 64
+
 
 def c_name(operator: str) -> str:
     return re.sub(r"[^A-Za-z0-9]", "_", operator)
@@ -19,10 +21,15 @@ def c_string(text: str) -> str:
     return f'"{"".join(characters)}"'
 
 
+def c_binary(data: bytes) -> str:
+    rows = (data[at : at + _BYTES_A_LINE].hex("x") for at in range(0, len(data), _BYTES_A_LINE))
+    return "\n".join(f'"x{row}"' for row in rows).replace("x", "\\x")
+
+
 @cache
 def _template(path: Path) -> jinja2.Template:
     environment = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
-    environment.filters.update(c_name=c_name, c_string=c_string)
+    environment.filters.update(c_name=c_name, c_string=c_string, c_binary=c_binary)
     return environment.from_string(path.read_text(encoding="utf-8"))
 
 

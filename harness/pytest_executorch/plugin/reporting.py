@@ -14,6 +14,7 @@ from ..device.boards import records
 from ..device.device import DeviceInfo
 from ..errors import ConfigError
 from ..files import ALREADY_CHECKED, require_replaceable
+from ..report.provenance import source_at
 from ..report.stored.baseline import FORMAT, Baseline
 from ..report.stored.baseline_file import load_baseline, update_baseline
 from ..report.stored.folder import claimed, write_report
@@ -58,7 +59,7 @@ def register_reporting(
     if watcher:
         config.pluginmanager.register(watcher)
     if writes_reports(config):
-        config.pluginmanager.register(Reporter(settings, watcher, unused))
+        config.pluginmanager.register(Reporter(settings, watcher, unused, config.rootpath))
     return recorder
 
 
@@ -99,8 +100,13 @@ def require_updatable(flag: str, path: Path) -> None:
 
 class Reporter:
     def __init__(
-        self, settings: PytestSettings, watcher: CollectionWatcher | None, unused: list[str]
+        self,
+        settings: PytestSettings,
+        watcher: CollectionWatcher | None,
+        unused: list[str],
+        root: Path,
     ) -> None:
+        self._source = source_at(root) if settings.report else None
         self._unused = unused
         self._settings = settings
         self._watcher = watcher
@@ -140,13 +146,16 @@ class Reporter:
             self._watcher.collected = collected
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        settings = self._settings
+        settings, boards = self._settings, self._settings.boards
         self._was_cut_short |= len(self._finished) < len(self._planned)
         was_cut_short = session.shouldfail or session.shouldstop or self._was_cut_short
         report = Report(
             complete=exitstatus in _RAN_TO_AN_END and not was_cut_short,
             versions=versions(),
-            boards_set_aside=self._set_aside(),
+            source=self._source,
+            started_at=self._started,
+            boards_set_aside=records.set_aside(boards, self._started) if boards else {},
+            board_events=records.events(boards, self._started) if boards else [],
             unused=self._unused,
             skipped_at_collection=sorted(self._skipped_at_collection),
             tests=self._entries.entries(),
@@ -192,11 +201,6 @@ class Reporter:
     def _uncompared(self, report: Report, watcher: CollectionWatcher) -> list[str]:
         left_out, strict = watcher.collected["left_out"], self._settings.strict
         return [*why_uncompared(watcher.baseline, report.tests, watcher.targets, left_out, strict)]
-
-    def _set_aside(self) -> dict[str, str]:
-        if self._settings.boards is None:
-            return {}
-        return records.set_aside(self._settings.boards, self._started)
 
 
 @contextmanager

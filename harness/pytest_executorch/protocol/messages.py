@@ -1,6 +1,7 @@
 """The payloads of the protocol. runners/agent/requests.c is the other side."""
 
 import struct
+import zlib
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ RESULT_BYTES = 8
 GUARD_BYTES = 64  # On each side of a buffer.
 MAX_RANK = 8
 NO_INSTRUCTION = PROGRAM_IN_FLASH = 0xFFFFFFFF
+PROGRAM_BUILT_IN = 0xFFFFFFFE
 CALIBRATION_INSTRUCTIONS = 100_000
 # Huge as a float and illegal as a bool, so memory that was never written cannot pass for a zero.
 POISON = 0x7B
@@ -34,6 +36,8 @@ class Request(IntEnum):
     READ = 11
     USAGE = 12
     HELD = 13
+    PROGRAMS = 14
+    BAUD = 15
 
 
 class Reply(IntEnum):
@@ -119,6 +123,22 @@ class Hello(NamedTuple):
 def application_identity(agent: str, crc: int) -> str:
     """The agent's own identity says nothing of the code round it, so that code's CRC joins it."""
     return f"{agent}-{crc:08x}"
+
+
+class BuiltIn(NamedTuple):
+    """A program that an application lists for its agent."""
+
+    size: int
+    crc: int
+
+    @classmethod
+    def of(cls, payload: bytes) -> "BuiltIn":
+        return cls(len(payload), zlib.crc32(payload))
+
+    @classmethod
+    def parse_all(cls, payload: bytes) -> list["BuiltIn"]:
+        numbers = _unpack(f"<{len(payload) // 8 * 2}I", payload)
+        return list(map(cls, numbers[::2], numbers[1::2]))
 
 
 class Usage(NamedTuple):

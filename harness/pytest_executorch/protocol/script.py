@@ -15,7 +15,9 @@ from .messages import (
     CHUNK_BYTES,
     COST_BYTES,
     POISON,
+    PROGRAM_BUILT_IN,
     PROGRAM_IN_FLASH,
+    BuiltIn,
     Placement,
     Request,
     Space,
@@ -29,7 +31,10 @@ Messages = Iterator[Message]
 
 
 def load(
-    loaded: Load, placement: Placement, reply_to: Callable[[Hashable], object] | None = None
+    loaded: Load,
+    placement: Placement,
+    reply_to: Callable[[Hashable], object] | None = None,
+    is_built_in: bool = False,
 ) -> Messages:
     """With `reply_to`, which looks a reply up by its key, a program that is there is not sent."""
     reservations = [
@@ -37,6 +42,8 @@ def load(
         for pool, size in placement
         for number in (PROGRAM_IN_FLASH if pool is None else pool, size)
     ]
+    if is_built_in:
+        reservations[:2] = PROGRAM_BUILT_IN, *BuiltIn.of(loaded.payload)
     parts = (0, len(loaded.program.pte), *loaded.data_part, *loaded.shared_part)
     yield Message(Request.RESERVE, words(*reservations, *parts))
     if placement.program.pool is not None:

@@ -28,6 +28,8 @@ def add_check(entry: Entry, verdict: Verdict) -> None:
     run = verdict.on_target
     if run and run.job and run.job.description:
         entry.launcher_description = run.job.description
+    if run and run.job and run.job.image.compiler:
+        entry.toolchain = run.job.image.compiler
 
 
 def _drift(verdict: Verdict) -> str | None:
@@ -36,6 +38,12 @@ def _drift(verdict: Verdict) -> str | None:
     is_partial = verdict.case and verdict.case.criteria.most_judged
     limit = " Operators were judged only on each chunk's furthest samples." if is_partial else ""
     return describe_drift(verdict.drift) + limit
+
+
+def _why_no_cost(verdict: Verdict) -> str | None:
+    run = verdict.on_target
+    is_on_a_chip = run and run.where.launcher != "native"
+    return run.execution.why_no_cost if run and run.execution and is_on_a_chip else None
 
 
 def _shapes(case: Case) -> str:
@@ -80,6 +88,9 @@ def _describe(verdict: Verdict) -> Check:
         ran_to_end=bool(verdict.on_target and verdict.on_target.execution),
         calls=case.operator_calls if case else {},
         shapes=_shapes(case) if case and case.samples else None,
+        program=hashlib.sha256(case.program.pte).hexdigest() if case else None,
+        application=job.image.family if job and job.image.code else None,
+        why_no_cost=_why_no_cost(verdict),
         kernels=kernel_owners(verdict),
         board=job.board if job else None,
         flashed=job.flashed if job else None,

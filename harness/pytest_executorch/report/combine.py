@@ -11,7 +11,16 @@ from ..errors import ConfigError
 from ..text import counted
 from .gate import judge
 from .stored.baseline import FORMAT, Baseline
-from .stored.schema import GATE_STAGE, BaselineUse, Bench, Entry, Report, first_problem, in_order
+from .stored.schema import (
+    GATE_STAGE,
+    BaselineUse,
+    Bench,
+    Entry,
+    Report,
+    Source,
+    first_problem,
+    in_order,
+)
 from .summary import HOST_ONLY, failure_place, verdict
 from .thresholds import Thresholds
 from .uncompared import why_uncompared
@@ -110,12 +119,25 @@ def merge_reports(reports: Mapping[Path, Report]) -> Report:
     return Report(
         complete=all(part.complete for part in parts),
         versions={name: ", ".join(sorted(found)) for name, found in versions.items()},
+        source=_merged_source(parts),
+        started_at=min((part.started_at for part in parts if part.started_at), default=None),
+        board_events=sorted(
+            {one for part in parts for one in part.board_events}, key=lambda one: one.at
+        ),
         baseline=_merged_use(parts, {nodeid for nodeid, _ in sources}),
         boards_set_aside={k: v for part in parts for k, v in part.boards_set_aside.items()},
         unused=sorted({line for part in parts for line in part.unused}),
         skipped_at_collection=sorted({one for part in parts for one in part.skipped_at_collection}),
         tests=in_order([entry for part in parts for entry in part.tests]),
     )
+
+
+def _merged_source(parts: list[Report]) -> Source | None:
+    """None unless all are of one commit."""
+    sources = [part.source for part in parts if part.source]
+    if len(sources) < len(parts) or len({one.commit for one in sources}) != 1:
+        return None
+    return min(sources, key=lambda one: one.is_clean)
 
 
 def _merged_use(parts: list[Report], present: set[str]) -> BaselineUse | None:

@@ -1,12 +1,16 @@
 """The lists that follow a report's tables, alike in the terminal, the Markdown and the page."""
 
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from statistics import mean
 
+from ..device.boards.events import BoardEvent
 from ..text import counted, listed
 from . import scores, summary
 from .stored.schema import Report
 from .summary import Row
+
+RECOVERIES_TITLE = "Boards that had to be recovered"
 
 _SHOWN_REWRITES = 3
 _UNREAD_SHARE = 20  # Constants are worth a line from one part in so many.
@@ -25,8 +29,23 @@ def findings(report: Report) -> list[tuple[str, list[str]]]:
         ("Constants that nothing reads", _unread(rows)),
         ("SQNR over time, with the model's own state", [*_over_time(rows)]),
         (summary.DRIFT_TITLE, summary.drifts(report)),
+        (RECOVERIES_TITLE, recoveries(report.board_events)),
     ]
     return [(title, lines) for title, lines in sections if lines]
+
+
+def recoveries(events: Sequence[BoardEvent]) -> list[str]:
+    """A line for each board, the most troubled first."""
+    boards = defaultdict[str, list[BoardEvent]](list)
+    for event in events:
+        boards[event.board].append(event)
+    lines = []
+    for name, own in sorted(boards.items(), key=lambda item: -len(item[1])):
+        counts = ", ".join(
+            f"{kind} ({count:,})" for kind, count in Counter(one.kind for one in own).items()
+        )
+        lines.append(f"{name}: {counts}. The last cause: {own[-1].cause}")
+    return lines
 
 
 def _rewrites(rows: list[Row]) -> Iterator[str]:

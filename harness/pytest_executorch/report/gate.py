@@ -11,6 +11,7 @@ from ..text import check_label, counted, first
 from .layer_changes import changed_layers, outline
 from .stored.baseline import Baseline, Figures, Record
 from .stored.schema import Change, Check, Entry, Gate, GateStatus
+from .summary import no_cost
 from .thresholds import AUTO, Threshold, Thresholds, automatic, parse_threshold
 
 _OPERATORS_SHOWN = 6
@@ -65,12 +66,13 @@ def judge(
         change
         for pair in pairs
         for change in _changes(pair, entry.checks[pair.number - 1], thresholds)
-        if change.metric not in not_compared
+        if change.metric not in not_compared and not _is_of_interrupts(change.metric, pair, entry)
     ]
     changes += _recorded_changes(before, entry)
     verdicts = {change.verdict for change in changes}
     notes = [*(f"{one} is new" for one in added), *(f"{one} has vanished" for one in lost)]
     notes += unexcused
+    notes += sorted({no_cost(check.why_no_cost) for check in entry.checks if check.why_no_cost})
     if any(_predates_npu(pair.before) for pair in pairs):
         notes.append("it was recorded without Vela's estimates. Update the baseline to gate them.")
     if of_compiler:
@@ -98,6 +100,17 @@ def judge(
     elif "improved" in verdicts:
         status = "improved"
     return Gate(status=status, changes=changes, notes=notes, not_compared=not_compared)
+
+
+def _is_of_interrupts(metric: str, pair: _Pair, entry: Entry) -> bool:
+    """Whether a figure moved only with when a user's firmware happened to be interrupted."""
+    if not pair.now.image or "firmware" not in getattr(GAUGES.get(metric), "moves_with", ()):
+        return False
+    is_measured = metric not in entry.checks[pair.number - 1].metrics.on_chip_estimated
+    is_unchanged = pair.before.image == pair.now.image and not _is_retrained(pair.before, pair.now)
+    return (is_unchanged and is_measured) or (
+        metric == "stack_bytes" and metric not in entry.thresholds
+    )
 
 
 def _gated(record: Record, thresholds: Thresholds) -> list[str]:

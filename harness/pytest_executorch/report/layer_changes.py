@@ -56,6 +56,18 @@ def keyed(layers: Sequence[Layer]) -> dict[str, Layer]:
     return found
 
 
+def figures_of(layers: Sequence[Layer], with_cost: bool = True) -> dict[str, LayerFigures]:
+    return {
+        key: LayerFigures(
+            cost=(layer.cost or 0) * with_cost,
+            on_chip=layer.on_chip_instructions or 0,
+            live_bytes=layer.live_bytes,
+            weight_bytes=layer.weight_bytes,
+        )
+        for key, layer in keyed(layers).items()
+    }
+
+
 def changed_layers(
     metric: str,
     before: Mapping[str, LayerFigures],

@@ -17,7 +17,7 @@ _OPENED = 3  # The browser lays out only those tests that are open.
 
 
 @cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -38,12 +38,12 @@ def _template() -> jinja2.Template:
         ticks=drawings.ticks,
         plot=drawings.plot,
     )
-    return environment.get_template("report.html.j2")
+    return environment.get_template(name)
 
 
 def render_page(report: Report) -> str:
     anchors = {(entry.nodeid, entry.bench): f"t{n}" for n, entry in enumerate(report.tests)}
-    return _template().render(
+    return template("report.html.j2").render(
         report=report,
         summary=summary,
         scores=scores,

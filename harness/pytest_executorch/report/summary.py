@@ -109,7 +109,19 @@ def _notes(entries: list[Entry]) -> list[str]:
             f"{words} for {counted(counts[key], 'check')}" for key, words in parts if counts[key]
         ]
         notes.append(f"host cross-check: {', '.join(said)}")
+    every = [check for entry in entries for check in entry.checks]
+    notes += sorted({no_cost(check.why_no_cost) for check in every if check.why_no_cost})
+    if any(entry.gate for entry in entries) and any(
+        one.application and one.metrics.stack_bytes for one in every
+    ):
+        notes.append(
+            "stack_bytes includes your interrupts, so only a test's own threshold gates it"
+        )
     return [*notes, *_whose_kernels(entries)]
+
+
+def no_cost(reason: str) -> str:
+    return f"cost was not measured, since {reason}"
 
 
 def _whose_kernels(entries: list[Entry]) -> list[str]:
@@ -226,6 +238,9 @@ def gate_headline(report: Report) -> str:
     said = [f"{count:,} {name}" for name, count in counts.items() if count]
     if partly := sum(bool(entry.gate and entry.gate.not_compared) for entry in report.tests):
         said[-1] += f" (firmware figures not compared for {counted(partly, 'test')})"
+    gated_entries = [entry for entry in report.tests if entry.gate]
+    if costless := sum(any(one.why_no_cost for one in entry.checks) for entry in gated_entries):
+        said[-1] += f" (cost was not measured for {counted(costless, 'test')})"
     return ", ".join(said) or "no tests"
 
 

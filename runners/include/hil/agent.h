@@ -20,6 +20,12 @@ typedef struct {
   size_t size;
 } hil_pool;
 
+// A .pte that is built into the application. It has to be aligned to 16 bytes.
+typedef struct {
+  const void *start;
+  size_t size;
+} hil_program;
+
 typedef struct {
   int (*read)(void); // The next byte, or a negative number if none is waiting.
   // Is given one whole frame. Nothing else may be written in the middle of it.
@@ -31,6 +37,10 @@ typedef struct {
   uint32_t (*cycles)(void); // A counter that runs freely upwards, and wraps at 32 bits.
   void *stack;              // The lowest address of the stack that hil_agent_poll() runs on.
   size_t stack_size;
+  const hil_program *programs; // If there are any, only these can be tested.
+  size_t program_count;
+  // Writes a program that has arrived from the data cache to memory, where an NPU reads it.
+  void (*clean_cache)(const void *start, size_t size);
 } hil_agent_config;
 
 // The configuration and its pools have to outlast the agent.

@@ -5,12 +5,8 @@
 
 #define HIL_IDENTITY_BYTES 16
 
-typedef struct {
-  uint8_t *start, *end;
-} hil_range;
-
 extern const uint8_t hil_image_identity[HIL_IDENTITY_BYTES];
-extern const hil_range hil_image_program; // Empty unless the .pte was linked into flash.
+extern const hil_program hil_image_program; // Empty unless the .pte was linked into flash.
 
 // For our own runner: what the linker left free.
 const hil_pool *hil_image_pools(size_t *count);

@@ -24,6 +24,7 @@ __attribute__((noreturn)) void hil_link_close(void); // Ends a simulation, or re
 void hil_uart_init(void);
 uint8_t hil_uart_read(void);
 void hil_uart_write(uint8_t byte);
+void hil_uart_set_baud(uint32_t baud); // Only in the shipped drivers.
 
 // Optional, for a board's clocks and RAM power. It runs before .data and .bss are set up.
 void hil_board_init(void);

@@ -13,10 +13,14 @@
 
 enum { ENABLE_UART = 4, INTEN_RXDRDY = 1 << 2 };
 
+void hil_uart_set_baud(uint32_t baud) {
+  // A 32-bit fraction of the clock, of which the top 20 bits count.
+  BAUDRATE = (uint32_t)(((uint64_t)baud << 32) / HIL_UART_CLOCK + 0x800) & ~0xFFFu;
+}
+
 void hil_uart_init(void) {
   ENABLE = ENABLE_UART;
-  // A 32-bit fraction of the clock, of which the top 20 bits count.
-  BAUDRATE = (uint32_t)(((uint64_t)HIL_UART_BAUD << 32) / HIL_UART_CLOCK + 0x800) & ~0xFFFu;
+  hil_uart_set_baud(HIL_UART_BAUD);
   INTENSET = INTEN_RXDRDY;
   TASKS_STARTRX = 1;
   TASKS_STARTTX = 1;

@@ -14,10 +14,10 @@ enum { LCR_H_FIFOS = 1 << 4, LCR_H_8_BITS = 3 << 5 };
 enum { CR_ENABLE = 1 << 0, CR_TX = 1 << 8, CR_RX = 1 << 9 };
 enum { IMSC_RX = 1 << 4, IMSC_RX_TIMEOUT = 1 << 6 };
 
-_Static_assert(UART_DIVISOR(1) >= 16, "uart.baud is too high for uart.clock");
+_Static_assert(UART_DIVISOR(HIL_UART_BAUD, 1) >= 16, "uart.baud is too high for uart.clock");
 
-void hil_uart_init(void) {
-  const uint32_t sixty_fourths = UART_DIVISOR(64 / 16); // A bit is sampled 16 times.
+void hil_uart_set_baud(uint32_t baud) {
+  const uint32_t sixty_fourths = UART_DIVISOR(baud, 64 / 16); // A bit is sampled 16 times.
   CR = 0;
   IBRD = sixty_fourths / 64;
   FBRD = sixty_fourths % 64;
@@ -25,6 +25,8 @@ void hil_uart_init(void) {
   IMSC = IMSC_RX | IMSC_RX_TIMEOUT;
   CR = CR_ENABLE | CR_TX | CR_RX;
 }
+
+void hil_uart_init(void) { hil_uart_set_baud(HIL_UART_BAUD); }
 
 uint8_t hil_uart_read(void) {
   while (FR & FR_RX_EMPTY) uart_idle();

@@ -7,8 +7,8 @@
 #define UART_REGISTER(offset) HIL_REGISTER(HIL_UART_BASE + (offset))
 
 // Clock ticks a bit, times `scale`, rounded.
-#define UART_DIVISOR(scale)                                                                        \
-  ((uint32_t)(((uint64_t)HIL_UART_CLOCK * (scale) + HIL_UART_BAUD / 2) / HIL_UART_BAUD))
+#define UART_DIVISOR(baud, scale)                                                                  \
+  ((uint32_t)(((uint64_t)HIL_UART_CLOCK * (scale) + (baud) / 2) / (baud)))
 
 #define NVIC_ICER(irq) HIL_REGISTER(0xE000E180 + (irq) / 32 * 4)
 #define NVIC_ICPR(irq) HIL_REGISTER(0xE000E280 + (irq) / 32 * 4)

@@ -1,5 +1,5 @@
 // Brings up the Ethos-U core driver, which ExecuTorch's delegate takes for granted. The HIL_NPU_*
-// values come from the target. Link with --wrap=fprintf.
+// values come from the target. Link with --wrap for fprintf and ethosu_invoke_v3.
 #include "hil/guard.h"
 #include "hil/log.h"
 #include "hil/port.h"
@@ -105,10 +105,22 @@ void ethosu_inference_end(ethosu_driver *npu, void *) {
 // state.
 extern "C" unsigned int ethosu_config_select(uint64_t address, int region) {
   if (region < 1) return region ? HIL_NPU_COMMAND_PORT : HIL_NPU_WEIGHT_PORT;
-  if (!address || sram.holds(address)) return HIL_NPU_SRAM_PORT;
-  HIL_REQUIRE(dram.holds(address), "the NPU cannot reach its region %d at 0x%x", region,
-              static_cast<unsigned>(address));
-  return HIL_NPU_DRAM_PORT;
+  return !address || sram.holds(address) ? HIL_NPU_SRAM_PORT : HIL_NPU_DRAM_PORT;
+}
+
+extern "C" decltype(ethosu_invoke_v3) __real_ethosu_invoke_v3;
+
+// It returns an error and does not fail the request, so that the delegate releases the NPU.
+extern "C" int __wrap_ethosu_invoke_v3(ethosu_driver *npu, const void *commands, int size,
+                                       uint64_t *regions, const size_t *sizes, int count,
+                                       void *argument) {
+  for (int region = 1; region < count; ++region) {
+    const uint64_t address = regions[region];
+    if (!address || sram.holds(address) || dram.holds(address)) continue;
+    hil_log("the NPU cannot reach its region %d at 0x%x", region, static_cast<unsigned>(address));
+    return -1;
+  }
+  return __real_ethosu_invoke_v3(npu, commands, size, regions, sizes, count, argument);
 }
 
 // The driver's own semaphores wait in WFE, where the core's cycle counter stands still.
@@ -116,9 +128,10 @@ void *ethosu_semaphore_create() { return calloc(1, sizeof(uint32_t)); }
 
 void ethosu_semaphore_destroy(void *semaphore) { free(semaphore); }
 
-int ethosu_semaphore_take(void *semaphore, uint64_t) {
+int ethosu_semaphore_take(void *semaphore, uint64_t timeout) {
   auto *count = static_cast<uint32_t *>(semaphore);
-  while (!__atomic_load_n(count, __ATOMIC_ACQUIRE)) continue;
+  while (!__atomic_load_n(count, __ATOMIC_ACQUIRE))
+    if (!timeout) return -1;
   __atomic_fetch_sub(count, 1, __ATOMIC_RELAXED);
   return 0;
 }

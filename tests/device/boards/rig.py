@@ -23,6 +23,7 @@ from pytest_executorch.config.inventory import load_inventory
 from pytest_executorch.config.target_files import load_target
 from pytest_executorch.device.boards.records import StateFolder
 from pytest_executorch.device.boards.virtual import virtual_rack
+from pytest_executorch.frontend.inputs.randomness import seeded
 
 ET_HIL = Path(sys.executable).with_name("et-hil")
 NUCLEO = "nucleo-f446re"
@@ -206,3 +207,9 @@ def run_square(harness, square, seed=0):
     result = harness.run(square, (x,))
     assert torch.equal(result.outputs, x * x)
     return result
+
+
+def large_model(seed=0):
+    """300 kB of weights in int8."""
+    with seeded(seed):
+        return torch.nn.Linear(1000, 300), (torch.randn(1, 1000),)

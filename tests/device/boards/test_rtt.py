@@ -1,7 +1,7 @@
 """RTT through the real OpenOCD and the real pyOCD, attached to a modelled probe on QEMU."""
 
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -16,7 +16,17 @@ from pytest_executorch.resources import RUNNERS
 from tests.fakes.debug_probe import debug_probe, openocd_script
 from tests.support import FAKES
 
-from .rig import FAULT, NUCLEO, PATIENCE, gdb, ordering, run_square, wait_until, write_inventory
+from .rig import (
+    FAULT,
+    NUCLEO,
+    PATIENCE,
+    gdb,
+    ordering,
+    run_square,
+    wait_until,
+    write_inventory,
+    write_program,
+)
 
 FLASH = 0x08000000
 
@@ -158,3 +168,33 @@ def test_the_rings_wrap_and_outlive_a_host_that_is_gone(tmp_path):
     for channel, name in enumerate(("hil_rtt_control_block", "_SEGGER_RTT")):
         (found,) = search_ranges(tmp_path / "a.out", Rtt(channel=channel))
         assert found.start == int(re.search(rf"(\w+) B {name}", symbols)[1], 16)
+
+
+def test_an_openocd_whose_start_fails_for_want_of_a_block_keeps_looking(echo, over_rtt, tmp_path):
+    inventory = over_rtt("openocd", address="0x20000100")
+    as_newer = """
+        rename rtt real_rtt
+        proc rtt {args} {if {$args eq "start"} {error "none"}; real_rtt {*}$args}
+    """
+    with (tmp_path / "probe.cfg").open("a") as script:
+        script.write(f'\n{as_newer}\necho "Searching for control block"\n')
+    with pytest.raises(PortMissing, match="found no RTT control block"):
+        pipe_in(inventory, echo("-DDOWN_BYTES=16")).open(2)
+
+
+def test_an_openocd_that_stopped_polling_is_not_taken_for_a_silent_board(echo, over_rtt):
+    with closing(pipe_in(over_rtt("openocd", channel=1), echo("-DDOWN_BYTES=1100"))) as pipe:
+        pipe.open(PATIENCE)
+        with pipe._log.open("a") as log:
+            log.write("Error: rtt: Failed to read up-channel 1 description\n")
+        with pytest.raises(BenchError, match="polls no more"):
+            pipe.read()
+
+
+def test_a_pyocd_that_is_too_old_is_named(echo, tmp_path):
+    old = "import sys, time; print('0.45.0 [gdbserver]', flush=True); "
+    old += "time.sleep(60 * ('--version' not in sys.argv))"
+    flasher = {"kind": "pyocd", "executable": str(write_program(tmp_path / "bin/pyocd", old))}
+    board = {"name": "desk", "target": NUCLEO, "probe": "1", "flasher": flasher, "link": "rtt"}
+    with pytest.raises(ConfigError, match=r"RTT needs pyOCD 0\.47 or later, and this is 0\.45"):
+        pipe_in(write_inventory(tmp_path / "desk.yaml", [board]), echo("-DDOWN_BYTES=16")).open(0)

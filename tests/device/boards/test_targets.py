@@ -17,7 +17,7 @@ from pytest_executorch.firmware.image import blocks
 from tests.device.test_calls import CALLS, expected, stream
 from tests.pte.test_named_data import BIAS, WEIGHT, affine, ptd_of
 
-from .rig import NUCLEO, run_square, write_inventory
+from .rig import NUCLEO, large_model, run_square, write_inventory
 
 BOARDS = [
     *("mps3-an547", "mps3-an552", "mps3-an555", "nrf52840-dk"),
@@ -77,24 +77,13 @@ def test_a_machine_that_boots_elsewhere_can_be_a_virtual_board(square, start_boa
     assert run_square(harness, square).flashed
 
 
-class Projection(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.register_buffer("weight", torch.rand(200, 200))
+def test_a_program_too_big_for_ram_is_flashed_once(rack, harness_on):
+    model, inputs = large_model()
+    first, second = (harness_on(rack.inventory).check(model, inputs, adapt=True) for _ in range(2))
 
-    def forward(self, x):
-        return x @ self.weight
-
-
-def test_a_program_too_big_for_ram_goes_into_flash(compile_portable, rack, harness_on):
-    model, x = Projection(), torch.rand(1, 200)
-    program = compile_portable(model, x)
-    assert len(program.pte) > load_target(NUCLEO).memory["ram"].size
-
-    result = harness_on(rack.inventory).run(program, (x,))
-
-    assert result.runner.program_in_flash
-    torch.testing.assert_close(result.outputs, model(x), atol=1e-4, rtol=1e-4)
+    assert first.metrics.pte_bytes > 300_000
+    assert first.runner.program_in_flash
+    assert (first.flashed, second.flashed) == (True, False)
 
 
 def test_other_data_and_other_calls_need_no_new_image(rack, harness_on):

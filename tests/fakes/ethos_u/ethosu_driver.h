@@ -22,6 +22,8 @@ struct ethosu_hw_info {
                               uint32_t secure, uint32_t privileged);
 void ethosu_get_hw_info(ethosu_driver *, ethosu_hw_info *);
 void ethosu_irq_handler(ethosu_driver *);
+int ethosu_invoke_v3(ethosu_driver *, const void *commands, const int size, uint64_t *const regions,
+                     const size_t *sizes, const int count, void *argument);
 
 // The driver calls these.
 void ethosu_inference_begin(ethosu_driver *, void *);

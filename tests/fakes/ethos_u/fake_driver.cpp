@@ -14,6 +14,7 @@
 extern "C" unsigned char *ethosu_fast_scratch;
 extern "C" size_t ethosu_fast_scratch_size;
 extern "C" int __wrap_fprintf(FILE *, const char *, ...);
+extern "C" decltype(ethosu_invoke_v3) __wrap_ethosu_invoke_v3;
 
 static int mac_exponent, init_status;
 static ethosu_driver *driver;
@@ -96,6 +97,13 @@ static void infer(uint64_t cycles) {
   ethosu_inference_end(driver, nullptr);
 }
 
+extern "C" int __real_ethosu_invoke_v3(ethosu_driver *, const void *, int, uint64_t *regions,
+                                       const size_t *, int count, void *) {
+  printf("ports %u", ethosu_config_select(0, -1));
+  for (int at = 0; at < count; ++at) printf(" %u", ethosu_config_select(regions[at], at));
+  return 0;
+}
+
 int main(int count, char **arguments) {
   mac_exponent = atoi(arguments[1]);
   init_status = atoi(arguments[2]);
@@ -116,8 +124,10 @@ int main(int count, char **arguments) {
   }
   infer(5'000'000'000);
   infer(42);
-  printf("cycles %llu\nports", (unsigned long long)hil::npu_cycles());
-  printf(" %u %u", ethosu_config_select(0, -1), ethosu_config_select(0, 0));
-  for (int at = 4; at < count; ++at)
-    printf(" %u", ethosu_config_select(strtoul(arguments[at], nullptr, 0), at - 3));
+  if (ethosu_semaphore_take(finished, 0) != -1) hil_fail("it took what was not given");
+  printf("cycles %llu\n", (unsigned long long)hil::npu_cycles());
+  uint64_t regions[8] = {};
+  for (int at = 4; at < count; ++at) regions[at - 3] = strtoul(arguments[at], nullptr, 0);
+  if (__wrap_ethosu_invoke_v3(driver, nullptr, 0, regions, nullptr, count - 3, nullptr))
+    puts("the driver was not entered");
 }

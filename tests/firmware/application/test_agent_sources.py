@@ -1,9 +1,12 @@
 """What `et-hil agent` writes."""
 
+import re
+
 import pytest
 
 from benchmarks.agent_size import agent_size
 from pytest_executorch import BuildError, Harness
+from pytest_executorch.firmware.application.build_files import build_files
 from pytest_executorch.firmware.bundled import kernel_files
 from pytest_executorch.protocol.console import Console
 from pytest_executorch.protocol.frames import Frame
@@ -33,14 +36,20 @@ def test_it_is_small(cpu):
 def test_only_what_changes_is_written_again(et_hil, tmp_path):
     et_hil("agent", "--out", tmp_path, "--operators", "aten::relu.out, aten::cat.out")
     (tmp_path / "notes.txt").write_text("mine")
-    windows = tmp_path / "agent/serve.c"
+    windows = tmp_path / "agent/hil_agent_serve.c"
     windows.write_bytes(windows.read_bytes().replace(b"\n", b"\r\n"))
     before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.*")}
     assert et_hil("agent", "--out", tmp_path, "--operators", "aten::relu.out")[0] == 0
     gone = [path for path in before if not path.exists()]
     changed = {p.name for p in before if p.exists() and p.stat().st_mtime_ns != before[p]}
     assert [path.parent.name for path in gone] == ["kernels"]
-    assert changed - {".lock"} == {"image.c", "sources.cmake", "sources.txt", "hil-agent.json"}
+    assert changed - {".lock"} == {
+        "hil_image.c",
+        "hil_agent.mk",
+        "sources.cmake",
+        "sources.txt",
+        "hil-agent.json",
+    }
 
 
 def test_nothing_of_the_users_is_overwritten(et_hil, tmp_path):
@@ -48,10 +57,10 @@ def test_nothing_of_the_users_is_overwritten(et_hil, tmp_path):
     status, output = et_hil("agent", "--out", tmp_path)
     assert (status, "a folder of its own" in output) == (2, True)
     et_hil("agent", "--out", tmp_path / "agent")
-    (tmp_path / "agent/image.c").write_text("mine")
+    (tmp_path / "agent/hil_image.c").write_text("mine")
     status, output = et_hil("agent", "--out", tmp_path / "agent")
     assert (status, "image.c has been edited" in output) == (2, True)
-    assert (tmp_path / "agent/image.c").read_text() == (tmp_path / "CMakeLists.txt").read_text()
+    assert (tmp_path / "agent/hil_image.c").read_text() == (tmp_path / "CMakeLists.txt").read_text()
 
 
 def test_an_unknown_operator_is_refused(et_hil, tmp_path):
@@ -94,3 +103,49 @@ def test_our_runner_keeps_a_handler_that_is_in_use(relu_program, cache_dir, tmp_
     target = write_target(tmp_path, extends="corstone-300", sources="a.c")
     program, (x,) = relu_program
     assert Harness(target, cache_dir=cache_dir).run(program, (x,)).outputs.equal(x.relu())
+
+
+@pytest.mark.parametrize(
+    ("source", "says"),
+    [
+        (
+            '__attribute__((used, section(".boot2"))) const char b[] = "x";',
+            r"\.boot2, .* drops.* \.boot,",
+        ),
+        (
+            '__attribute__((section(".fast"))) volatile int n = 3;\n'
+            "__attribute__((constructor)) static void count(void) { n++; }",
+            r"\.fast, .* uninitialized",
+        ),
+    ],
+)
+def test_our_runner_refuses_a_section_that_it_would_lose(
+    source, says, relu_program, cache_dir, tmp_path
+):
+    (tmp_path / "a.c").write_text(source)
+    target = write_target(tmp_path, extends="cortex-m3", sources="a.c")
+    with pytest.raises(BuildError, match=f"a\\.c has the section {says}"):
+        Harness(target, cache_dir=cache_dir).run(*relu_program)
+
+
+def test_no_two_sources_share_a_name_with_each_other_or_a_users(et_hil, tmp_path):
+    et_hil("agent", "--out", tmp_path)
+    stems = [path.stem for path in tmp_path.rglob("*.c")]
+    assert len(set(stems)) == len(stems) > 20
+    assert all(stem.startswith("hil_") for stem in stems)
+
+
+@pytest.mark.parametrize("has_module", [False, True])
+@pytest.mark.slow
+def test_zephyr_links_either_the_sdk_or_executorchs_own_module(has_module, tmp_path):
+    for name, text in build_files({"a.cpp": ()}, ["libexecutorch_core.a"]).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    module = (tmp_path / "zephyr/CMakeLists.txt").read_text()
+    commands = {*re.findall(r"(zephyr_\w+)\(", module), "set_source_files_properties"}
+    echoes = [f'function({one})\nmessage("{one} ${{ARGV}}")\nendfunction()' for one in commands]
+    (tmp_path / "try.cmake").write_text("\n".join([*echoes, "include(zephyr/CMakeLists.txt)"]))
+    options = ("-DCONFIG_HIL_AGENT=y", f"-DCONFIG_EXECUTORCH={'y' if has_module else 'n'}")
+    said = run("sh", "-c", 'cmake "$@" -P try.cmake 2>&1', "sh", *options, cwd=tmp_path)
+    found = [word in said for word in ("STDINT_H_", "libexecutorch_core.a", ":cortex_m_kernels>")]
+    assert found == [not has_module, not has_module, has_module]

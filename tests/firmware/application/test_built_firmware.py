@@ -63,7 +63,7 @@ def test_the_firmware_is_rebuilt_for_other_operators_and_counts_as_our_runner(ap
         for target in ("corstone-300", app / "app.yaml")
     )
     assert theirs.metrics.cost == pytest.approx(ours.metrics.cost, rel=0.05)
-    assert not (app / "hil-agent/runtimes/bundled/kernels/cortex_m_layers.c").exists()
+    assert not (app / "hil-agent/runtimes/bundled/kernels/hil_kernels_cortex_m_layers.c").exists()
 
 
 def test_a_build_that_leaves_the_old_elf_gives_no_verdict(app, cache_dir, relu_program, tmp_path):
@@ -95,7 +95,7 @@ def test_a_failed_build_shows_its_cause(build, printed, cache_dir, relu_program,
 
 
 def test_the_example_needs_few_lines_for_the_agent():
-    assert len((EXAMPLE / "testing.c").read_text().splitlines()) < 30
+    assert len((EXAMPLE / "testing.c").read_text().splitlines()) < 35
     assert [path.name for path in EXAMPLE.glob("*.[ch]") if "hil_" in path.read_text()] == [
         "testing.c"
     ]
@@ -123,6 +123,7 @@ def test_firmware_with_an_npu_needs_only_the_regions_that_the_npu_uses(tmp_path,
     ("keys", "message"),
     [
         ({"extends": "cortex-m3", "cflags": "-O0"}, "'cflags' is for the harness's runner"),
+        ({"extends": "cortex-m3", "layout": {"stack": "32K"}}, "'layout.stack' is for the harness"),
         ({"extends": "host"}, "firmware is for a Cortex-M"),
         ({"cpu": "cortex-m3", "firmware": {"build": "make"}}, "'firmware.elf' is missing"),
     ],

@@ -6,10 +6,18 @@ import pytest
 import torch
 
 from pytest_executorch import BenchError, BuildError, ConfigError, FirmwareError, Harness
+from pytest_executorch.api import Observer
 from pytest_executorch.cli.main import main
 from pytest_executorch.config.target_files import load_target
 from pytest_executorch.device.serial_link import SerialLink
+from pytest_executorch.device.unused import unused_settings
+from pytest_executorch.firmware.application.elf import read_application
 from pytest_executorch.firmware.image import blocks
+from pytest_executorch.report.checks import add_check
+from pytest_executorch.report.gate import judge
+from pytest_executorch.report.stored.schema import BaselineUse, Entry
+from pytest_executorch.report.terminal import render_summary
+from pytest_executorch.versions import installed
 from tests.device.boards.rig import (
     FAULT,
     HANG,
@@ -21,6 +29,7 @@ from tests.device.boards.rig import (
     write_inventory,
 )
 from tests.device.test_fvp import install
+from tests.report.samples import baseline, report
 from tests.support import FAKES, write_target
 
 from .example import compile_agent, link_example, run
@@ -88,6 +97,83 @@ def test_too_little_memory_is_given_in_bytes(link, square, harness_for):
     with pytest.raises(BuildError, match=r"needs [\d,]+ bytes of RAM .*4,080 in dtcm") as refusal:
         run_square(harness_for(small), square)
     assert "hil_agent_init(): enlarge one" in str(refusal.value)
+    assert "layout." not in str(refusal.value)
+
+
+def test_too_little_stack_is_the_firmwares_own(link, square, harness_for):
+    given = "config.stack = stack_top - 400;\n  config.stack_size = 400;"
+    tight = link([("testing.c", "hil_agent_init(&config);", f"{given} hil_agent_init(&config);")])
+    with pytest.raises(FirmwareError, match=r"gives hil_agent_init\(\) has 400 bytes") as refusal:
+        run_square(harness_for(tight), square)
+    assert "layout." not in str(refusal.value)
+
+
+def test_a_section_that_is_never_copied_is_named(link, elf, square, harness_for):
+    broken = link([("an547.ld", " .got .got.*", "")], ["-fPIC"])
+    with pytest.raises((BenchError, FirmwareError), match=r"The section \.got lies in RAM"):
+        run_square(harness_for(broken, timeout=2), square)
+    assert read_application(elf).uncopied == ()
+
+
+def test_a_program_that_arrives_is_cleaned_from_the_cache(link, square, harness_for):
+    hook = 'static void clean(const void *at, size_t n) { hil_log("%zu %.4s", n, (char *)at + 4); }'
+    cached = link(
+        [
+            ("testing.c", "void testing_init", f"#include <hil/log.h>\n{hook}\nvoid testing_init"),
+            ("testing.c", "config.cycles =", "config.clean_cache = clean;\n  config.cycles ="),
+        ]
+    )
+    assert entry_of(harness_for(cached), square)[1] == [f"{len(square.pte)} ET12"]
+
+
+def entry_of(harness, program):
+    """A run's entry in a report, and the firmware's log."""
+    verdicts, entry = [], Entry(nodeid="t", outcome="passed", **vars(harness.station.info))
+    run_square(harness.observed_by(Observer(verdicts.append)), program)
+    add_check(entry, verdicts[0])
+    return entry, verdicts[0].on_target.job.transcript.logs
+
+
+def test_the_gate_knows_the_images_own_compiler_and_agent(
+    elf, square, harness_for, tmp_path, monkeypatch
+):
+    before, _ = entry_of(harness_for(elf), square)
+    assert before.toolchain.startswith("GCC: (")
+    monkeypatch.setattr("pytest_executorch.firmware.builder.firmware_version", lambda _: "upgraded")
+    same = judge(entry_of(harness_for(elf), square)[0], baseline(before), is_strict=True)
+    assert (same.status, same.not_compared) == ("held", [])
+
+    with_bytes(b"GCC: (", b"clang(")(elf, tmp_path / "other.elf")
+    other = judge(entry_of(harness_for(tmp_path / "other.elf"), square)[0], baseline(before))
+    assert "flash_bytes" in other.not_compared
+    assert "and is now clang(" in other.notes[0]
+
+
+def test_cost_that_is_not_measured_is_called_so(link, square, harness_for):
+    uncounted = link([("testing.c", "config.cycles = tick_cycles;", "")])
+    entry, _ = entry_of(harness_for(uncounted), square)
+    entry.gate = judge(entry, baseline(entry), is_strict=True)
+    said = "\n".join(render_summary(report(entry, baseline=BaselineUse(name="b"))))
+    assert said.count("cost was not measured, since your firmware gives hil_agent_init() no") == 2
+    assert "1 within thresholds (cost was not measured for 1 test)" in said
+
+
+def as_executorchs(release):
+    def make(elf, path):
+        old = b'"runtime":"bundled","description":"this harness\'s kernels, not ExecuTorch\'s"'
+        new = f'"runtime":"executorch","description":"ExecuTorch {release} from x"'.encode()
+        content = elf.read_bytes().replace(old, new.ljust(len(old)))
+        path.write_bytes(content.replace(b'"executorch":"",', b" " * 16))  # As 0.1.0 wrote it.
+
+    return make
+
+
+def test_the_sdk_that_built_a_fixed_image_does_not_go_unused(
+    elf, harness_for, tmp_path, pristine_sdk
+):
+    as_executorchs(installed("executorch"))(elf, tmp_path / "et.elf")
+    station = harness_for(tmp_path / "et.elf", sdks=[pristine_sdk.root]).station
+    assert list(unused_settings(station.settings, [station])) == []
 
 
 def test_a_wrong_kernel_is_blamed(elf, harness_for):
@@ -180,6 +266,7 @@ def with_bytes(old, new):
         ),
         (with_bytes(b"pytest-executorch agent", b"pytest-executorch ageNt"), "has no agent in it"),
         (with_bytes(b'"protocol":3', b'"protocol":9'), r"speaks protocol 9, .* speaks protocol 3"),
+        (as_executorchs("1.3.0"), "has ExecuTorch 1.3.0, but the installed package"),
         (with_bytes(b'"operators":[', b'"operators":{'), "description in .* is damaged"),
     ],
 )

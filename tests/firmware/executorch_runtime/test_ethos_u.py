@@ -114,8 +114,11 @@ def test_it_says_what_is_wrong_with_the_npu_or_its_memory(fake_driver):
     assert not any(line.startswith("adapter") for line in unanswered)
     # A U55 writes through its first port, wherever the region lies.
     assert play(7, regions=(IN_SRAM, 0, IN_DRAM))[-1] == "ports 2 3 0 0 0"
-    beyond_reach = play(7, regions=(IN_SRAM, 0, IN_DTCM))[-1]
-    assert beyond_reach.endswith("the NPU cannot reach its region 3 at 0x30000000")
+    beyond_reach = play(7, regions=(IN_SRAM, 0, IN_DTCM))[-2:]
+    assert beyond_reach == [
+        "the NPU cannot reach its region 3 at 0x30000000",
+        "the driver was not entered",
+    ]
 
 
 def test_another_chips_registers_are_not_taken_for_timing_adapters(npu_source):

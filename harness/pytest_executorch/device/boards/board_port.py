@@ -19,7 +19,9 @@ class BoardPort:
     def __init__(self, lease: Lease, baud: int | None = None) -> None:
         assert lease.board.port is not None
         self.name = lease.board.port
-        self.baud = baud or (lease.target.uart.baud if lease.target.uart else _USUAL_BAUD)
+        self.baud = self._usual_baud = baud or (
+            lease.target.uart.baud if lease.target.uart else _USUAL_BAUD
+        )
         self.patience = lease.board.port_wait
         self._record = lease.record
         self._port: Port | None = None
@@ -44,7 +46,7 @@ class BoardPort:
     def close(self) -> None:
         """Comes before a restart: Linux keeps an open port's name from the returning device."""
         self._drop()
-        self._lost_at = None
+        self._lost_at, self.baud = None, self._usual_baud
 
     def read(self) -> bytes:
         data = b""
@@ -57,6 +59,12 @@ class BoardPort:
     def write(self, data: bytes) -> None:
         with self._surviving() as port:
             port.write(data)
+
+    def set_baud(self, baud: int) -> None:
+        self.baud = baud  # For a port that is lost now, and opened again.
+        with self._surviving() as port:
+            port.set_baud(baud)
+            self.baud = port.baud
 
     def hang_up(self) -> None:
         if self._port:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from ...errors import BenchError
@@ -11,14 +11,18 @@ from ...firmware.image import Image
 from ...progress import announce
 from ...protocol.messages import Counter
 from ...protocol.transcript import Transcript
+from ...text import counted
 from ..launcher import Job, JobResult
+from ..line_speed import LineSpeed, fastest_rate
 from ..serial_link import PIECE_BYTES, SerialLink
 from ..serial_port import PortMissing, PortRefused, other_users
 from .board_port import BoardPort
 from .debugging import held_for_gdb
+from .events import BoardEvent, Recovery
 from .flashers.base import Flasher
 from .flashers.openocd import OpenOcd
 from .lease import Lease, can_serve
+from .records import REST_SECONDS
 from .rtt.pipe import RttPipe
 
 logger = logging.getLogger("pytest_executorch.boards")
@@ -45,6 +49,8 @@ class HeldBoard:
         self._timeout = timeout
         self._flasher: Flasher = lease.board.flasher.driver(lease)
         recorded = lease.record.read().image
+        if recorded and (recorded.identity, recorded.family) == (exact.identity, exact.family):
+            recorded = exact  # It was recorded before an application's pools were known.
         # The image that the board is believed to hold, if it suits this job.
         self._image = recorded if can_serve(recorded, exact, job, exact_only) else None
         # A checksum of a user's code misses its variables' first values, so the record must agree.
@@ -64,8 +70,10 @@ class HeldBoard:
         """Raises BenchError once a reset and a power cycle have both failed to help."""
         faults: list[str] = []
         spelled_out: BenchError | None = None  # By the last of the faults.
-        for label, remedy in self._remedies():
+        for label, kind, remedy in self._remedies():
             self._answered = False
+            if faults:
+                self._note(kind, faults[-1])
             try:
                 result = self._attempt(remedy)
             except BenchError as error:
@@ -82,11 +90,17 @@ class HeldBoard:
         self._note_failure(reason)
         raise BenchError(reason)
 
-    def _remedies(self) -> Iterator[tuple[str, Callable[[], None] | None]]:
-        yield "", None
-        yield "after a reset: " if self._image else "on a second try: ", self._reset
+    def _remedies(self) -> Iterator[tuple[str, Recovery, Callable[[], None] | None]]:
+        yield "", "retry", None
+        if self._image:
+            yield "after a reset: ", "reset", self._reset
+        else:
+            yield "on a second try: ", "retry", self._reset
         if self._lease.board.power_cycle:
-            yield "after a power cycle: ", self._cycle_power
+            yield "after a power cycle: ", "power cycle", self._cycle_power
+
+    def _note(self, kind: Recovery, cause: str) -> None:
+        self._lease.record.note(BoardEvent(self._name, kind, cause.partition("\n")[0]))
 
     def _note_failure(self, reason: str) -> None:
         failed_jobs = self._lease.record.read().failed_jobs + 1
@@ -98,14 +112,17 @@ class HeldBoard:
             set_aside_at=time.time() if gives_up else None,
             image=self._image if self._answered else None,
         )
+        if gives_up:
+            self._note("set aside", reason)
 
     def _attempt(self, remedy: Callable[[], None] | None) -> JobResult:
         if remedy:
             remedy()
         if self._pipe is None:
             return self._run_semihosted(may_reuse=remedy is None)
-        with closing(self._pipe):
-            link = SerialLink(self._pipe, is_queued=isinstance(self._pipe, RttPipe))
+        speed = self._line_speed()
+        link = SerialLink(self._pipe, isinstance(self._pipe, RttPipe), speed)
+        with closing(self._pipe), self._noting_trouble(link, speed):
             if crash := self._boot(link, is_first_try=remedy is None):
                 return self._result(crash, self._exact)
             image = self._image or self._exact
@@ -118,9 +135,33 @@ class HeldBoard:
             if transcript.silence:
                 # It is the program's hang only if the board itself proves to be fine.
                 self._answered = False
+                self._note("reset", f"the program {transcript.silence}")
                 self._reset()
                 self._boot(link, is_first_try=False)
             return self._result(transcript, image)
+
+    def _line_speed(self) -> LineSpeed | None:
+        """Only our runner changes its rate, and a plain socket cannot."""
+        uart, record = self._lease.target.uart, self._lease.record.read()
+        if (
+            not (uart and isinstance(self._pipe, BoardPort))
+            or self._exact.code
+            or self._pipe.name.startswith("socket://")
+        ):
+            return None
+        is_recent = time.time() < record.failed_rate_at + REST_SECONDS
+        return LineSpeed(self._pipe, fastest_rate(uart, record.failed_rate if is_recent else None))
+
+    @contextmanager
+    def _noting_trouble(self, link: SerialLink, speed: LineSpeed | None) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            if link.repeated:
+                self._note("retry", f"{counted(link.repeated, 'request')} had to be sent again")
+            if speed and speed.failed_rate:
+                self._note("slower line", f"the line did not hold {speed.failed_rate:,} baud")
+                self._lease.record.update(failed_rate=speed.failed_rate, failed_rate_at=time.time())
 
     def _note_advice(self, link: SerialLink) -> None:
         advice = _PIECES_ADVICE if link.needs_pieces else ""
@@ -199,6 +240,7 @@ class HeldBoard:
         self._image, self._flashed = self._exact, True
 
     def _explain_failed_flash(self, greeting: Transcript) -> str:
+        assert self._pipe
         board, link = self._lease.board, self._link_name
         start = f"the {board.flasher.kind} flasher reported success, but"
         if greeting.hello:
@@ -211,8 +253,9 @@ class HeldBoard:
         if not board.virtual and (users := other_users(board.port or "")):
             return f"{start} no answer came on {board.port}. It is also open in {', '.join(users)}."
         return (
-            f"{start} nothing answers on {board.port}. Is that the board's port, "
-            f"and is the board a {self._lease.target.name}?"
+            f"{start} nothing answers on {board.port} at {self._pipe.baud} baud. Is that the "
+            f"board's port, is the board a {self._lease.target.name}, and is uart.baud the "
+            "firmware's rate?"
         )
 
     def _reset(self) -> None:

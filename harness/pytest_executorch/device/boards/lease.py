@@ -63,7 +63,9 @@ def can_serve(image: Image | None, exact: Image, job: Job, exact_only: bool) -> 
     """Whether an image that is already on a board can stand in for the exact one."""
     if image is None or not image.can_stand_in_for(exact):
         return False
-    if exact_only and image.identity != exact.identity:
+    if image.identity == exact.identity:
+        return True
+    if exact_only:
         return False
     try:
         job.transcript(image, Counter.NONE)

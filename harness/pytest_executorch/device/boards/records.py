@@ -17,9 +17,11 @@ from ...config.inventory import Board, Inventory, Labgrid, load_inventory, probe
 from ...errors import ConfigError
 from ...files import ALREADY_CHECKED, write_atomically
 from ...firmware.image import Image
+from .events import BoardEvent
 from .usb_identity import UsbIdentity
 
 REST_SECONDS = 600
+_MOST_EVENTS = 200
 _SHARED_FILE_MODE = 0o664  # For a state folder that belongs to a group.
 
 
@@ -37,6 +39,9 @@ class BoardRecord(BaseModel):
     set_aside_at: float | None = None
     reason: str = ""
     advice: str = ""  # From its last job.
+    events: tuple[BoardEvent, ...] = ()  # The latest.
+    failed_rate: int | None = None  # In baud. It is tried again after a rest.
+    failed_rate_at: float = 0
 
     def is_set_aside(self, run_started: float) -> bool:
         """A later run tries the board again, since someone may have mended it."""
@@ -58,6 +63,9 @@ class BoardRecordFile:
     def update(self, **changes: object) -> None:
         record = self.read().model_copy(update=changes)
         write_atomically(self._path, record.model_dump_json(), ALREADY_CHECKED, _SHARED_FILE_MODE)
+
+    def note(self, event: BoardEvent) -> None:
+        self.update(events=(*self.read().events, event)[-_MOST_EVENTS:])
 
     def note_holder(self, name: str) -> None:
         user = psutil.Process().username()
@@ -133,16 +141,24 @@ def _lock(path: Path) -> Iterator[int]:
 
 def set_aside(inventory: Path, since: float) -> dict[str, str]:
     """One line on each board that has been set aside since a time, as time.time() gives it."""
+    return {
+        record.name: " | ".join(line.strip() for line in record.reason.splitlines())
+        for record in _records(inventory)
+        if record.set_aside_at is not None and record.set_aside_at >= since
+    }
+
+
+def events(inventory: Path, since: float) -> list[BoardEvent]:
+    found = (one for record in _records(inventory) for one in record.events if one.at >= since)
+    return sorted(found, key=lambda one: one.at)
+
+
+def _records(inventory: Path) -> list[BoardRecord]:
     with suppress(ConfigError):  # Then no test had a board, and each has said why.
         listed = load_inventory(inventory)
         state = StateFolder(listed)
-        return {
-            record.name: " | ".join(line.strip() for line in record.reason.splitlines())
-            for board in listed.boards
-            for record in state.records(board)
-            if record.set_aside_at is not None and record.set_aside_at >= since
-        }
-    return {}
+        return [record for board in listed.boards for record in state.records(board)]
+    return []
 
 
 def _keys(board: Board) -> list[str]:

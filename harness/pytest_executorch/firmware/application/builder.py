@@ -19,6 +19,7 @@ from ...protocol.messages import application_identity
 from ...pte.method import Method
 from ...pte.program import Program
 from ..builder import Builder
+from ..custom.runtime import base_of
 from ..executorch.wheel import is_foreign
 from ..generated_folder import holding
 from ..image import Image, Link
@@ -26,6 +27,7 @@ from ..objects import tool_failure
 from ..runtime import Runtime
 from ..toolchain import Toolchain
 from .elf import Application, read_application
+from .fixed_runtime import FixedRuntime
 from .folder import agent_folder
 from .sources import agent_sources, custom_operators, kernel_digests
 
@@ -34,7 +36,7 @@ _SIGNS_OF_A_CAUSE = re.compile(
     r"(?<![\w=-])error\b|undefined reference|overflowed by|multiple def|discarded section", re.I
 )
 _SHOWN_LINES = 12
-# Its compiler is not ours to know, and a fixed ELF needs none.
+# Only an image tells its compiler, and a fixed ELF needs none.
 _THEIR_TOOLCHAIN = Toolchain(
     Path(), Path(), "the firmware's own", (), (), "arm-none-eabi-addr2line"
 )
@@ -48,11 +50,20 @@ class ApplicationBuilder(Builder):
         self._firmware: Firmware = target.firmware
         self._built: dict[str, Application] = {}
 
+    @property
+    def firmware_version(self) -> str:
+        if isinstance(base := base_of(self.runtime), FixedRuntime):
+            return base.manifest.firmware
+        return super().firmware_version
+
     def image(self, program: Program, method: Method, link: Link, *others: Method) -> Image:
+        return self.image_for(Load(program, (method, *others)), in_flash=False)
+
+    def image_for(self, load: Load, in_flash: bool) -> Image:
         """It has no pools yet: only the running application knows them."""
-        kernels, backends = program.kernels, Load(program, (method, *others)).backends
+        kernels, backends = load.program.kernels, load.backends
         if self._firmware.build:
-            application = self._build(kernels, backends)
+            application = self._build(kernels, backends, load.payload if in_flash else b"")
         else:
             application = read_application(self._firmware.elf)
         self._require_suitable(application, kernels, backends)
@@ -66,17 +77,22 @@ class ApplicationBuilder(Builder):
             identity=application_identity(application.manifest.identity, application.crc),
             family=key,
             kernels=application.manifest.operators,
-            program_in_flash=False,
+            program_in_flash=in_flash,
             pools={},
             flash_bytes=application.flash_bytes,
             ram_bytes=application.ram_bytes,
             boot_vectors=application.boot_vectors.hex(),
             code=application.code,
+            compiler=application.compiler,
+            can_list_programs=application.manifest.can_list_programs,
+            uncopied=application.uncopied,
         )
 
-    def _build(self, kernels: Sequence[str], backends: Sequence[str]) -> Application:
-        """Once a run for each set of operators."""
-        files = agent_sources(self.target, self.runtime, kernels, backends)
+    def _build(
+        self, kernels: Sequence[str], backends: Sequence[str], program: bytes
+    ) -> Application:
+        """Once a run for each set of operators, and each program in flash."""
+        files = agent_sources(self.target, self.runtime, kernels, backends, program)
         key = digest(files)
         if key not in self._built:
             folder = agent_folder(self._firmware)

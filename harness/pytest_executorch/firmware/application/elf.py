@@ -14,14 +14,15 @@ from elftools.elf.sections import Section
 from ...errors import BuildError
 from ...files import cannot
 from ..elf import stored_sections
+from ..sections import VECTOR_SECTIONS, uncopied_sections
 from .manifest import Manifest, find_manifest
 
 MAX_ELF_BYTES = 512 << 20
 
+_MOST_CHARACTERS = 400
 _MOST_RANGES = 128  # What a handshake holds.
-_VECTOR_SECTIONS = (".vectors", ".isr_vector", ".interrupts", "rom_start")
 # Signing and flashing tools write headers and checksums into these, or put them elsewhere.
-_REWRITTEN_SECTIONS = (*_VECTOR_SECTIONS, ".flash_config", ".boot_hdr", ".uicr", ".binary_info")
+_REWRITTEN_SECTIONS = (*VECTOR_SECTIONS, ".flash_config", ".boot_hdr", ".uicr", ".binary_info")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Application:
     flash_bytes: int
     ram_bytes: int
     boot_vectors: bytes
+    compiler: str
+    uncopied: tuple[str, ...]
 
 
 def read_application(path: Path) -> Application:
@@ -58,6 +61,7 @@ def read_application(path: Path) -> Application:
             for section in elf.iter_sections()
             if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and _is_variable(section["sh_flags"])
         )
+        compiler, uncopied = _compilers(elf), tuple(uncopied_sections(elf))
     except ELFError:
         raise BuildError(
             f"{path} is not a whole ELF file. Give the linker's output, not a .bin, .hex or .uf2."
@@ -66,7 +70,7 @@ def read_application(path: Path) -> Application:
     # On some chips, reading flash that was never written faults, so gaps are left out.
     lasting = [one for one in sections if one.is_lasting and one.name not in _REWRITTEN_SECTIONS]
     lasting = sorted(lasting, key=lambda section: -len(section.data))[:_MOST_RANGES]
-    vectors = next((one for one in sections if one.name in _VECTOR_SECTIONS), sections[0])
+    vectors = next((one for one in sections if one.name in VECTOR_SECTIONS), sections[0])
     return Application(
         content,
         manifest,
@@ -75,7 +79,16 @@ def read_application(path: Path) -> Application:
         flash_bytes=sum(len(section.data) for section in sections),
         ram_bytes=ram_bytes,
         boot_vectors=vectors.data[:8],
+        compiler=compiler,
+        uncopied=uncopied,
     )
+
+
+def _compilers(elf: ELFFile) -> str:
+    """All that built a part of it, such as the C library's."""
+    comment = elf.get_section_by_name(".comment")
+    names = comment.data().decode(errors="replace").split("\0") if comment else []
+    return "; ".join(sorted({" ".join(name.split()) for name in names if name}))[:_MOST_CHARACTERS]
 
 
 def _is_variable(flags: int) -> bool:

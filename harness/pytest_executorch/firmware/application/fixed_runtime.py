@@ -6,6 +6,7 @@ from pathlib import Path
 from ...config.target import Target
 from ...errors import BuildError, ConfigError
 from ...pte.method import Method
+from ...versions import installed
 from ..bundled import BundledRuntime
 from ..executorch import firmware
 from ..runtime import Parts
@@ -23,6 +24,12 @@ class FixedRuntime:
         self.name, self.description = self.manifest.runtime, self.manifest.description
         if wanted not in (None, self.name):
             raise ConfigError(f"the firmware {elf} has the {self.name} runtime, not {wanted}")
+        own, compiling = self.manifest.executorch, installed("executorch")
+        if own and compiling and own.split(".")[:2] != compiling.split(".")[:2]:
+            raise ConfigError(
+                f"the firmware {elf} has ExecuTorch {own}, but the installed package that "
+                f"compiles the programs is {compiling}: use the same release for both."
+            )
 
     def has_backend(self, target: Target, backend: str) -> bool:
         return backend in self.manifest.backends

@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from ...errors import BuildError
 from ...protocol.frames import VERSION
@@ -30,6 +31,21 @@ class Manifest(BaseModel):
     backends: tuple[str, ...] = ()
     custom: tuple[str, ...] = ()  # The operators whose kernels are the user's.
     kernel_files: tuple[str, ...] = ()  # A digest of each file of those kernels.
+    firmware: str = ""  # The agent's own version, for baselines.
+    executorch: str = ""  # The release of its libraries, and a digest of them.
+    libraries: str = ""
+    can_list_programs: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, fields: Any) -> Any:
+        """Release 0.1.0 stored neither version apart."""
+        named = re.match(r"ExecuTorch (\S+)", str(fields.get("description")))
+        implied = {
+            "firmware": f"agent-{fields.get('release')}",
+            "executorch": named[1] if named else "",
+        }
+        return implied | fields
 
     @property
     def text(self) -> str:

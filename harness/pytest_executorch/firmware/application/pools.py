@@ -33,4 +33,6 @@ def place_in_application(target: Target, image: Image, load: Load, work_bytes: i
         place(target, image, load, work_bytes)
     except BuildError as error:
         advice = "Those are the pools that your firmware gives hil_agent_init(): enlarge one."
+        if not (image.program_in_flash or load.backends):
+            advice += " Or build the program in, and list it there under `programs`."
         raise BuildError(error.fault.with_hints(advice)) from None

@@ -1,21 +1,21 @@
-"""The agent as files for a user's build: sources, their list, a CMake target, a Zephyr module."""
+"""The agent as files for a user's build."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...cache import digest, file_digest
 from ...config.target import Target
-from ...errors import BuildError
 from ...resources import RUNNERS
+from ..builder import firmware_version
 from ..bundled import FOLDER as BUNDLED
-from ..custom.runtime import CustomRuntime, registered
+from ..custom.runtime import CustomRuntime, registered, sdk_of
 from ..executorch.firmware import FOLDER as EXECUTORCH
 from ..runtime import Runtime, Source
+from ..select import libraries_digest
 from ..templates import render
+from .build_files import HERE, build_files
 from .manifest import Manifest, release
 
-_TEMPLATES = Path(__file__).with_name("templates")
 # The application owns ExecuTorch's platform layer, the C library and the NPU's start.
 _ONLY_IN_OUR_RUNNER = [
     EXECUTORCH / name for name in ("platform.cpp", "bare_metal.cpp", "ethos_u.cpp")
@@ -27,13 +27,17 @@ _PIPES = ("ports/links/semihosting.c", "ports/rtt/rtt.c")
 _FLAGS = ("-ffp-contract=off", "-Wno-error", "-ffunction-sections", "-fdata-sections")
 # As in our runner. With -Os for Helium, GCC 12 writes conversions that binutils 2.40 refuses.
 _BUNDLED_FLAGS = ("-O2",)
-_HERE = "\0"  # Stands for the folder, until a template says what that is called.
+_IMAGE = "hil_image.c"
 
 
 def agent_sources(
-    target: Target, runtime: Runtime, kernels: Sequence[str], backends: Sequence[str]
+    target: Target,
+    runtime: Runtime,
+    kernels: Sequence[str],
+    backends: Sequence[str],
+    program: bytes = b"",
 ) -> dict[str, str]:
-    """By their paths in the folder."""
+    """By their paths in the folder. `program` goes into flash."""
     parts = runtime.parts(target, kernels, backends)
     sources = [*map(Source, _own_sources()), *parts.sources]
     for platform in [source for source in sources if source.path == _ONLY_IN_OUR_RUNNER[0]]:
@@ -55,23 +59,27 @@ def agent_sources(
         backends=tuple(backends),
         custom=(custom := custom_operators(runtime, target, kernels)),
         kernel_files=kernel_digests(runtime) if custom else (),
+        firmware=firmware_version(runtime.name),
+        executorch=sdk.version if (sdk := sdk_of(runtime)) else "",
+        libraries=libraries_digest(runtime),
+        can_list_programs=True,
     )
-    files["image.c"] = render(
+    files[_IMAGE] = render(
         RUNNERS / "image.c.j2",
         identity=bytes.fromhex(manifest.identity),
-        has_program=False,
+        program=program,
         manifest=manifest.text,
         kernels=parts.bundled_kernels,
     )
-    compiled = {f"{_HERE}/image.c": _FLAGS} | {
-        f"{_HERE}/{copied[one.path]}" if _is_ours(one) else str(one.path): (
+    compiled = {f"{HERE}/{_IMAGE}": _FLAGS} | {
+        f"{HERE}/{copied[one.path]}" if _is_ours(one) else str(one.path): (
             *_FLAGS,
             *(_BUNDLED_FLAGS if one.path.is_relative_to(BUNDLED) else ()),
-            *(flag.replace(str(RUNNERS), _HERE) for flag in one.flags),
+            *(flag.replace(str(RUNNERS), HERE) for flag in one.flags),
         )
         for one in sources
     }
-    return files | _build_files(compiled, libraries)
+    return files | build_files(compiled, libraries)
 
 
 def kernel_digests(runtime: Runtime) -> tuple[str, ...]:
@@ -100,35 +108,9 @@ def _is_ours(source: Source) -> bool:
 
 
 def _name(path: Path) -> str:
-    is_shipped = path.is_relative_to(RUNNERS)
-    return path.relative_to(RUNNERS).as_posix() if is_shipped else f"generated/{path.name}"
-
-
-def _build_files(compiled: dict[str, tuple[str, ...]], libraries: list[str]) -> dict[str, str]:
-    listing = [
-        "# Each line is a source file and its flags, from this folder. All need -Iinclude too.",
-        *(shlex.join(_relative([path, *flags])) for path, flags in compiled.items()),
-        *(["# Link with:", f"# {shlex.join(libraries)}"] if libraries else []),
-    ]
-    values = {
-        "sources": {_cmake([path]): _cmake(flags) for path, flags in compiled.items()},
-        "libraries": _cmake(libraries) if libraries else "",
-        "has_cxx": not all(path.endswith(".c") for path in compiled),
-    }
-    return {"sources.txt": "\n".join(listing) + "\n"} | {
-        path.relative_to(_TEMPLATES).as_posix().removesuffix(".j2"): render(path, **values)
-        for path in sorted(_TEMPLATES.rglob("*.j2"))
-    }
-
-
-def _relative(words: Sequence[str]) -> list[str]:
-    return [word.replace(f"{_HERE}/", "") for word in words]
-
-
-def _cmake(words: Sequence[str]) -> str:
-    """One quoted argument that is a list of these."""
-    for word in words:
-        if ";" in word or "$<" in word or word.count("[") != word.count("]"):
-            raise BuildError(f"CMake cannot take a path with ';', '$<' or a lone bracket: {word}")
-    escaped = ";".join(words).translate({ord(mark): f"\\{mark}" for mark in '\\"$'})
-    return f'"{escaped.replace(_HERE, "${CMAKE_CURRENT_LIST_DIR}")}"'
+    """A build may put all objects in one folder, so a source's name is unlike any other."""
+    place = (
+        path.relative_to(RUNNERS) if path.is_relative_to(RUNNERS) else Path("generated", path.name)
+    )
+    name = place.name if place.suffix == ".h" else f"hil_{place.parent.name}_{place.name}"
+    return place.with_name(name).as_posix()

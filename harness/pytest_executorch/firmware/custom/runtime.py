@@ -36,9 +36,12 @@ def with_kernels(runtime: Runtime, paths: Sequence[Path], cache: Cache) -> Runti
     return CustomRuntime(runtime, unique, cache) if unique else runtime
 
 
+def base_of(runtime: Runtime) -> Runtime:
+    return runtime.base if isinstance(runtime, CustomRuntime) else runtime
+
+
 def sdk_of(runtime: Runtime) -> Sdk | None:
-    base = runtime.base if isinstance(runtime, CustomRuntime) else runtime
-    return base.sdk if isinstance(base, SdkRuntime) else None
+    return base.sdk if isinstance(base := base_of(runtime), SdkRuntime) else None
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ...cache import Cache, digest
+from ...cache import Cache, digest, file_digest
 from ...config.target import Target
 from ...errors import BuildError
 from ...fault import Kind
@@ -38,6 +38,16 @@ class SdkRuntime:
     def fingerprint(self) -> str:
         return firmware.libraries_fingerprint(self.sdk.libraries.values())
 
+    @property
+    def libraries_digest(self) -> str:
+        """Of their content, so the same on every machine. They are read once for each build."""
+
+        def write(folder: Path) -> None:
+            present = (path for _, path in sorted(self.sdk.libraries.items()) if path.is_file())
+            (folder / "digest").write_text(digest(*map(file_digest, present)))
+
+        return (self._cache.get("sdk-digests", self.fingerprint, write) / "digest").read_text()
+
     def has_backend(self, target: Target, backend: str) -> bool:
         has_libraries = {ETHOS_U_DELEGATE, ETHOS_U_DRIVER} <= self.sdk.libraries.keys()
         return backend == BACKEND and target.npu is not None and has_libraries
@@ -59,7 +69,7 @@ class SdkRuntime:
             whole.append(self._library(ETHOS_U_DELEGATE, "an Ethos-U program"))
             searched.append(self._library(ETHOS_U_DRIVER, "an Ethos-U program"))
             sources.append(ethos_u.npu_source(self.sdk, target, target.npu))
-            wrapped.append("fprintf")
+            wrapped += ["fprintf", "ethosu_invoke_v3"]
 
         searched = sorted(set(searched))
         flags = (*flags, "-iquote", str(firmware.FOLDER))

@@ -15,6 +15,7 @@ from ...cache import digest
 from ...device.trace import Trace
 from ...errors import CheckFailed, CompileError, ConfigError, causes_of
 from ...fault import Fault, Site
+from ...pte.ethos_u import BACKEND
 from ...pte.explain import site_of
 from ...pte.outputs import Output
 from ...pte.values import Samples
@@ -147,7 +148,7 @@ class ModelOracle(TorchOracle, GraphOracle):
     def _inspect_lowering(self, numbers: Sequence[int]) -> Inspection:
         lowered = self.compilation.lowered
         if not isinstance(lowered, GraphModule):
-            return Inspection(unjudged=("the inside of a delegate",))
+            return Inspection(unjudged=(f"the inside of {BACKEND}",))
         reference = self.compilation.quantized or self.compilation.model.graph()
         lockstep = self._lockstep("First value to part from the reference")
         with phase("lowered reference"), preserved_state(reference), preserved_state(lowered):

@@ -13,9 +13,10 @@ from pydantic import (
     model_validator,
 )
 
+from ...cache import digest
 from ...config.schema import Folded, Invalid, Name, Section, Size
 from ...measure.table import GAUGES, Gauge
-from ..layer_changes import LayerFigures, keyed
+from ..layer_changes import LayerFigures, figures_of
 from ..thresholds import Thresholds
 from .schema import Check, Entry, Kind
 
@@ -48,6 +49,7 @@ class Figures(create_model("Gated", __base__=_Call, **_GATED)):  # type: ignore[
     score_samples: NonNegativeInt | None = None
     # Never gated: they explain a change, and tell whether the program is the recorded one.
     shapes: Name | None = None
+    image: Name | None = None  # A digest of a user's firmware and the program together.
     reference_rms: FiniteFloat | None = None
     on_chip_tables: Name | None = None
     calls: dict[str, NonNegativeInt] = Field(default_factory=dict)
@@ -66,25 +68,17 @@ class Figures(create_model("Gated", __base__=_Call, **_GATED)):  # type: ignore[
                 "cost_unit": metrics.cost_unit,
                 "cost_by_operator": dict(sorted(metrics.cost_by_operator.items())),
             }
-        layers = {
-            key: LayerFigures(
-                cost=(layer.cost or 0) if figures["cost"] else 0,
-                on_chip=layer.on_chip_instructions or 0,
-                live_bytes=layer.live_bytes,
-                weight_bytes=layer.weight_bytes,
-            )
-            for key, layer in keyed(check.layers).items()
-        }
         return cls(
             kind=check.kind,
             name=check.name,
             flow=check.flow,
             shapes=check.shapes,
+            image=check.application and digest(check.application, check.program)[:12],
             reference_rms=metrics.reference_rms,
             on_chip_tables=metrics.on_chip_tables,
             calls=dict(sorted(check.calls.items())),
             float_operators=tuple(sorted(found.place for found in check.float_operators)),
-            layers=layers,
+            layers=figures_of(check.layers, with_cost=bool(figures["cost"])),
             **figures,
         )
 

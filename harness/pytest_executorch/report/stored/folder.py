@@ -72,17 +72,23 @@ def report_file(place: Path) -> Path:
     return place / _JSON if place.is_dir() else place
 
 
+def report_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as stream:  # A device has no size, and may never end.
+            size = path.stat().st_size
+            raw = b"" if size > MAX_BYTES else stream.read((size or MAX_BYTES) + 1)
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
+    if max(size, len(raw)) > MAX_BYTES:
+        raise ConfigError(f"{path}: the file is larger than the limit of {MAX_BYTES:,} bytes")
+    return raw
+
+
 def read_report(place: Path) -> Report:
     """`place` is a report.json, or its folder."""
     path = report_file(place)
     try:
-        with path.open("rb") as stream:  # A device has no size, and may never end.
-            raw = b"" if path.stat().st_size > MAX_BYTES else stream.read(MAX_BYTES + 1)
-        if max(path.stat().st_size, len(raw)) > MAX_BYTES:
-            raise ConfigError(f"{path}: the file is larger than the limit of {MAX_BYTES:,} bytes")
-        data = json.loads(raw)
-    except OSError as error:
-        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
+        data = json.loads(report_bytes(path))
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not a report.json, or is truncated: {error}") from None
     if not isinstance(data, dict) or not isinstance(data.get("format"), int):

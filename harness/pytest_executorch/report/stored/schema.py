@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, computed_field, model_validator
 
+from ...device.boards.events import BoardEvent
 from ...measure.kernels import KernelOwner
 from ...measure.layers import Layer
 from ...measure.table import Metrics
@@ -81,6 +82,9 @@ class Check(Part):
     ran_to_end: bool = False  # On the target.
     calls: dict[str, int] = {}
     shapes: str | None = None  # A digest of the program's operators and their tensors' shapes.
+    program: str | None = None  # The SHA-256 of the .pte.
+    application: str | None = None  # A digest of the user's firmware, if it ran in that.
+    why_no_cost: str | None = None
     kernels: dict[str, KernelOwner] = {}  # Empty if the program did not run to its end.
     board: str | None = None
     flashed: bool | None = None
@@ -150,6 +154,7 @@ class Entry(Part):
     runtime_description: str = ""
     toolchain: str = ""
     firmware: str = ""  # Empty in a report from before it was recorded.
+    libraries: str = ""  # A digest of ExecuTorch's Cortex-M libraries, if it ran on those.
     outcome: Outcome
     stage: str | None = None
     message: str | None = None
@@ -205,12 +210,24 @@ class BaselineUse(Part):
     uncompared: list[str] = []  # Why the gate compared nothing, which fails the run.
 
 
+class Source(Part):
+    commit: str
+    committed_at: int  # In seconds since 1970.
+    is_clean: bool  # Whether the tracked files were as committed.
+
+    def __str__(self) -> str:
+        return self.commit[:10] + ("" if self.is_clean else ", with changes")
+
+
 class Report(Part):
     format: int = FORMAT
     complete: bool = True
     versions: dict[str, str] = {}
+    source: Source | None = None
+    started_at: float | None = None
     baseline: BaselineUse | None = None
     boards_set_aside: dict[str, str] = {}
+    board_events: list[BoardEvent] = []
     unused: list[str] = []  # What was given for the run, and served no target.
     skipped_at_collection: list[str] = []  # Files and folders, whose tests are therefore absent.
     tests: list[Entry]

@@ -53,6 +53,7 @@ class JLink(Tool):
         "Cannot connect to J-Link": NO_PROBE,
         "Cannot connect to the probe": NO_PROBE,
         "Cannot connect to target": NO_CHIP,
+        "Could not connect to the target device": NO_CHIP,
     }
     fatal = tuple(symptoms)
 

@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
+
 from .... import process
 from ....errors import BenchError, ConfigError
 from ...serial_port import PortMissing
@@ -63,6 +65,8 @@ class RttPipe:
     def read(self) -> bytes:
         with self._connection() as connection:
             if not select.select([connection], [], [], _POLL_SECONDS)[0]:
+                if (sign := self._server.stops_polling) and sign in self._output():
+                    raise BenchError(self._explain("failed to read the board, and polls no more"))
                 return b""
             if data := connection.recv(1 << 16):
                 return data
@@ -103,7 +107,8 @@ class RttPipe:
         self, child: subprocess.Popen[bytes], patience: float, ranges: list[range]
     ) -> int:
         deadline, is_attached = time.monotonic() + _ATTACH_SECONDS, False
-        while (port := self._server.port_in(output := self._output())) is None:
+        server = psutil.Process(child.pid)
+        while (port := self._server.port(output := self._output(), server)) is None:
             if not is_attached and self._server.attached in output:
                 deadline, is_attached = time.monotonic() + patience, True
             if child.poll() is not None:
@@ -111,6 +116,7 @@ class RttPipe:
             if time.monotonic() > deadline:
                 if not is_attached:
                     raise BenchError(self._explain(f"did not attach within {_ATTACH_SECONDS} s"))
+                self._server.require_recent()
                 places = ", ".join(f"{one.start:#x} to {one.stop:#x}" for one in ranges)
                 raise PortMissing(
                     f"{self._server.programs[0]} found no RTT control block at {places}. Does the "

@@ -4,9 +4,11 @@ import re
 import signal
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
+import psutil
 import yaml
 
 from ....errors import ConfigError
@@ -14,6 +16,7 @@ from ....protocol.frames import MAX_PAYLOAD, Frame
 from ..flashers.base import Tool
 from ..flashers.openocd import OpenOcd
 from ..flashers.probes import PyOcd
+from ..lease import output_of
 from ..loopback import free_port
 
 # A ring keeps one byte free, and a frame with no zeros is the longest.
@@ -25,6 +28,7 @@ class RttServer(Tool):
 
     attached: ClassVar[str]  # What it prints once it looks for the control block.
     stop_signal: ClassVar[signal.Signals]
+    stops_polling: ClassVar[str | None] = None  # What it prints as it does so, and lives on.
 
     @property
     def channel(self) -> int:
@@ -35,8 +39,11 @@ class RttServer(Tool):
         """`folder` is where it will run."""
 
     @abstractmethod
-    def port_in(self, output: str) -> int | None:
+    def port(self, output: str, server: psutil.Process) -> int | None:
         """The TCP port, once it listens. Raises ConfigError if the channel cannot serve."""
+
+    def require_recent(self) -> None:
+        """Raises ConfigError if it is too old to serve RTT. It is asked only after a failure."""
 
     def _no_such_channel(self) -> ConfigError:
         return ConfigError(
@@ -48,12 +55,13 @@ class RttServer(Tool):
 class OpenOcdServer(RttServer, OpenOcd):
     attached = "Searching for control block"
     stop_signal = signal.SIGTERM
+    stops_polling = "rtt: Failed to read"
 
     def arguments(self, ranges: Sequence[range], folder: Path) -> Sequence[str | Path]:
         places = " ".join(f"{one.start:#x} {len(one):#x}" for one in ranges)
-        # `rtt start` looks once and never fails, and the firmware may still be starting.
-        look = "rtt setup $start $size {SEGGER RTT}; rtt start"
-        each = f"{look}; if {{![catch {{rtt channels}}]}} return"
+        # `rtt start` looks once, and the firmware may still be starting. If it finds nothing, it
+        # fails only in releases after 0.12.0.
+        each = "rtt setup $start $size {SEGGER RTT}; if {![catch {rtt start; rtt channels}]} return"
         return self._options(
             "init",
             f"proc find_rtt {{}} {{while 1 {{foreach {{start size}} {{{places}}} {{{each}}}; "
@@ -64,7 +72,7 @@ class OpenOcdServer(RttServer, OpenOcd):
             f"rtt server start 0 {self.channel}",
         )
 
-    def port_in(self, output: str) -> int | None:
+    def port(self, output: str, server: psutil.Process) -> int | None:
         listening = re.search(r"Listening on port (\d+) for rtt", output)
         if listening is None:
             return None
@@ -89,7 +97,8 @@ class PyOcdServer(RttServer, PyOcd):
     def arguments(self, ranges: Sequence[range], folder: Path) -> Sequence[str | Path]:
         # It takes one range. After that it can search the chip's main RAM.
         block = {"address": ranges[0].start, "size": len(ranges[0]), "auto-detect": len(ranges) > 1}
-        channel = {"number": self.channel, "mode": "server", "port": free_port()}
+        self._port = free_port()
+        channel = {"number": self.channel, "mode": "server", "port": self._port}
         options = {
             "rtt": [{"control-block": block, "channel": [channel]}],
             "connect_mode": "attach",
@@ -99,11 +108,26 @@ class PyOcdServer(RttServer, PyOcd):
         (folder / "rtt.yaml").write_text(yaml.safe_dump(options))
         return ["gdbserver", "--port=0", "--core=0", *self._options(), "--config=rtt.yaml"]
 
-    def port_in(self, output: str) -> int | None:
+    def port(self, output: str, server: psutil.Process) -> int | None:
         if "Channel index is out of range" in output:
             raise self._no_such_channel()
-        listening = re.search(r"Configured \(mode=server, port=(\d+)\)", output)
-        return int(listening[1]) if listening else None
+        with suppress(psutil.Error):  # It has ended, which the caller notices.
+            family = (server, *server.children(recursive=True))
+            sockets = [one for member in family for one in member.net_connections("tcp")]
+            if any(
+                (one.status, one.laddr[1:]) == (psutil.CONN_LISTEN, (self._port,))
+                for one in sockets
+            ):
+                return self._port
+        return None
+
+    def require_recent(self) -> None:
+        printed = output_of("pyocd --version", [self.program(), "--version"], self.settings.timeout)
+        found = re.search(r"^(\d+)\.(\d+)", printed, re.MULTILINE)
+        if found and (int(found[1]), int(found[2])) < (0, 47):
+            raise ConfigError(
+                f"RTT needs pyOCD 0.47 or later, and this is {found[0]}. {self.install}"
+            )
 
 
 SERVERS: dict[str, type[RttServer]] = {"openocd": OpenOcdServer, "pyocd": PyOcdServer}

@@ -1,0 +1,1 @@
+"""Many reports, as each metric's course over their runs."""
