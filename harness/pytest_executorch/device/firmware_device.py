@@ -94,12 +94,14 @@ class FirmwareDevice:
         if target != self.target and not target.firmware:
             builder = Builder(target, builder.runtime, self.cache)
         job = Job(target, load, builder.work_bytes(load), hold=self.hold)
+        greetings = list[Session]()
         if isinstance(builder, ApplicationBuilder):
-            image = self._applications.image(builder, job, partial(self._ask, job))
+            image = self._applications.image(builder, job, partial(self._ask, job, greetings))
             images = [image] * len(self.launcher.links)
         else:
             images = [builder.image(program, first, link, *others) for link in self.launcher.links]
         with self._session(images, job) as session:
+            session.has_flashed = any(one.has_flashed for one in greetings)
             yield session
 
     @contextmanager
@@ -108,9 +110,10 @@ class FirmwareDevice:
             hints = suspicions(images[0])
             yield Session(connection, job, str(self.info), self.builder.toolchain, hints)
 
-    def _ask(self, job: Job, image: Image, question: Script) -> Transcript:
+    def _ask(self, job: Job, sessions: list[Session], image: Image, question: Script) -> Transcript:
         greeting = Greeting(job.target, job.load, job.work_bytes)
         with self._session([image] * len(self.launcher.links), greeting) as session:
+            sessions.append(session)
             return session.send(question, samples=0)
 
 

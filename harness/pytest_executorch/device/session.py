@@ -49,6 +49,7 @@ class Session:
         self._hints = hints
         self.last_result: JobResult | None = None  # Even if the runner failed.
         self.load = job.load
+        self.has_flashed = False
         self._connection = connection
         self._job = job
         self._where = where
@@ -108,10 +109,12 @@ class Session:
         job = replace(self._job, script=requests, samples=samples)
         self._job = replace(self._job, hold=None)  # Later jobs only repeat the first.
         try:
-            self.last_result = result = self._connection.run(job)
+            result = self._connection.run(job)
         except BenchError as error:
             error.args = ("\n".join([*map(str, error.args), *self._hints]),)
             raise
+        self.has_flashed |= bool(result.flashed)
+        self.last_result = replace(result, flashed=True) if self.has_flashed else result
         if result.transcript.unanswered:
             where = f"{self._where}, board {result.board}" if result.board else self._where
             image = result.running or result.image

@@ -106,6 +106,13 @@ def test_a_missing_tool_says_how_to_get_it(elf, lone_flasher):
         lone_flasher({"kind": "jlink", "executable": "./JLinkExe"}).flash(elf)
 
 
+def test_a_j_link_that_finds_no_chip_fails_whatever_its_status(elf, lone_flasher, tmp_path):
+    says = "print('Error occurred: Could not connect to the target device.')"
+    tool = write_program(tmp_path / "bin" / "JLinkExe", says)
+    with pytest.raises(BenchError, match="Could not connect"):
+        lone_flasher({"kind": "jlink", "executable": str(tool)}).flash(elf)
+
+
 def test_probe_rs_reports_a_probe_that_is_not_on_usb(elf, lone_flasher, use_stand_ins):
     use_stand_ins("unused")
     with pytest.raises(BenchError, match=f"probe-rs: the probe {ABSENT} was not found"):

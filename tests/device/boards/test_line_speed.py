@@ -38,7 +38,7 @@ def send_program(rack, harness_on, compile_portable, monkeypatch):
 
     def send(highest=FAST):
         def carry(port, data):
-            if len(data) > 1 and any(data) and port.baud != (seen[-1][0] if seen else 0):
+            if len(data) > 40 and any(data) and port.baud != (seen[-1][0] if seen else 0):
                 seen.append((port.baud, divisor(rack.boards[0])))
             write(port, data if port.baud <= highest else bytes([0xF8]) * len(data))
 

@@ -13,7 +13,7 @@ from pytest_executorch import BenchError, CheckFailed, FirmwareError, process
 from pytest_executorch.config.inventory import load_inventory
 from pytest_executorch.config.settings import PytestSettings
 from pytest_executorch.device.boards import held_board, records
-from pytest_executorch.device.boards.records import StateFolder, set_aside
+from pytest_executorch.device.boards.records import StateFolder, events, set_aside
 from pytest_executorch.device.serial_port import open_port
 from pytest_executorch.firmware.builder import Builder
 
@@ -113,6 +113,8 @@ def test_a_halted_board_is_reset_and_a_dead_one_is_power_cycled(square, rack, ha
     rack.kill()
     assert run_square(harness, square).flashed
     assert ["after a reset" in fault for fault in faults(caplog)] == [False, True]
+    kinds = [one.kind for one in events(rack.inventory, 0) if one.kind != "retry"]
+    assert kinds == ["reset", "reset", "power cycle"]
     assert set_aside(rack.inventory, 0) == {}
 
 
@@ -133,6 +135,8 @@ def test_a_dead_board_is_set_aside_and_another_is_used(
     assert name == "virtual-1"
     assert "after a power cycle: the power_cycle command failed" in reason
     assert set_aside(inventory, time.time()) == {}
+    kinds = [one.kind for one in events(inventory, 0) if one.board == name]
+    assert kinds == ["retry", "power cycle", "set aside"]
 
 
 def test_with_no_board_left_nothing_is_tried_until_the_next_run(

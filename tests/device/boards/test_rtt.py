@@ -172,10 +172,7 @@ def test_the_rings_wrap_and_outlive_a_host_that_is_gone(tmp_path):
 
 def test_an_openocd_whose_start_fails_for_want_of_a_block_keeps_looking(echo, over_rtt, tmp_path):
     inventory = over_rtt("openocd", address="0x20000100")
-    as_newer = """
-        rename rtt real_rtt
-        proc rtt {args} {if {$args eq "start"} {error "none"}; real_rtt {*}$args}
-    """
+    as_newer = 'proc "rtt start" {} {error "No control block found"}'
     with (tmp_path / "probe.cfg").open("a") as script:
         script.write(f'\n{as_newer}\necho "Searching for control block"\n')
     with pytest.raises(PortMissing, match="found no RTT control block"):
@@ -185,8 +182,7 @@ def test_an_openocd_whose_start_fails_for_want_of_a_block_keeps_looking(echo, ov
 def test_an_openocd_that_stopped_polling_is_not_taken_for_a_silent_board(echo, over_rtt):
     with closing(pipe_in(over_rtt("openocd", channel=1), echo("-DDOWN_BYTES=1100"))) as pipe:
         pipe.open(PATIENCE)
-        with pipe._log.open("a") as log:
-            log.write("Error: rtt: Failed to read up-channel 1 description\n")
+        pipe._output = lambda: "Error: rtt: Failed to read up-channel 1 description"
         with pytest.raises(BenchError, match="polls no more"):
             pipe.read()
 

@@ -101,9 +101,9 @@ def test_too_little_memory_is_given_in_bytes(link, square, harness_for):
 
 
 def test_too_little_stack_is_the_firmwares_own(link, square, harness_for):
-    given = "config.stack = stack_top - 400;\n  config.stack_size = 400;"
+    given = "config.stack = stack_top - 800;\n  config.stack_size = 800;"
     tight = link([("testing.c", "hil_agent_init(&config);", f"{given} hil_agent_init(&config);")])
-    with pytest.raises(FirmwareError, match=r"gives hil_agent_init\(\) has 400 bytes") as refusal:
+    with pytest.raises(FirmwareError, match=r"gives hil_agent_init\(\) has 800 bytes") as refusal:
         run_square(harness_for(tight), square)
     assert "layout." not in str(refusal.value)
 
