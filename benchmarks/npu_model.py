@@ -20,10 +20,10 @@ from pytest_executorch.device.npu.machine import Stream
 from pytest_executorch.frontend.compiler import tosa
 from pytest_executorch.frontend.compiler.executorch_calls import recording_tosa
 
-from .npu import agreement, damage, graphs
+from .npu import agreement, damage, graphs, references
 from .planted.pool import workers
 
-CHANGES = 200
+CHANGES, READY_PROGRAMS = 200, 100
 # Expansion, channels, blocks, and the first block's stride.
 _STAGES = (
     (1, 16, 1, 1),
@@ -78,6 +78,12 @@ def measure_damage(harness: Harness) -> None:
         sys.exit(damage.MISSED)
 
 
+def measure_references(harness: Harness) -> None:
+    print(
+        dict(Counter(one for n in range(READY_PROGRAMS) for one in references.outcomes(harness, n)))
+    )
+
+
 def mobilenet_v2() -> tuple[nn.Module, tuple[torch.Tensor, ...]]:
     """At its full width and size."""
     layers, width = [*conv_norm(3, 32, 3, stride=2), nn.ReLU6()], 32
@@ -110,7 +116,7 @@ def measure_speed(harness: Harness) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["agreement", "damage", "speed"])
+    parser.add_argument("parts", nargs="*", default=["agreement", "damage", "references", "speed"])
     parser.add_argument("--count", type=int, default=540, help="of generated networks")
     parser.add_argument(
         "--keep", type=Path, help="a folder for the TOSA graphs, to spare a later run"
@@ -119,8 +125,9 @@ def main() -> None:
     if "agreement" in arguments.parts:
         measure_agreement(arguments.count, arguments.keep)
     with tempfile.TemporaryDirectory() as cache:
-        harness = Harness("corstone-300", launcher="npu-model", cache_dir=cache)
-        for part, measure in (("damage", measure_damage), ("speed", measure_speed)):
+        harness = Harness("corstone-300", launcher="npu-model", cache_dir=cache, advice=False)
+        parts = {"damage": measure_damage, "references": measure_references, "speed": measure_speed}
+        for part, measure in parts.items():
             if part in arguments.parts:
                 measure(harness)
 

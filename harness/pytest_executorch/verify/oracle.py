@@ -35,10 +35,16 @@ class Oracle(ABC):
     def own_outputs(self, program: Program, method: Method, samples: Samples) -> Samples | str:
         """All of the method's outputs on its own operators in Python, or why there are none."""
 
+    def modelled_outputs(
+        self, program: Program, method: Method, samples: Samples
+    ) -> Samples | None:
+        """The same, with its delegates on the model of the NPU."""
+        return None
+
     def shaken_outputs(
         self, program: Program, method: Method, samples: Samples, shake: Shake
     ) -> Samples | None:
-        """The same, with other rounding."""
+        """Those, with other rounding."""
         return None
 
 

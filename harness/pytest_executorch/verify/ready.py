@@ -93,6 +93,8 @@ def ready_case(
     if reference and not is_far:
         return _against(run, reference, given, criteria, oracle)
     own = oracle.own_outputs(program, method, calls.inputs)
+    if given and method.delegates:
+        own = oracle.modelled_outputs(program, method, calls.inputs) or own
     if not isinstance(own, str):
         natural = given[: len(given) - reference.perturbed] if reference else ()
         kind: ReferenceKind = "quantized" if is_quantized else "float"

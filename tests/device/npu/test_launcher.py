@@ -1,5 +1,6 @@
 """Ethos-U programs get a verdict with no FVP."""
 
+import copy
 import json
 from dataclasses import replace
 
@@ -31,6 +32,15 @@ def test_a_ready_program_is_judged(modelled, checked, example):
     modelled.check(pte, inputs, reference=example[0])
     with pytest.raises(CheckFailed):
         modelled.check(pte, inputs, expected=checked.outputs.flip(1))
+
+
+def test_a_small_fault_cannot_hide_behind_the_least_sqnr(modelled, checked, example):
+    other = copy.deepcopy(example[0])
+    with torch.no_grad():
+        other[2].bias[1] += 0.05
+    assert modelled.check(checked.program.pte, example[1], reference=other, min_sqnr_db=11)
+    with pytest.raises(CheckFailed, match="further from the float reference than"):
+        modelled.check(checked.program.pte, example[1], reference=other)
 
 
 def test_the_profile_opens_the_delegate(checked):

@@ -151,13 +151,7 @@ class _Loaded:
     def _interpreter(self, method: Method, kernels: Kernels) -> ProgramInterpreter:
         def delegate(number: int, tensors: Sequence[memoryview]) -> None:
             stream = self._model.stream(bytes(method.delegates[number].blob or b""))
-            count, slots = len(stream.blob.inputs), stream.blob.outputs
-            results = tensors[count : count + len(slots)]
-            if [len(one) for one in results] != [slot.size for slot in slots]:
-                raise Damaged("its outputs have other sizes than the program gives it")
-            made = stream.run([bytes(one) for one in tensors[:count]], self._fast_scratch)
-            for result, data in zip(results, made, strict=True):
-                result[:] = data
+            stream.run_on(tensors, self._fast_scratch)
 
         return ProgramInterpreter(method, kernels, delegate)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -10,11 +12,20 @@ from . import arithmetic
 from .blob import read_blob
 from .decoding import Step, core_of, decode
 from .memory import FAST_SCRATCH, SCRATCH, SHRAM, Regions
-from .operations import Convolution, Dma, Extent, FeatureMap, Operation, Pooling
+from .operations import Convolution, Dma, Extent, FeatureMap, Pooling
 from .problems import Damaged, StreamProblem, Violation
 from .weights import Decoder, Filters, filters_of
 
 Watcher = Callable[[Step, Array], None]  # Is shown what each operation writes.
+
+
+class Disturbance(Protocol):
+    """Makes a run round otherwise. Each operation comes with its number."""
+
+    def filters(self, number: int, filters: Filters) -> Filters: ...
+
+    def results(self, number: int, values: Array, finish: Callable[[Array], Array]) -> Array:
+        """`finish` adds the zero point, and applies the limits and the table."""
 
 
 class Stream:
@@ -28,7 +39,11 @@ class Stream:
         self._filters: dict[object, Filters] = {}
 
     def run(
-        self, inputs: Sequence[bytes], fast_scratch: int, watch: Watcher | None = None
+        self,
+        inputs: Sequence[bytes],
+        fast_scratch: int,
+        watch: Watcher | None = None,
+        disturbance: Disturbance | None = None,
     ) -> list[bytes]:
         """The inputs and the outputs are as they lie in memory."""
         blob, memory = self.blob, self._regions(fast_scratch)
@@ -40,7 +55,7 @@ class Stream:
             memory.write(Extent(SCRATCH, slot.offset, slot.size), data)
         for number, step in enumerate(self.steps):
             try:
-                values = self._carry_out(step.operation, memory)
+                values = self._carry_out(number, memory, disturbance)
             except StreamProblem as problem:
                 problem.operation = number
                 raise
@@ -50,6 +65,21 @@ class Stream:
             return [memory.read(Extent(SCRATCH, slot.offset, slot.size)) for slot in blob.outputs]
         except Violation:
             raise Violation("it leaves a part of an output unwritten") from None
+
+    def run_on(
+        self,
+        tensors: Sequence[memoryview],
+        fast_scratch: int,
+        disturbance: Disturbance | None = None,
+    ) -> None:
+        """As a delegate is called: with the memory of its inputs, and then of its outputs."""
+        count, slots = len(self.blob.inputs), self.blob.outputs
+        results = tensors[count : count + len(slots)]
+        if [len(one) for one in results] != [slot.size for slot in slots]:
+            raise Damaged("its outputs have other sizes than the program gives it")
+        made = self.run([bytes(one) for one in tensors[:count]], fast_scratch, None, disturbance)
+        for result, data in zip(results, made, strict=True):
+            result[:] = data
 
     def _regions(self, fast_scratch: int) -> Regions:
         sizes = {SCRATCH: self.blob.scratch_bytes, SHRAM: self._core.shram_bytes}
@@ -69,7 +99,11 @@ class Stream:
         self.decoder.prepare(streams)
         self._is_prepared = True
 
-    def _carry_out(self, operation: Operation, memory: Regions) -> Array | None:
+    def _carry_out(
+        self, number: int, memory: Regions, disturbance: Disturbance | None
+    ) -> Array | None:
+        operation = self.steps[number].operation
+
         def operand(given: FeatureMap | int | None) -> Array:
             return (
                 memory.load(given)
@@ -81,9 +115,9 @@ class Stream:
             memory.copy(operation.source, operation.destination)
             return None
         if isinstance(operation, Convolution):
-            values = arithmetic.convolved(
-                operation, operand(operation.ifm), self._filters_of(operation, memory)
-            )
+            filters = self._filters_of(operation, memory)
+            filters = disturbance.filters(number, filters) if disturbance else filters
+            values = arithmetic.convolved(operation, operand(operation.ifm), filters)
         elif isinstance(operation, Pooling):
             values = arithmetic.pooled(operation, operand(operation.ifm))
         else:
@@ -91,9 +125,9 @@ class Stream:
                 operation, operand(operation.first), operand(operation.second)
             )
         output = operation.output
-        values = arithmetic.finished(
-            values, output, memory.read(output.table) if output.table else b""
-        )
+        table = memory.read(output.table) if output.table else b""
+        finish = partial(arithmetic.finished, output=output, table=table)
+        values = disturbance.results(number, values, finish) if disturbance else finish(values)
         memory.store(output.ofm, values)
         return values
 

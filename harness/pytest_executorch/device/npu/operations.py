@@ -47,9 +47,8 @@ class Window:
 
     @property
     def taps(self) -> Pair:
-        return (self.size[0] - 1) // self.dilation[0] + 1, (self.size[1] - 1) // self.dilation[
-            1
-        ] + 1
+        (rows, columns), (down, across) = self.size, self.dilation
+        return (rows - 1) // down + 1, (columns - 1) // across + 1
 
 
 @dataclass(frozen=True)

@@ -22,13 +22,21 @@ _KNOWN = ("aten::", "cortex_m::", "dim_order_ops::", "executorch_prim::", "quant
 
 
 def own_outputs(
-    program: Program, method: Method, samples: Samples, cache: Cache, shake: Shake | None = None
+    program: Program,
+    method: Method,
+    samples: Samples,
+    cache: Cache,
+    shake: Shake | None = None,
+    models_npu: bool = False,
 ) -> Samples | str:
     def write(folder: Path) -> None:
         from .recompute import recompute
+        from .shaken_streams import modelled_delegates
         from .shaking import ShakenKernels
 
-        interpreter = ProgramInterpreter(method, ShakenKernels(shake) if shake else recompute)
+        shaken = ShakenKernels(shake) if shake else None
+        delegates = modelled_delegates(method, shaken) if models_npu else None
+        interpreter = ProgramInterpreter(method, shaken or recompute, delegates)
         for name in (name for name in method.operators if not is_primitive(name)):
             try:
                 require_allowed_in_program(name)
@@ -43,7 +51,7 @@ def own_outputs(
             weights = (v.stored for v in method.values if isinstance(v, TensorSpec) and v.stored)
             key = digest(
                 *(program.pte, method.name, samples_key(samples), installation_fingerprint(cache)),
-                *(shake, PATCHES.key(), *map(bytes, weights)),
+                *(shake, models_npu, PATCHES.key(), *map(bytes, weights)),
             )
     try:
         with cache.entry("references", key, write) as folder:

@@ -1,7 +1,7 @@
 """A program's own operators with other rounding, for when there is no quantized model."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,13 +23,13 @@ _CODES_OF_A_BOUND = {"cortex_m::minimum": 3, "cortex_m::maximum": 3}
 
 class ShakenKernels:
     def __init__(self, shake: Shake) -> None:
-        self._shake = shake
+        self.shake = shake
         self._chance = np.random.default_rng(shake.seed)
 
     def __call__(
         self, method: Method, instruction: Instruction, current: Mapping[int, HostValue]
     ) -> list[Array]:
-        shake, name = self._shake, instruction.operator
+        shake, name = self.shake, instruction.operator
         if "quantize" not in name and not name.startswith("cortex_m::"):
             return recompute(method, instruction, current)
         arguments = operator_of(instruction)._schema.arguments
@@ -43,19 +43,23 @@ class ShakenKernels:
         is_input = "::quantize_per_" in name and source in method.input_indices
         if is_input and not shake.moves_constants:
             return results
-        if not (shake.moves_constants and self._allows_for_clipping(method, instruction)):
-            return [self._moved(results[0], instruction.args[-1])]
+        if not self.allows_for_clipping(instruction is last_to_round(method)):
+            return [self.moved(results[0], instruction.args[-1])]
         overshoot = _overshoot(method, instruction, named, current, results[0])
-        moved = self._moved(results[0], instruction.args[-1], _as_rounding(overshoot))
-        # A clipped code moves inwards, and its neighbours at random, which no maximum can hide.
-        inwards = _added(results[0], -np.rint(overshoot * _IN_ROUNDINGS).astype(np.int32))
-        return [np.asarray(np.where(overshoot * shake.is_by_code, inwards, moved))]
+        return [self.moved_and_unclipped(results[0], instruction.args[-1], overshoot)]
 
-    def _allows_for_clipping(self, method: Method, instruction: Instruction) -> bool:
-        if not self._shake.is_by_code:  # Large moves would drown the near ties in every run.
-            return bool(self._shake.seed % 2)
-        last = next(one for one in reversed(method.instructions) if _rounds(one.operator))
-        return instruction is not last or not self._shake.is_output_clipped
+    def moved_and_unclipped(self, codes: Array, index: int, overshoot: Array) -> Array:
+        moved = self.moved(codes, index, _as_rounding(overshoot))
+        # A clipped code moves inwards, and its neighbours at random, which no maximum can hide.
+        inwards = _added(codes, -np.rint(overshoot * _IN_ROUNDINGS).astype(np.int32))
+        return np.asarray(np.where(overshoot * self.shake.is_by_code, inwards, moved))
+
+    def allows_for_clipping(self, is_last: bool) -> bool:
+        if not self.shake.moves_constants:
+            return False
+        if not self.shake.is_by_code:  # Large moves would drown the near ties in every run.
+            return bool(self.shake.seed % 2)
+        return not (is_last and self.shake.is_output_clipped)
 
     def _constants(
         self,
@@ -70,11 +74,11 @@ class ShakenKernels:
             if not isinstance(spec, TensorSpec) or spec.dtype not in CODE_TYPES or name == "lut":
                 continue
             if index in method.input_indices:
-                moved[index] = self._moved(np.asarray(current[index]), index)
+                moved[index] = self.moved(np.asarray(current[index]), index)
             elif spec.is_constant and spec.stored:
                 codes = unpack(spec, spec.stored)
                 size = _CODES_OF_A_BOUND.get(instruction.operator, 1)
-                moved[index] = shaken = _added(codes, size * self._signs(codes.shape, index))
+                moved[index] = shaken = _added(codes, size * self.signs(codes.shape, index))
                 sums = method.values[named["kernel_sum"]] if name == "weights" else None
                 if isinstance(sums, TensorSpec) and sums.stored:  # They hold the weights' sums.
                     offset: Any = method.values[named["input_offset"]]
@@ -83,19 +87,36 @@ class ShakenKernels:
                     moved[named["kernel_sum"]] = (old + change.reshape(old.shape)).astype(old.dtype)
         return moved
 
-    def _moved(self, codes: Array, index: int, sizes: Array | int = 1) -> Array:
+    def moved(self, codes: Array, index: int, sizes: Array | int = 1) -> Array:
         """The lowest code stays, since after a rectifier it is an exact zero."""
         span = np.iinfo(codes.dtype)
-        if self._shake.is_by_code:
-            change = self._signs((256,), index)[codes.astype(np.int32) % 256] * sizes
+        if self.shake.is_by_code:
+            change = self.signs((256,), index)[codes.astype(np.int32) % 256] * sizes
         else:
             change = np.rint(self._chance.normal(size=codes.shape) * sizes).astype(np.int32)
             change = np.where(codes == span.max, -abs(change), change)  # Or they would stay tied.
         return _added(codes, change * (codes != span.min))
 
-    def _signs(self, shape: tuple[int, ...], index: int) -> Array:
+    def signs(self, shape: tuple[int, ...], index: int) -> Array:
         """The same for each sample."""
-        return np.random.default_rng([self._shake.seed, index]).integers(2, size=shape) * 2 - 1
+        return np.random.default_rng([self.shake.seed, index]).integers(2, size=shape) * 2 - 1
+
+
+def last_to_round(method: Method) -> Instruction:
+    backwards = reversed(method.instructions)
+    return next(one for one in backwards if one.kind == "delegate" or _rounds(one.operator))
+
+
+def clipped_ends(
+    codes: Array, zero_point: int, may_rectify: bool = True
+) -> Iterator[tuple[int, int]]:
+    """Each end of the range at which calibration seems to have cut a tail, with the other end."""
+    span = np.iinfo(codes.dtype)
+    # A range that hardly reaches below zero is usually a rectifier's, which is meant to clip.
+    is_rectified = may_rectify and zero_point - span.min <= _FEW
+    for end, other in [(span.max, span.min), (span.min, span.max)][: 1 if is_rectified else 2]:
+        if 0 < (codes == end).sum() <= max(_TAILS * codes.size, _FEW):
+            yield end, other
 
 
 def _rounds(operator: str) -> bool:
@@ -120,16 +141,12 @@ def _overshoot(
     never_clips = "pool" in instruction.operator or "softmax" in instruction.operator
     if index is None or not isinstance(zero_point, int) or never_clips:
         return found
-    # A range that hardly reaches below zero is usually a rectifier's, which is meant to clip.
-    is_rectified = zero_point - span.min <= _FEW and "::quantized_" in instruction.operator
-    for end, other in [(span.max, span.min), (span.min, span.max)][: 1 if is_rectified else 2]:
-        is_clipped = codes == end
-        if 0 < is_clipped.sum() <= max(_TAILS * codes.size, _FEW):
-            shifted = {**current, index: zero_point + other - end}
-            for low, high in (pair for pair in _BOUNDS if pair[0] in named):
-                shifted |= {named[low]: span.min, named[high]: span.max}
-            (beyond,) = recompute(method, instruction, shifted)
-            found += (beyond.astype(np.int32) - other) * is_clipped
+    for end, other in clipped_ends(codes, zero_point, "::quantized_" in instruction.operator):
+        shifted = {**current, index: zero_point + other - end}
+        for low, high in (pair for pair in _BOUNDS if pair[0] in named):
+            shifted |= {named[low]: span.min, named[high]: span.max}
+        (beyond,) = recompute(method, instruction, shifted)
+        found += (beyond.astype(np.int32) - other) * (codes == end)
     return found
 
 

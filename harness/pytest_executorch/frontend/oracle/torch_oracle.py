@@ -1,6 +1,7 @@
 """ExecuTorch's Python operators, on a computer that may not have them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from ...cache import Cache
 from ...errors import ConfigError
@@ -42,5 +43,15 @@ class TorchOracle(Oracle):
     ) -> Samples | None:
         from .own_operators import own_outputs
 
-        outputs = own_outputs(program, method, samples, self._cache, shake)
+        outputs = own_outputs(program, method, samples, self._cache, shake, models_npu=True)
         return None if isinstance(outputs, str) else outputs
+
+    def modelled_outputs(
+        self, program: Program, method: Method, samples: Samples
+    ) -> Samples | None:
+        with suppress(ImportError, ConfigError):
+            from .own_operators import own_outputs
+
+            outputs = own_outputs(program, method, samples, self._cache, models_npu=True)
+            return None if isinstance(outputs, str) else outputs
+        return None
