@@ -49,10 +49,10 @@ class _Shaken:
         operation, index = self.operations[number], self.first_index + 3 * number
         assert not isinstance(operation, Dma)
         ofm, kernels = operation.output.ofm, self.kernels
+        overshoot = np.zeros(values.shape, np.int32)
         if _rounds(operation):
             exact = values + ofm.zero_point
             codes = exact.clip(*operation.output.limits).astype(f"i{ofm.element_bytes}")
-            overshoot = np.zeros(codes.shape, np.int32)
             if kernels.allows_for_clipping(number in self.last):
                 for end, _ in clipped_ends(codes, ofm.zero_point):
                     overshoot += ((exact - end) * (codes == end)).clip(-255, 255).astype(np.int32)
@@ -61,9 +61,12 @@ class _Shaken:
                 - ofm.zero_point
             )
         values = finish(values)
-        if operation.output.table:
-            return kernels.moved(values.astype(f"i{ofm.element_bytes}"), index + 2)
-        return values
+        if not operation.output.table:
+            return values
+        # A table whose input has clipped may be flat there, only because its result clips too.
+        codes = values.astype(f"i{ofm.element_bytes}")
+        at_an_end = (codes == np.iinfo(codes.dtype).max) * 1 - (codes == np.iinfo(codes.dtype).min)
+        return kernels.moved_and_unclipped(codes, index + 2, abs(overshoot) * at_an_end)
 
 
 def _rounds(operation: Operation) -> bool:
