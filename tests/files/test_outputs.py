@@ -12,7 +12,7 @@ from pytest_executorch.cache import Cache
 from pytest_executorch.cli.arrays import write_outputs
 from pytest_executorch.device.boards.flashers import mps3, uf2
 from pytest_executorch.errors import ConfigError
-from pytest_executorch.firmware.application.folder import holding
+from pytest_executorch.firmware.generated_folder import holding
 from pytest_executorch.frontend.shrinking.reproducer import Reproducer
 from pytest_executorch.report.stored.folder import (
     bundle_name,
