@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 C_SOURCES = $(shell find runners tests examples -path '*/build' -prune -o -path '*/hil-agent' -prune -o \( -name '*.c' -o -name '*.cpp' -o -name '*.h' \) -print)
-# Each worker takes half of the tests in order, and the first to finish relieves the other.
-WORKERS := -n 2 --dist worksteal
+# Each worker takes a part of the tests in order, and the first to finish relieves the others.
+# There are three for two cores, since the tests of boards mostly wait.
+WORKERS := -n 3 --dist worksteal
 # One new cache serves the whole run, so that no earlier run can stand in for this one.
 SIDE_BY_SIDE = cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
 	HIL_CACHE="$$cache" OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --jobs

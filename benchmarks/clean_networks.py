@@ -26,7 +26,9 @@ TWICE_DB = 6  # A program is really wrong if it errs by twice as much as quantiz
 
 @cache
 def harness_on(folder: Path) -> Harness:
-    return Harness("corstone-300", launcher="qemu", cache_dir=folder, cross_check=False)
+    return Harness(
+        "corstone-300", launcher="qemu", cache_dir=folder, cross_check=False, advice=False
+    )
 
 
 def outcome_of(verdict: Verdict) -> str:

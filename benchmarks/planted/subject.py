@@ -60,7 +60,7 @@ class Subject:
     ) -> Verdict:
         # The rules would fail a network that the bundled kernels run rightly.
         settings = {"cache_dir": self._cache, "cross_check": False, "rules": False}
-        with Harness(target, launcher="qemu", **settings) as harness:
+        with Harness(target, launcher="qemu", advice=False, **settings) as harness:
             return self._brought.check(harness, self._way, flow, **options)
 
     def prepare(self) -> None:

@@ -104,7 +104,7 @@ def test_a_compile_abort_names_the_step_the_pass_and_the_cause(corstone, name):
 @pytest.mark.parametrize("name", CONV1D_CASES)
 def test_conv1d_stays_float_in_the_default_layout(corstone, name):
     reasons = {found.operator: found.reason for found in corstone.check(*CASES[name]()).float_ops}
-    assert "explicit_layout=True" in reasons["aten::convolution.out"]
+    assert "a Conv1d has none" in reasons["aten::convolution.out"]
 
 
 def test_a_relu_that_clamps_at_the_wrong_code(corstone):

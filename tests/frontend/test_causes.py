@@ -105,13 +105,12 @@ def test_errors_in_export_and_calibration_name_the_module(corstone):
         (Either, (randn(2, 4), torch.tensor(True)), f"Either.forward, {HERE}"),
     ],
 )
-def test_a_linear_layer_that_stayed_float_and_its_remedy(corstone, build, inputs, origin):
+def test_a_linear_layer_that_stayed_float_and_its_remedy(advising, build, inputs, origin):
     with pytest.raises(BuildError, match=f"aten::linear.out is from {origin}") as caught:
-        corstone.check(build(), inputs)
+        advising.check(build(), inputs)
     assert "has no portable, quantized or Cortex-M kernel for aten::linear.out" in str(caught.value)
-    assert 'flow="portable"' in str(caught.value)
+    assert "Tried for you: with `" in str(caught.value)
     assert "--target=host" not in str(caught.value)
-    corstone.check(build(), inputs, flow="portable")
 
 
 def test_the_operators_that_the_cortex_m_flow_keeps_whole():

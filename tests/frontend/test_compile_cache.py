@@ -19,7 +19,6 @@ from pytest_executorch.frontend.compiler import compilation as compiler_module
 from pytest_executorch.frontend.compiler import executorch_calls
 from pytest_executorch.frontend.compiler import shortcuts as shortcuts_module
 from pytest_executorch.frontend.compiler.compilation import Compilation, Compiler
-from pytest_executorch.frontend.compiler.flows import resolve_flow
 from pytest_executorch.frontend.compiler.installation import installation_fingerprint
 from pytest_executorch.frontend.graph.structure import Inputs
 from pytest_executorch.frontend.options import CompileOptions
@@ -76,8 +75,7 @@ def key_of(cache_dir, monkeypatch):
                 compiler,
                 model or network(),
                 Inputs(x),
-                resolve_flow(flow),
-                CompileOptions(**options),
+                CompileOptions(flow=flow, **options),
             )
         return caught.value.args[0]
 

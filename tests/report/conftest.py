@@ -61,7 +61,7 @@ class Project:
         return (
             *(f"--hil-target={target}", "--hil-launcher=qemu", f"--hil-cache={self.cache_dir}"),
             *(() if cross_check else ("--hil-no-cross-check",)),
-            *("--hil-report=out", "--show-capture=no", *arguments),
+            *("--hil-report=out", "--hil-no-advice", "--show-capture=no", *arguments),
         )
 
     def gate(self, *arguments, **keywords):

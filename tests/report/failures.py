@@ -24,7 +24,7 @@ def failure(make):
 def provoke(name, folder, cache_dir):
     with seeded():
         target, model, inputs, options = FAILURES[name](folder)
-    with Harness(target, cache_dir=cache_dir) as harness:
+    with Harness(target, cache_dir=cache_dir, advice=False) as harness:
         harness.check(model, inputs, **options)
 
 

@@ -14,6 +14,8 @@ from .failures import FAILURES, provoke
 RELEASED = Path(__file__).parent / "released" / "6173681"
 _, *PARTS = re.split(r"^== (\w+)\n", (RELEASED / "messages.txt").read_text(), flags=re.MULTILINE)
 MESSAGES = dict(zip(PARTS[::2], PARTS[1::2], strict=True))
+# It now depends on what was measured or tried, and no file stores it.
+ADVICE = re.compile(r'Calibrate on data|flow="portable" decomposes')
 
 
 def words(message):
@@ -27,7 +29,7 @@ def words(message):
 def test_a_failure_keeps_its_words_and_its_known_cause(name, tmp_path, cache_dir):
     with pytest.raises((CheckFailed, HarnessError)) as caught:
         provoke(name, tmp_path, cache_dir)
-    released = words(MESSAGES[name])
-    assert words(str(caught.value))[: len(released)] == released  # Advice may follow.
+    released = words(ADVICE.split(MESSAGES[name])[0])
+    assert words(str(caught.value))[: len(released)] == released
     listed = load_known_failures(RELEASED / "known-failures.yaml")[name]
     assert KnownFailure.of(caught.value).is_like(listed)

@@ -12,7 +12,7 @@ from pytest_executorch.device.boards.events import BoardEvent
 from pytest_executorch.measure.layers import Layer
 from pytest_executorch.report.combine import merge_reports
 from pytest_executorch.report.provenance import source_at
-from pytest_executorch.report.stored.schema import Recorded, Source
+from pytest_executorch.report.stored.schema import Recorded, Revision
 from tests.support import ROOT
 
 from .samples import CONV, NODEID, check, entry, report
@@ -22,7 +22,7 @@ FIRST = Layer(0, CONV, module="stem", module_type="Conv2d", cost=40_000)
 
 
 def source(number, is_clean=True):
-    return Source(
+    return Revision(
         commit=f"c{number:02}".ljust(40, "0"), committed_at=86400 * number, is_clean=is_clean
     )
 

@@ -191,7 +191,12 @@ def test_only_kernels_like_those_that_failed_can_clear_it(path, launcher, replay
     write_bundle(verify(float_case(), plan_of(broken)), path)
     first, second, *_ = [*map(device, replayed_on), None]
     station = SimpleNamespace(
-        target=plan_of().target, info=first.info, device=first, cross_checker=second, chip=None
+        target=plan_of().target,
+        info=first.info,
+        own_device=first,
+        stand_in=None,
+        cross_checker=second,
+        chip=None,
     )
     verdict = replay(read_bundle(path, NumpyOracle()), station)
     assert verdict.passed if is_cleared else "still stands" in verdict.fault.hints[-1]

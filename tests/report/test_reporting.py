@@ -106,7 +106,7 @@ def test_without_a_report_the_summary_is_shown_and_nothing_is_written(project):
             "  ExecuTorch's own kernels ran ? of * calls, in the cross-check on the host.",
             "test_float* instructions",
             "Float operators left in quantized programs:",
-            "*aten::exp.out* from module '1' (Softplus): *no annotation",
+            "*aten::exp.out* from module '1' (Softplus): *no annotation*",
         ]
     )
     assert not [*project.pytester.path.rglob("*.zip"), *project.pytester.path.rglob("report.*")]

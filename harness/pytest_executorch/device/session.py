@@ -111,8 +111,9 @@ class Session:
         try:
             result = self._connection.run(job)
         except BenchError as error:
-            error.args = ("\n".join([*map(str, error.args), *self._hints]),)
-            raise
+            if not self._hints:
+                raise
+            raise BenchError("\n".join([str(error), *self._hints])) from None
         self.has_flashed |= bool(result.flashed)
         self.last_result = replace(result, flashed=True) if self.has_flashed else result
         if result.transcript.unanswered:

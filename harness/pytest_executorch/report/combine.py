@@ -17,7 +17,7 @@ from .stored.schema import (
     Bench,
     Entry,
     Report,
-    Source,
+    Revision,
     first_problem,
     in_order,
 )
@@ -132,7 +132,7 @@ def merge_reports(reports: Mapping[Path, Report]) -> Report:
     )
 
 
-def _merged_source(parts: list[Report]) -> Source | None:
+def _merged_source(parts: list[Report]) -> Revision | None:
     """None unless all are of one commit."""
     sources = [part.source for part in parts if part.source]
     if len(sources) < len(parts) or len({one.commit for one in sources}) != 1:

@@ -5,12 +5,12 @@ import shutil
 from pathlib import Path
 
 from .. import process
-from .stored.schema import Source
+from .stored.schema import Revision
 
 _GIT_SECONDS = 20
 
 
-def source_at(folder: Path) -> Source | None:
+def source_at(folder: Path) -> Revision | None:
     """None outside a repository, or without git."""
     head = _git(folder, "log", "-1", "--no-show-signature", "--format=%H %ct")
     if not (found := re.search(r"^([0-9a-f]{40,64}) (\d+)$", head or "", re.MULTILINE)):
@@ -18,7 +18,7 @@ def source_at(folder: Path) -> Source | None:
     # Untracked files do not count, since a run leaves some itself.
     changes = _git(folder, "status", "--porcelain=v2", "--untracked-files=no")
     is_clean = changes is not None and not re.search(r"^[12u] ", changes, re.MULTILINE)
-    return Source(commit=found[1], committed_at=int(found[2]), is_clean=is_clean)
+    return Revision(commit=found[1], committed_at=int(found[2]), is_clean=is_clean)
 
 
 def _git(folder: Path, *arguments: str) -> str | None:

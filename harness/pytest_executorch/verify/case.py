@@ -1,7 +1,7 @@
 """A case: a program, its inputs and whatever references exist. Every way in makes one."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -104,6 +104,12 @@ class Case:
         """The same run, with something to hold it against."""
         judging = replace(self, references=references, criteria=criteria, oracle=oracle)
         return replace(judging, outputs=outputs or self.outputs)
+
+    def with_feedback(
+        self, feedback: Mapping[int, int], refed: "Callable[[Samples], Case] | None" = None
+    ) -> Self:
+        calls = replace(self.calls, feedback=feedback)
+        return replace(self, calls=calls, references=replace(self.references, refed=refed))
 
     def as_chunk(self, numbers: Sequence[int], most_judged: int) -> Self:
         """For these samples of a data set."""

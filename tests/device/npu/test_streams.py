@@ -9,8 +9,13 @@ from hypothesis import strategies as st
 
 from pytest_executorch.device.npu.blob import read_blob
 from pytest_executorch.device.npu.machine import Stream
-from pytest_executorch.device.npu.problems import Damaged, StreamProblem, Unverified, Violation
-from pytest_executorch.device.npu.weights import Decoder
+from pytest_executorch.device.npu.problems import (
+    DamagedStream,
+    StreamProblem,
+    Unverified,
+    Violation,
+)
+from pytest_executorch.device.npu.weights import WeightDecoder
 from tests.device.npu import editing
 
 
@@ -29,7 +34,7 @@ def run(data, decoder=None):
         (editing.OFM_PRECISION, lambda word: word & ~(3 << 30) | 1 << 30, Unverified, "rounding"),
         (editing.IFM_PRECISION, lambda word: word & ~(1 << 16), Unverified, "IFM is unsigned"),
         (editing.CONV, lambda _: 0x007, Unverified, "the command 0x0007"),
-        (editing.WEIGHT_LENGTH, lambda _: 16, Damaged, "weights"),
+        (editing.WEIGHT_LENGTH, lambda _: 16, DamagedStream, "weights"),
     ],
 )
 def test_it_stops_and_names_the_cause(blob, code, change, problem, says):
@@ -46,17 +51,17 @@ def test_a_u85_is_refused(blob):
 
 def test_weights_that_end_the_codecs_process_are_only_damaged(blob):
     constants = read_blob(blob).constants
-    with pytest.raises(Damaged, match="weights"):
+    with pytest.raises(DamagedStream, match="weights"):
         run(blob.replace(constants, b"\xfe" * len(constants)))
 
 
 def test_every_cut_is_damage(blob):
     for length in range(0, len(blob) - 16, 7):
-        with pytest.raises(Damaged):
+        with pytest.raises(DamagedStream):
             Stream(blob[:length])
 
 
-class KnownWeightsOnly(Decoder):
+class KnownWeightsOnly(WeightDecoder):
     """A process for each mutant would take minutes."""
 
     def prepare(self, streams):

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_executorch.frontend.adapting.layout import Layout
+from pytest_executorch.frontend.adapting.layout import Arrangement
 
 
 def places(layout):
@@ -29,7 +29,7 @@ def shapes_of(draw, count):
 def histories(draw):
     """A layout after some reshapes and permutes, with the places that NumPy gives its elements."""
     expected = np.arange(720).reshape(draw(shapes_of(720)))
-    layout = Layout.of(expected.shape)
+    layout = Arrangement.of(expected.shape)
     for _ in range(draw(st.integers(1, 3))):
         dims = draw(st.permutations(range(expected.ndim)))
         if moved := layout.permuted(dims):
@@ -46,7 +46,7 @@ def test_transposes_bring_any_layout_to_any_order(history, data):
     assert (places(layout) == expected).all()
     order = tuple(data.draw(st.permutations(range(expected.ndim))))
     memory = np.arange(expected.size)
-    for shape, dims in layout.transposes_to(Layout.of(layout.shape, order)):
+    for shape, dims in layout.transposes_to(Arrangement.of(layout.shape, order)):
         assert 2 <= len(shape) <= 4
         assert dims != sorted(dims)
         memory = memory.reshape(shape).transpose(dims).ravel()
@@ -56,7 +56,7 @@ def test_transposes_bring_any_layout_to_any_order(history, data):
 def test_six_reversed_dimensions_take_several_transposes():
     shape = (2, 3, 2, 3, 2, 3)
     memory = np.arange(216)
-    transposes = Layout.of(shape).transposes_to(Layout.of(shape, (5, 4, 3, 2, 1, 0)))
+    transposes = Arrangement.of(shape).transposes_to(Arrangement.of(shape, (5, 4, 3, 2, 1, 0)))
     for sizes, dims in transposes:
         memory = memory.reshape(sizes).transpose(dims).ravel()
     assert max(len(sizes) for sizes, _ in transposes) == 4
@@ -64,6 +64,6 @@ def test_six_reversed_dimensions_take_several_transposes():
 
 
 def test_a_flattened_image_needs_no_transpose_for_a_linear_layer():
-    flat = Layout.of((2, 4, 3, 3), (0, 2, 3, 1)).reshaped((2, 36))
+    flat = Arrangement.of((2, 4, 3, 3), (0, 2, 3, 1)).reshaped((2, 36))
     assert flat.order is None
     assert flat.with_innermost(1) == flat

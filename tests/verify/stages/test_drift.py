@@ -18,7 +18,9 @@ def test_rounding_that_adds_up(corstone):
 
 
 def test_inside_a_delegate_only_the_drift_is_judged(corstone):
-    with pytest.raises(CannotRun, match="Only the drift was judged for the inside of a delegate"):
+    with pytest.raises(
+        CannotRun, match="Only the drift was judged for the inside of EthosUBackend"
+    ):
         corstone.check(*deep_network(), flow="ethos-u", perturb=12)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...pte.values import Array
-from .operations import Convolution, Elementwise, Output, Pooling, Rounding, Window
+from .operations import Elementwise, NpuConvolution, OutputStage, Pooling, RoundingMode, Window
 from .problems import Unverified
 from .weights import Filters
 
@@ -17,7 +17,7 @@ _COMBINATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def scaled(values: Array, multiplier: Any, shift: Any, rounding: Rounding) -> Array:
+def scaled(values: Array, multiplier: Any, shift: Any, rounding: RoundingMode) -> Array:
     """The multiplier and the shift are numbers, or arrays that broadcast."""
     if np.ndim(shift) == 0 and (multiplier, shift) == (1, 0):
         return values
@@ -27,13 +27,13 @@ def scaled(values: Array, multiplier: Any, shift: Any, rounding: Rounding) -> Ar
     )
     product = (values.astype(object) if is_wide else values) * np.atleast_1d(multiplier)
     product += (1 << shift) >> 1
-    if rounding is Rounding.DOUBLE and np.max(shift) > 31:
+    if rounding is RoundingMode.DOUBLE and np.max(shift) > 31:
         product += np.where(values >= 0, 1 << 30, -(1 << 30)) * (shift > 31)
     product >>= shift
     return np.asarray(product.clip(-(1 << 61), 1 << 61) if is_wide else product, np.int64)
 
 
-def convolved(conv: Convolution, ifm: Array, filters: Filters) -> Array:
+def convolved(conv: NpuConvolution, ifm: Array, filters: Filters) -> Array:
     shape, taps = (
         conv.output.ofm.shape,
         _taps(_padded(ifm, conv.window, conv.output, 0), conv.window, conv.output),
@@ -92,7 +92,7 @@ def combined(operation: Elementwise, first: Array, second: Array) -> Array:
     return scaled(values, *output.scale, output.rounding)
 
 
-def finished(values: Array, output: Output, table: bytes) -> Array:
+def finished(values: Array, output: OutputStage, table: bytes) -> Array:
     """With the zero point, the limits and the table."""
     values = values + output.ofm.zero_point
     if output.ofm.element_bytes == 4:
@@ -116,7 +116,7 @@ def _largest(values: Array) -> int:
     return max(int(values.max()), -1 - int(values.min()), 0)
 
 
-def _padded(ifm: Array, window: Window, output: Output, filler: int) -> Array:
+def _padded(ifm: Array, window: Window, output: OutputStage, filler: int) -> Array:
     if window.upscale == "nearest":
         ifm = ifm.repeat(2, 0).repeat(2, 1)
     elif window.upscale == "zeros":
@@ -131,7 +131,9 @@ def _padded(ifm: Array, window: Window, output: Output, filler: int) -> Array:
     return np.pad(ifm, ((top, bottom), (left, right), (0, 0)), constant_values=filler)
 
 
-def _taps(padded: Array, window: Window, output: Output) -> Iterator[tuple[tuple[int, int], Array]]:
+def _taps(
+    padded: Array, window: Window, output: OutputStage
+) -> Iterator[tuple[tuple[int, int], Array]]:
     """For each point of the kernel, what it meets at each point of the output."""
     (height, width, _), (down, across) = output.ofm.shape, window.stride
     for row, column in np.ndindex(window.taps):
@@ -139,7 +141,7 @@ def _taps(padded: Array, window: Window, output: Output) -> Iterator[tuple[tuple
         yield (row, column), seen[:height, :width]
 
 
-def _reduced(combine: np.ufunc, padded: Array, window: Window, output: Output) -> Array:
+def _reduced(combine: np.ufunc, padded: Array, window: Window, output: OutputStage) -> Array:
     """Along one axis, and then the other."""
     for axis in (0, 1):
         if (window.size[axis], window.stride[axis]) != (1, 1):

@@ -8,21 +8,21 @@ from typing import Literal, NamedTuple
 from .blob import Configuration
 from .memory import SHRAM
 from .operations import (
-    Convolution,
     Dma,
     Elementwise,
     Extent,
     FeatureMap,
+    NpuConvolution,
     Operation,
-    Output,
+    OutputStage,
     Pooling,
-    Rounding,
+    RoundingMode,
     Scale,
     Shape,
     Weights,
     Window,
 )
-from .problems import Damaged, StreamProblem, Unverified
+from .problems import DamagedStream, StreamProblem, Unverified
 from .registers import Registers, Start, starts
 
 MOST_ELEMENTS = 1 << 24  # Of one feature map.
@@ -64,7 +64,7 @@ _INTO_SHRAM = 0x103
 _INT8_OPERAND_SHIFT = 19  # Of the operand of a sum that is not scaled.
 
 
-class Step(NamedTuple):
+class StreamStep(NamedTuple):
     offset: int
     operation: Operation
 
@@ -73,18 +73,18 @@ def core_of(configuration: Configuration) -> Core:
     if (core := CORES.get(str(configuration))) is None:
         raise Unverified(f"it is for an {configuration}")
     if configuration.shram_bytes != core.count * core.shram_bytes:
-        raise Damaged(f"no {configuration} has {configuration.shram_bytes:,} bytes of SHRAM")
+        raise DamagedStream(f"no {configuration} has {configuration.shram_bytes:,} bytes of SHRAM")
     return core
 
 
-def decode(words: Sequence[int], core: Core) -> list[Step]:
-    steps, work = list[Step](), 0
+def decode(words: Sequence[int], core: Core) -> list[StreamStep]:
+    steps, work = list[StreamStep](), 0
     try:
         for start in starts(words):
             operation = _operation(start, core)
             if (work := work + _work(operation)) > MOST_WORK:
                 raise Unverified(f"it is more work than {MOST_WORK:,} multiplications")
-            steps.append(Step(start.offset, operation))
+            steps.append(StreamStep(start.offset, operation))
     except StreamProblem as problem:
         problem.operation = len(steps)
         raise
@@ -132,10 +132,10 @@ def _operation(start: Start, core: Core) -> Operation:
         "convolution" if start.name == "CONV" else "depthwise"
     )
     bits = _ACCUMULATOR_BITS[registers["ACC_FORMAT"]]
-    return Convolution(name, ifm, window, _weights(registers, core, output), bits, output)
+    return NpuConvolution(name, ifm, window, _weights(registers, core, output), bits, output)
 
 
-def _pooling(start: Start, ifm: FeatureMap, window: Window, output: Output) -> Pooling:
+def _pooling(start: Start, ifm: FeatureMap, window: Window, output: OutputStage) -> Pooling:
     if (name := _POOLS.get(start.mode)) is None:
         raise Unverified(f"POOL has the mode {start.mode}")
     is_padded = any((*window.before, *window.after))
@@ -217,13 +217,13 @@ def _scale(registers: Registers, name: str) -> Scale:
     return Scale(registers.bits(name, 0, 32), registers.bits(name, 32, 6))
 
 
-def _rounding(registers: Registers, name: str) -> Rounding:
-    if (mode := registers.bits(name, 14, 2)) not in (Rounding.DOUBLE, Rounding.NATURAL):
+def _rounding(registers: Registers, name: str) -> RoundingMode:
+    if (mode := registers.bits(name, 14, 2)) not in (RoundingMode.DOUBLE, RoundingMode.NATURAL):
         raise Unverified(f"{name} has the rounding mode {mode}")
-    return Rounding(mode)
+    return RoundingMode(mode)
 
 
-def _output(registers: Registers, core: Core) -> Output:
+def _output(registers: Registers, core: Core) -> OutputStage:
     registers.require("OFM_PRECISION", 0xC147)
     height, width, depth = (registers[f"OFM_{one}_M1"] + 1 for one in ("HEIGHT", "WIDTH", "DEPTH"))
     ofm = _feature_map(
@@ -244,7 +244,7 @@ def _output(registers: Registers, core: Core) -> Output:
         raise Unverified(f"the activation's limits are {limits}, for int{8 * ofm.element_bytes}")
     if ofm.element_bytes == 4 and limits != (-reach, reach - 1):
         raise Unverified("an int32 result has limits")
-    return Output(ofm, scale, _rounding(registers, "OFM_PRECISION"), limits, table)
+    return OutputStage(ofm, scale, _rounding(registers, "OFM_PRECISION"), limits, table)
 
 
 def _input(registers: Registers, name: str, shape: Shape) -> FeatureMap:
@@ -293,7 +293,7 @@ def _window(registers: Registers) -> Window:
     )
 
 
-def _weights(registers: Registers, core: Core, output: Output) -> Weights:
+def _weights(registers: Registers, core: Core, output: OutputStage) -> Weights:
     busy = ("", "1")[: min(core.count, output.ofm.shape[2])]
     streams, records = (
         tuple(

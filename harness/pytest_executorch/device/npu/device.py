@@ -29,7 +29,7 @@ from .blob import read_blob
 from .cpu import with_conversions
 from .decoding import CORES
 from .machine import Stream
-from .problems import Damaged, StreamProblem, Unverified
+from .problems import DamagedStream, StreamProblem, Unverified
 
 DESCRIPTION = (
     "a model of the Ethos-U's command stream, with no timing and no driver; "
@@ -71,7 +71,7 @@ class NpuModel:
                 self.stream(bytes(delegate.blob or b""))
             except Unverified as problem:
                 return _refusal(problem)
-            except (Damaged, Incompatible):  # They are errors, once the program is opened.
+            except (DamagedStream, Incompatible):  # They are errors, once the program is opened.
                 return None
         return None
 
@@ -173,7 +173,7 @@ class _Loaded:
     def _error(self, problem: StreamProblem, method: Method, at: int, sample: int) -> HarnessError:
         if isinstance(problem, Unverified):
             return CannotRun(f"not run, since {_refusal(problem)}")
-        if isinstance(problem, Damaged):
+        if isinstance(problem, DamagedStream):
             return ConfigError(f"the Ethos-U delegate is damaged{_place(problem)}: {problem}.")
         heading, *details = describe_instruction(self._load.program, method, at)
         summary = (

@@ -10,13 +10,13 @@ import numpy as np
 from ...pte.values import Array
 from . import arithmetic
 from .blob import read_blob
-from .decoding import Step, core_of, decode
+from .decoding import StreamStep, core_of, decode
 from .memory import FAST_SCRATCH, SCRATCH, SHRAM, Regions
-from .operations import Convolution, Dma, Extent, FeatureMap, Pooling
-from .problems import Damaged, StreamProblem, Violation
-from .weights import Decoder, Filters, filters_of
+from .operations import Dma, Extent, FeatureMap, NpuConvolution, Pooling
+from .problems import DamagedStream, StreamProblem, Violation
+from .weights import Filters, WeightDecoder, filters_of
 
-Watcher = Callable[[Step, Array], None]  # Is shown what each operation writes.
+Watcher = Callable[[StreamStep, Array], None]  # Is shown what each operation writes.
 
 
 class Disturbance(Protocol):
@@ -29,13 +29,13 @@ class Disturbance(Protocol):
 
 
 class Stream:
-    """Making one raises Damaged or Unverified. A run may also raise Violation."""
+    """Making one raises DamagedStream or Unverified. A run may also raise Violation."""
 
-    def __init__(self, data: bytes, decoder: Decoder | None = None) -> None:
+    def __init__(self, data: bytes, decoder: WeightDecoder | None = None) -> None:
         self.blob = read_blob(data)
         self._core = core_of(self.blob.configuration)
         self.steps = decode(self.blob.commands, self._core)
-        self.decoder, self._is_prepared = decoder or Decoder(), False
+        self.decoder, self._is_prepared = decoder or WeightDecoder(), False
         self._filters: dict[object, Filters] = {}
 
     def run(
@@ -48,7 +48,7 @@ class Stream:
         """The inputs and the outputs are as they lie in memory."""
         blob, memory = self.blob, self._regions(fast_scratch)
         if [len(one) for one in inputs] != [slot.size for slot in blob.inputs]:
-            raise Damaged("its inputs have other sizes than the program gives it")
+            raise DamagedStream("its inputs have other sizes than the program gives it")
         if not self._is_prepared:
             self._prepare(fast_scratch)
         for slot, data in zip(blob.inputs, inputs, strict=True):
@@ -76,7 +76,7 @@ class Stream:
         count, slots = len(self.blob.inputs), self.blob.outputs
         results = tensors[count : count + len(slots)]
         if [len(one) for one in results] != [slot.size for slot in slots]:
-            raise Damaged("its outputs have other sizes than the program gives it")
+            raise DamagedStream("its outputs have other sizes than the program gives it")
         made = self.run([bytes(one) for one in tensors[:count]], fast_scratch, None, disturbance)
         for result, data in zip(results, made, strict=True):
             result[:] = data
@@ -94,7 +94,7 @@ class Stream:
             for _, operation in self.steps:
                 if isinstance(operation, Dma):
                     memory.copy(operation.source, operation.destination)
-                elif isinstance(operation, Convolution):
+                elif isinstance(operation, NpuConvolution):
                     streams += map(memory.read, operation.weights.streams)
         self.decoder.prepare(streams)
         self._is_prepared = True
@@ -114,7 +114,7 @@ class Stream:
         if isinstance(operation, Dma):
             memory.copy(operation.source, operation.destination)
             return None
-        if isinstance(operation, Convolution):
+        if isinstance(operation, NpuConvolution):
             filters = self._filters_of(operation, memory)
             filters = disturbance.filters(number, filters) if disturbance else filters
             values = arithmetic.convolved(operation, operand(operation.ifm), filters)
@@ -131,7 +131,7 @@ class Stream:
         memory.store(output.ofm, values)
         return values
 
-    def _filters_of(self, conv: Convolution, memory: Regions) -> Filters:
+    def _filters_of(self, conv: NpuConvolution, memory: Regions) -> Filters:
         weights = conv.weights
         streams, records = (
             [*map(memory.read, part)] for part in (weights.streams, weights.records)

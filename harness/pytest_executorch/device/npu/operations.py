@@ -8,7 +8,7 @@ Shape = tuple[int, int, int]  # Height, width and depth.
 Pair = tuple[int, int]  # For the height, and for the width.
 
 
-class Rounding(IntEnum):
+class RoundingMode(IntEnum):
     DOUBLE = 0
     TRUNCATE = 1
     NATURAL = 2
@@ -52,10 +52,10 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Output:
+class OutputStage:
     ofm: FeatureMap
     scale: Scale | None  # None if each channel has a record.
-    rounding: Rounding
+    rounding: RoundingMode
     limits: Pair
     table: Extent | None
 
@@ -71,13 +71,13 @@ class Weights:
 
 
 @dataclass(frozen=True)
-class Convolution:
+class NpuConvolution:
     name: Literal["convolution", "depthwise"]
     ifm: FeatureMap
     window: Window
     weights: Weights
     accumulator_bits: int
-    output: Output
+    output: OutputStage
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Pooling:
     name: Literal["max pool", "average pool", "sum of channels"]
     ifm: FeatureMap
     window: Window
-    output: Output
+    output: OutputStage
 
 
 @dataclass(frozen=True)
@@ -94,8 +94,8 @@ class Elementwise:
     first: FeatureMap | int  # A scalar has lost its zero point.
     second: FeatureMap | int | None
     operand_scales: tuple[Scale, Scale] | None  # Of a sum or a difference.
-    operand_rounding: Rounding
-    output: Output
+    operand_rounding: RoundingMode
+    output: OutputStage
 
 
 @dataclass(frozen=True)
@@ -105,4 +105,4 @@ class Dma:
     name = "DMA"
 
 
-Operation = Convolution | Pooling | Elementwise | Dma
+Operation = NpuConvolution | Pooling | Elementwise | Dma

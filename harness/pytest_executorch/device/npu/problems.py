@@ -7,7 +7,7 @@ class StreamProblem(Exception):
     operation: int | None = None  # Its place among the stream's operations.
 
 
-class Damaged(StreamProblem):
+class DamagedStream(StreamProblem):
     """It is not what Vela writes."""
 
 

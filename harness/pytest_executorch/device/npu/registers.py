@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .problems import Damaged, Unverified
+from .problems import DamagedStream, Unverified
 
 _HAS_PAYLOAD = 1 << 14
 _CODE_BITS = 0x3FF
@@ -81,7 +81,7 @@ def starts(words: Sequence[int]) -> Iterator[Start]:
         code, parameter, at = word & _CODE_BITS, word >> 16, at + 1
         has_payload = word & _HAS_PAYLOAD
         if word & 0xFFFF & ~(_CODE_BITS | _HAS_PAYLOAD):
-            raise Damaged(f"the word {word:#010x} at byte {offset} is no command")
+            raise DamagedStream(f"the word {word:#010x} at byte {offset} is no command")
         if has_payload and code in _WITH_PAYLOAD and at < len(words):
             registers[_WITH_PAYLOAD[code]], at = parameter << 32 | words[at], at + 1
         elif not has_payload and code in _PLAIN:
@@ -92,4 +92,4 @@ def starts(words: Sequence[int]) -> Iterator[Start]:
             return
         elif has_payload or code not in _WAITS:
             raise Unverified(f"it has the command {word & 0xFFFF:#06x}, at byte {offset}")
-    raise Damaged("its commands end with no STOP")
+    raise DamagedStream("its commands end with no STOP")

@@ -13,8 +13,8 @@ import numpy as np
 from ... import process
 from ...errors import BenchError
 from ...pte.values import Array
-from .operations import Convolution
-from .problems import Damaged
+from .operations import NpuConvolution
+from .problems import DamagedStream
 
 _WORKER = Path(__file__).with_name("codec_worker.py")
 _DECODING_SECONDS = 60
@@ -22,7 +22,7 @@ _RECORD = np.dtype([("low", "<u4"), ("high", "i1"), ("multiplier", "<u4"), ("shi
 _SUB_KERNEL, _INPUT_GROUP = 8, 8
 
 
-class Decoder:
+class WeightDecoder:
     """It remembers each stream by its content, since DMA may put others at the same address."""
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ class Decoder:
     def decoded(self, stream: bytes) -> Array:
         self.prepare([stream])
         if stream not in self._known:
-            raise Damaged("its weights cannot be decoded")
+            raise DamagedStream("its weights cannot be decoded")
         return self._known[stream]
 
 
@@ -62,7 +62,7 @@ class Filters:
     shifts: Array
 
 
-def filters_of(conv: Convolution, streams: list[Array], records: list[bytes]) -> Filters:
+def filters_of(conv: NpuConvolution, streams: list[Array], records: list[bytes]) -> Filters:
     """Each core has every other output channel."""
     made, cores = conv.output.ofm.shape[2], conv.weights.cores
     given = conv.ifm.shape[2] if conv.name == "convolution" else 1
@@ -71,7 +71,7 @@ def filters_of(conv: Convolution, streams: list[Array], records: list[bytes]) ->
     for core, (stream, stored) in enumerate(zip(streams, records, strict=True)):
         own = weights[..., core::cores]
         if len(stored) < own.shape[-1] * _RECORD.itemsize:
-            raise Damaged("it has fewer biases than channels")
+            raise DamagedStream("it has fewer biases than channels")
         table[core::cores] = np.frombuffer(stored, _RECORD, own.shape[-1])
         _fill(own, stream, conv)
     biases = table["high"].astype(np.int64) << 32 | table["low"]
@@ -80,20 +80,20 @@ def filters_of(conv: Convolution, streams: list[Array], records: list[bytes]) ->
     )
 
 
-def _fill(weights: Array, stream: Array, conv: Convolution) -> None:
+def _fill(weights: Array, stream: Array, conv: NpuConvolution) -> None:
     group, at = conv.weights.group, 0
     for block, given in _blocks(weights, conv):
         rows, columns, _, made = block.shape
         taps, groups = rows * columns, -(-made // group)
         stored, axes = _stored_order(conv, taps, given, groups)
         if len(part := stream[at : (at := at + int(np.prod(stored)))]) < np.prod(stored):
-            raise Damaged("it has fewer weights than its kernel")
+            raise DamagedStream("it has fewer weights than its kernel")
         ordered = part.reshape(stored).transpose(axes).reshape(-1, given, groups * group)
         block[...] = ordered[:taps, : block.shape[2], :made].reshape(block.shape)
 
 
 def _stored_order(
-    conv: Convolution, taps: int, given: int, groups: int
+    conv: NpuConvolution, taps: int, given: int, groups: int
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """A block's shape in the stream, and the axes that make it tap, input, output."""
     group, slices = conv.weights.group, given // _INPUT_GROUP
@@ -105,7 +105,7 @@ def _stored_order(
     return (groups, taps, slices, group, _INPUT_GROUP), (1, 2, 4, 0, 3)
 
 
-def _blocks(weights: Array, conv: Convolution) -> Iterator[tuple[Array, int]]:
+def _blocks(weights: Array, conv: NpuConvolution) -> Iterator[tuple[Array, int]]:
     """In the stream's order, each with the number of input channels that the stream has for it."""
     rows, columns, given, made = weights.shape
     depth, is_part_kernel = conv.weights.block_depth, conv.weights.is_part_kernel

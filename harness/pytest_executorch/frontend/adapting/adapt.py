@@ -12,7 +12,7 @@ from ...pte.program import Rewrite
 from ..graph.dataflow import is_written
 from . import normalizing, recurrent, resizing, scaling, tidying, windows
 from .editor import Editor, shape_of
-from .layout import Layout, Order, channels_last, plain
+from .layout import Arrangement, Order, channels_last, plain
 from .placing import Placing
 from .tables import make_tables
 
@@ -51,7 +51,7 @@ def adapt(
     changed = [
         Rewrite("", f"input {at} has the dim order {order}")
         for at, order in orders.items()
-        if Layout.of(shape := shape_of(inputs[at]), order) != Layout.of(shape, given[at])
+        if Arrangement.of(shape := shape_of(inputs[at]), order) != Arrangement.of(shape, given[at])
     ]
     return Adapted(edit.finished(), orders, [*changed, *edit.rewrites])
 
@@ -74,8 +74,8 @@ def _with_fewest_moves(
     for at, node in _tensor_inputs(edit).items():
         shape = shape_of(node)
         usual = [plain(len(shape)), channels_last(len(shape))][: 1 if is_written(node) else 2]
-        usual.sort(key=lambda one: Layout.of(shape, one) != Layout.of(shape, given[at]))
-        choices[at] = usual[: len({Layout.of(shape, one) for one in usual})]
+        usual.sort(key=lambda one: Arrangement.of(shape, one) != Arrangement.of(shape, given[at]))
+        choices[at] = usual[: len({Arrangement.of(shape, one) for one in usual})]
     orders = {at: usual[0] for at, usual in choices.items()}
     best, moved = _placed(edit, orders, feedback)
     for at, usual in choices.items():
@@ -100,12 +100,14 @@ def _placed(
         if node not in memory.placed:
             continue
         shape, layout = shape_of(node), memory.of(node).layout
-        is_last = layout == Layout.of(shape, channels_last(len(shape))) != Layout.of(shape)
+        is_last = (
+            layout == Arrangement.of(shape, channels_last(len(shape))) != Arrangement.of(shape)
+        )
         order = channels_last(len(shape)) if is_last else plain(len(shape))
         order = orders[feedback[at]] if at in feedback else order  # So firmware can copy it back.
         with edit.at(node), edit.graph.inserting_before(output):
             returned[at] = memory.as_tensor(node, order)
-        if Layout.of(shape, order) != Layout.of(shape, _given_order(node)):
+        if Arrangement.of(shape, order) != Arrangement.of(shape, _given_order(node)):
             edit.rewrites.append(Rewrite("", f"output {at} has the dim order {order}"))
     output.args = (tuple(returned),)
     return edit, memory.moved

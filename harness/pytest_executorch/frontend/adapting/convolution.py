@@ -19,7 +19,7 @@ def each(given: Any, count: int) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Convolution:
+class ConvolutionNode:
     x: Node
     weight: Tensor
     bias: Tensor | None

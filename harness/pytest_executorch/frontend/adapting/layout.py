@@ -12,7 +12,7 @@ Order = tuple[int, ...]  # Dimensions, from the outermost in memory to the inner
 _MOST_DIMENSIONS = 4  # Of ExecuTorch's int8 transpose.
 
 
-class Part(NamedTuple):
+class DimPart(NamedTuple):
     """A dimension, a factor of one, or several that lie together."""
 
     size: int
@@ -33,34 +33,34 @@ def channels_last(rank: int) -> Order:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Arrangement:
     shape: tuple[int, ...]
-    parts: tuple[Part, ...]  # As the elements are counted, and as few as possible.
+    parts: tuple[DimPart, ...]  # As the elements are counted, and as few as possible.
 
     @classmethod
     def of(cls, shape: Sequence[int], order: Order | None = None) -> Self:
         strides, stride = {}, 1
         for dim in reversed(order or plain(len(shape))):
             strides[dim], stride = stride, stride * shape[dim]
-        return cls.of_parts(shape, (Part(size, strides[dim]) for dim, size in enumerate(shape)))
+        return cls.of_parts(shape, (DimPart(size, strides[dim]) for dim, size in enumerate(shape)))
 
     @classmethod
-    def of_parts(cls, shape: Sequence[int], parts: Iterable[Part]) -> Self:
-        merged: list[Part] = []
+    def of_parts(cls, shape: Sequence[int], parts: Iterable[DimPart]) -> Self:
+        merged: list[DimPart] = []
         for part in (one for one in parts if one.size > 1):
             if merged and merged[-1].stride == part.size * part.stride:
-                part = Part(merged.pop().size * part.size, part.stride)
+                part = DimPart(merged.pop().size * part.size, part.stride)
             merged.append(part)
         return cls(tuple(shape), tuple(merged))
 
     def reshaped(self, shape: Sequence[int]) -> Self:
         return self.of_parts(shape, self.parts)
 
-    def by_dimension(self) -> list[list[Part]] | None:
+    def by_dimension(self) -> list[list[DimPart]] | None:
         """None if a reshape has cut across the parts."""
         if (parts := _cut(self.parts, _marks(self.shape))) is None:
             return None
-        found: list[list[Part]] = []
+        found: list[list[DimPart]] = []
         for size in self.shape:
             found.append([])
             while size > 1:
@@ -108,22 +108,22 @@ def _marks(sizes: Sequence[int]) -> list[int]:
     return list(accumulate(reversed(sizes), mul))
 
 
-def _cut(parts: Sequence[Part], marks: Iterable[int]) -> list[Part] | None:
+def _cut(parts: Sequence[DimPart], marks: Iterable[int]) -> list[DimPart] | None:
     """The same parts, cut so that one ends at each mark."""
-    found, inner = list[Part](), 1
+    found, inner = list[DimPart](), 1
     for size, stride in reversed(parts):
         for mark in sorted({one for one in marks if inner < one < inner * size}):
             factor = mark // inner
             if mark % inner or size % factor:
                 return None
-            found.append(Part(factor, stride))
+            found.append(DimPart(factor, stride))
             size, stride, inner = size // factor, stride * factor, mark
-        found.append(Part(size, stride))
+        found.append(DimPart(size, stride))
         inner *= size
     return found[::-1]
 
 
-def _in_memory(parts: Sequence[Part]) -> list[int]:
+def _in_memory(parts: Sequence[DimPart]) -> list[int]:
     return sorted(range(len(parts)), key=lambda at: -parts[at].stride)
 
 

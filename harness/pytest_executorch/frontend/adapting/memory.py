@@ -8,7 +8,7 @@ from typing import Any
 from torch.fx import Node
 
 from .editor import Editor, aten, constant_of, shape_of
-from .layout import Layout, Order, Transpose, plain
+from .layout import Arrangement, Order, Transpose, plain
 from .operators import reinterpret
 
 _LONGEST_FAST_ROW = 8191  # The rule transpose-size.
@@ -19,10 +19,10 @@ class Placed:
     """One of the model's tensors: the node that holds its bytes, and how they lie."""
 
     holder: Node
-    layout: Layout
+    layout: Arrangement
 
 
-class Memory:
+class TensorMemory:
     def __init__(self, edit: Editor) -> None:
         self._edit = edit
         self.placed: dict[Node, Placed] = {}
@@ -31,9 +31,9 @@ class Memory:
         self._made: dict[object, Node] = {}
 
     def of(self, node: Node) -> Placed:
-        return self.placed.get(node) or Placed(node, Layout.of(shape_of(node)))
+        return self.placed.get(node) or Placed(node, Arrangement.of(shape_of(node)))
 
-    def holding(self, holder: Node, order: Order, layout: Layout) -> Placed:
+    def holding(self, holder: Node, order: Order, layout: Arrangement) -> Placed:
         self._orders[holder] = order
         return Placed(holder, layout)
 
@@ -43,14 +43,16 @@ class Memory:
     def as_tensor(self, node: Node, order: Order | None = None) -> Any:
         """With its own shape, in that dim order."""
         shape = shape_of(node)
-        return self.viewed(self.laid_out(node, Layout.of(shape, order)), shape, order)
+        return self.viewed(self.laid_out(node, Arrangement.of(shape, order)), shape, order)
 
     def as_stored(self, node: Node, order: Order) -> Any:
         """A contiguous tensor, whose dimensions are the node's in that order."""
         shape = shape_of(node)
-        return self.viewed(self.laid_out(node, Layout.of(shape, order)), [shape[d] for d in order])
+        return self.viewed(
+            self.laid_out(node, Arrangement.of(shape, order)), [shape[d] for d in order]
+        )
 
-    def laid_out(self, node: Node, layout: Layout) -> Node:
+    def laid_out(self, node: Node, layout: Arrangement) -> Node:
         """A holder of the node's elements as the layout has them."""
         placed = self.of(node)
         holder, transposes = placed.holder, placed.layout.transposes_to(layout)

@@ -13,10 +13,10 @@ import torch
 from torch.fx import Node, map_arg
 
 from ..graph.dataflow import operator_name
-from .convolution import Convolution
+from .convolution import ConvolutionNode
 from .editor import Editor, arguments, aten, constant_of, shape_of
-from .layout import Layout, Order, Part, channels_last, plain
-from .memory import Memory, Placed
+from .layout import Arrangement, DimPart, Order, channels_last, plain
+from .memory import Placed, TensorMemory
 from .tidying import BINARY
 
 _IMAGE = channels_last(4)
@@ -24,10 +24,10 @@ _IMAGE = channels_last(4)
 
 class Placing:
     def __init__(self, edit: Editor, inputs: Mapping[Node, Order]) -> None:
-        self._edit, self.memory = edit, Memory(edit)
+        self._edit, self.memory = edit, TensorMemory(edit)
         for node, order in inputs.items():
             self.memory.placed[node] = self.memory.holding(
-                node, order, Layout.of(shape_of(node), order)
+                node, order, Arrangement.of(shape_of(node), order)
             )
         self._ways: dict[str, Callable[[Node], Placed | None]] = {
             **dict.fromkeys(("conv2d", "conv_transpose2d"), self._convolution),
@@ -52,7 +52,7 @@ class Placing:
     def _contiguous(self, node: Node) -> Any:
         return self.memory.as_tensor(node) if node in self.memory.placed else node
 
-    def _again(self, node: Any, operand: Node, order: Order, layout: Layout) -> Placed:
+    def _again(self, node: Any, operand: Node, order: Order, layout: Arrangement) -> Placed:
         result = self._edit.call(node.target, operand, *node.args[1:], **node.kwargs)
         return self.memory.holding(result, order, layout)
 
@@ -65,14 +65,14 @@ class Placing:
 
     def _permute(self, node: Node) -> Placed | None:
         given = arguments(node)
-        placed, contiguous = self.memory.of(given.x), Layout.of(shape_of(given.x))
+        placed, contiguous = self.memory.of(given.x), Arrangement.of(shape_of(given.x))
         if placed.layout.by_dimension() is None:
             placed = Placed(self.memory.laid_out(given.x, contiguous), contiguous)
         layout = placed.layout.permuted(given.dims)
         return Placed(placed.holder, layout) if layout else None
 
     def _convolution(self, node: Node) -> Placed | None:
-        return self._on_an_image(node) if Convolution.of(node) else None
+        return self._on_an_image(node) if ConvolutionNode.of(node) else None
 
     def _pool(self, node: Node) -> Placed | None:
         given = vars(arguments(node))
@@ -81,7 +81,7 @@ class Placing:
 
     def _on_an_image(self, node: Node) -> Placed:
         image = self.memory.as_tensor(arguments(node).x, _IMAGE)
-        return self._again(node, image, _IMAGE, Layout.of(shape_of(node), _IMAGE))
+        return self._again(node, image, _IMAGE, Arrangement.of(shape_of(node), _IMAGE))
 
     def _table(self, node: Node) -> Placed:
         placed = self.memory.of(arguments(node).x)
@@ -107,16 +107,16 @@ class Placing:
         *outer, inner = layout.by_dimension() or [[]]
         places = torch.arange(size).as_strided([one.size for one in inner], [p[1] for p in inner])
         columns = weight[:, places.flatten().argsort()]
-        parts = [Part(one.size, one.stride // size * made) for one in chain(*outer)]
+        parts = [DimPart(one.size, one.stride // size * made) for one in chain(*outer)]
         result = self._edit.call(aten.linear.default, rows, columns, bias)
-        return Placed(result, Layout.of_parts(shape_of(node), [*parts, Part(made, 1)]))
+        return Placed(result, Arrangement.of_parts(shape_of(node), [*parts, DimPart(made, 1)]))
 
     def _softmax(self, node: Node) -> Placed:
         given = arguments(node)
         rows, layout = self._rows(given.x, given.dim)
         return Placed(self._edit.call(aten.softmax.int, rows, 1), layout)
 
-    def _rows(self, node: Node, dim: int) -> tuple[Node, Layout]:
+    def _rows(self, node: Node, dim: int) -> tuple[Node, Arrangement]:
         """A matrix whose rows run along that dimension."""
         shape = shape_of(node)
         layout = self.memory.of(node).layout.with_innermost(dim % len(shape))
@@ -149,13 +149,17 @@ class Placing:
 
     def _broadcast(self, node: Node, operands: list[Node], order: Order) -> Placed:
         """The kernels of sums and products repeat a row of channels. All else is expanded first."""
-        memory, name, layout = self.memory, operator_name(node), Layout.of(shape_of(node), order)
+        memory, name, layout = (
+            self.memory,
+            operator_name(node),
+            Arrangement.of(shape_of(node), order),
+        )
         stored, total = [layout.shape[dim] for dim in order], math.prod(layout.shape)
         if name in ("add", "mul"):
             operands = sorted(operands, key=lambda one: shape_of(one) != layout.shape)
         large, small = ([shape_of(one)[dim] for dim in order] for one in operands)
         start = next((at for at, size in enumerate(small) if size > 1), 0)
-        holders = [memory.laid_out(one, Layout.of(shape_of(one), order)) for one in operands]
+        holders = [memory.laid_out(one, Arrangement.of(shape_of(one), order)) for one in operands]
         if name in ("add", "mul", "sub") and large == stored and small[start:] == stored[start:]:
             channels = math.prod(small)
             shapes = ((1, channels, total // channels, 1), (1, channels, 1, 1))
@@ -177,7 +181,7 @@ class Placing:
         order = self._order(max(given.x, key=lambda one: math.prod(shape_of(one))))
         operands = [self.memory.as_stored(one, order) for one in given.x]
         joined = self._edit.call(aten.cat.default, operands, order.index(given.dim % len(order)))
-        return Placed(joined, Layout.of(shape_of(node), order))
+        return Placed(joined, Arrangement.of(shape_of(node), order))
 
     def _choice(self, node: Node) -> Placed:
         given = arguments(node)
@@ -190,7 +194,7 @@ class Placing:
         else:
             bounds = slice(given.start, given.end, given.step).indices(shape_of(operand)[dim])
             chosen = self._edit.call(aten.slice_copy.Tensor, operand, dim, *bounds)
-        return Placed(chosen, Layout.of(shape_of(node), order))
+        return Placed(chosen, Arrangement.of(shape_of(node), order))
 
     def _pad(self, node: Node) -> Placed | None:
         """With three dimensions, which the kernel cannot take for a channels-last image."""
@@ -199,7 +203,7 @@ class Placing:
             return None
         order, rank = self._order(given.x), len(shape_of(node))
         amounts = {rank - 1 - at // 2: given.pad[at : at + 2] for at in range(0, len(given.pad), 2)}
-        holder = self.memory.laid_out(given.x, Layout.of(shape_of(given.x), order))
+        holder = self.memory.laid_out(given.x, Arrangement.of(shape_of(given.x), order))
         sizes, padded = [1], list[int]()  # A dimension with no padding joins the one before it.
         for dim in order:
             size = shape_of(given.x)[dim]
@@ -219,4 +223,4 @@ class Placing:
             )
             sizes[-1] *= inner
             padded[:2] = [amount * inner for amount in padded[:2]]
-        return Placed(holder, Layout.of(shape_of(node), order))
+        return Placed(holder, Arrangement.of(shape_of(node), order))

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.fx import Node
 
 from ..graph.dataflow import operator_name
-from .convolution import Convolution
+from .convolution import ConvolutionNode
 from .editor import Editor, Replacement, arguments, aten, constant_of, only_user, rewrites, shape_of
 
 _ARITHMETIC = ("add", "sub", "rsub", "mul", "div", "neg")
@@ -87,9 +87,9 @@ def _along(value: Tensor, shape: tuple[int, ...], dim: int) -> Tensor | None:
     return rows[0] if (rows == rows[0]).all() else None
 
 
-def _layer(edit: Editor, node: Node) -> tuple[Tensor, Tensor, Convolution | None] | None:
+def _layer(edit: Editor, node: Node) -> tuple[Tensor, Tensor, ConvolutionNode | None] | None:
     """The weight and the bias of a linear layer or a convolution that may be changed."""
-    conv = Convolution.of(node)
+    conv = ConvolutionNode.of(node)
     if not (conv or operator_name(node) == "linear") or not edit.may_change(node):
         return None
     given = arguments(node)
@@ -102,7 +102,7 @@ def _layer(edit: Editor, node: Node) -> tuple[Tensor, Tensor, Convolution | None
 
 def _again(edit: Editor, node: Node, weight: Tensor, bias: Tensor) -> Node:
     with edit.at(node):
-        if conv := Convolution.of(node):
+        if conv := ConvolutionNode.of(node):
             return replace(conv, weight=weight, bias=bias).call(edit)
         return edit.call(aten.linear.default, node.args[0], weight, bias)
 
@@ -165,6 +165,6 @@ def _as_a_depthwise_layer(edit: Editor, scaling: Scaling) -> Node | None:
             rows = edit.move(scaling.x, dim, 0)
             image = edit.view(rows, (1, size, math.prod(shape) // size, 1))
             weight = scale.view(size, 1, 1, 1)
-            conv = Convolution(image, weight, shift, [1, 1], [0, 0], [1, 1], size, None)
+            conv = ConvolutionNode(image, weight, shift, [1, 1], [0, 0], [1, 1], size, None)
             return edit.move(edit.view(conv.call(edit), shape_of(rows)), 0, dim)
     return None

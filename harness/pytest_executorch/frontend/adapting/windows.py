@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from ...releases import Release, release_in_use
 from ..graph.dataflow import operator_name
-from .convolution import CONVOLUTIONS, Convolution, each
+from .convolution import CONVOLUTIONS, ConvolutionNode, each
 from .editor import Editor, Replacement, arguments, aten, rewrites, shape_of
 
 _SWAP = (0, 1, 3, 2)
@@ -18,7 +18,7 @@ _MOST_ROLLING_CHANNELS = 16  # With more, CMSIS-NN transposes a convolution in a
 
 @rewrites("conv1d", "conv2d")
 def named_padding(edit: Editor, node: Node) -> Replacement:
-    conv = Convolution.of(node)
+    conv = ConvolutionNode.of(node)
     if conv is None or not isinstance(conv.padding, str):
         return None
     edit.note(f'padding="{conv.padding}" became numbers')
@@ -29,7 +29,9 @@ def named_padding(edit: Editor, node: Node) -> Replacement:
     return replace(conv, padding=[total // 2 for total in totals]).call(edit)
 
 
-def _padded_first(edit: Editor, conv: Convolution, amounts: list[tuple[int, int]]) -> Convolution:
+def _padded_first(
+    edit: Editor, conv: ConvolutionNode, amounts: list[tuple[int, int]]
+) -> ConvolutionNode:
     flat = [amount for pair in reversed(amounts) for amount in pair]
     padded = edit.call(aten.constant_pad_nd.default, conv.x, flat, 0)
     return replace(conv, x=padded, padding=[0] * len(amounts))
@@ -46,11 +48,11 @@ def _as_image(edit: Editor, x: Node, dimensions: int) -> Node:
 
 @rewrites(*CONVOLUTIONS)
 def convolutions_of_images(edit: Editor, node: Node) -> Replacement:
-    if (conv := Convolution.of(node)) is None:
+    if (conv := ConvolutionNode.of(node)) is None:
         return None
     conv = replace(conv, x=_as_image(edit, conv.x, len(conv.kernel)))
     if len(conv.kernel) == 1:
-        conv = Convolution(
+        conv = ConvolutionNode(
             *(conv.x, conv.weight.unsqueeze(2), conv.bias, [1, *conv.stride], [0, *conv.padding]),
             *([1, *conv.dilation], conv.groups, conv.output_padding and [0, *conv.output_padding]),
         )
@@ -97,7 +99,7 @@ def pools_that_round_up(edit: Editor, node: Node) -> Replacement:
 @rewrites("conv2d")
 def around_faulty_paths(edit: Editor, node: Node) -> Replacement:
     """The rules one-row-remainder, one-row-edge and depthwise-padding, on whichever core."""
-    if (conv := Convolution.of(node)) is None:
+    if (conv := ConvolutionNode.of(node)) is None:
         return None
     is_deep = conv.groups == shape_of(conv.x)[1] and conv.padding[0] > conv.kernel[0]
     if not is_deep and not _meets_the_one_row_faults(conv):
@@ -108,14 +110,14 @@ def around_faulty_paths(edit: Editor, node: Node) -> Replacement:
     if not _meets_the_one_row_faults(conv):
         return conv.call(edit)
     edit.note("it runs along the height, since the kernel for one row is faulty here")
-    swapped = Convolution(
+    swapped = ConvolutionNode(
         *(edit.permute(conv.x, _SWAP), conv.weight.permute(_SWAP), conv.bias, conv.stride[::-1]),
         *(conv.padding[::-1], conv.dilation[::-1], conv.groups, None),
     )
     return edit.permute(swapped.call(edit), _SWAP)
 
 
-def _meets_the_one_row_faults(conv: Convolution) -> bool:
+def _meets_the_one_row_faults(conv: ConvolutionNode) -> bool:
     _, channels, height, width = shape_of(conv.x)
     (rows, columns), (above, beside), stride = conv.kernel, conv.padding, conv.stride[1]
     is_one_row = height == rows == conv.groups == conv.dilation[1] == 1
@@ -128,7 +130,7 @@ def _meets_the_one_row_faults(conv: Convolution) -> bool:
 @rewrites("conv_transpose2d")
 def dense_transposed_kernels(edit: Editor, node: Node) -> Replacement:
     """Zeros in the kernel stand for groups, dilation and output padding."""
-    conv = Convolution.of(node)
+    conv = ConvolutionNode.of(node)
     if conv is None or (conv.groups, conv.dilation, conv.output_padding) == (1, [1, 1], [0, 0]):
         return None
     edit.note("zeros in its kernel stand for its groups, dilation and output padding")
@@ -145,7 +147,7 @@ def dense_transposed_kernels(edit: Editor, node: Node) -> Replacement:
 @rewrites("conv_transpose2d")
 def cropped_transposed_convolutions(edit: Editor, node: Node) -> Replacement:
     """The rules whose names begin with `transposed-`."""
-    if (conv := Convolution.of(node)) is None:
+    if (conv := ConvolutionNode.of(node)) is None:
         return None
     (rows, columns), (down, across), (above, beside) = conv.kernel, conv.stride, conv.padding
     if shape_of(conv.x)[1] > _MOST_ROLLING_CHANNELS and max(conv.stride) <= 2:

@@ -14,7 +14,7 @@ from ...verify.ready import stored_cases
 from ..compiler.compilation import Compiler
 from ..compiler.flows import Flow
 from ..compiler.operator_names import require_possible
-from ..compiler.quantization import Stream
+from ..compiler.quantization import FedStream
 from ..graph.structure import Inputs, InputsLike, as_inputs, each_inputs
 from ..model.loading import Model
 from ..options import CompileKeywords, Options
@@ -51,7 +51,7 @@ def calibrating_on_the_stream(
     samples, compiling = each_inputs(options.samples, "samples"), options.compiling
     if not compiling.feedback or compiling.calibration is not None:
         return options, samples
-    stream = Stream([example, *samples])
+    stream = FedStream([example, *samples])
     return replace(options, compiling=replace(compiling, calibration=stream)), stream[1:]
 
 

@@ -1,7 +1,6 @@
 """Makes cases of a model that is compiled here."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 
@@ -58,12 +57,11 @@ class ModelCases:
         floats = self._reference.stream(samples, model.feedback) if self._reference else None
         floats = floats or model.stream(samples)
 
-        def case_of(inputs: Samples) -> Case:
-            case = self._case(inputs, perturbed, floats)
-            return replace(case, calls=replace(case.calls, feedback=model.feedback))
+        def refed(inputs: Samples) -> Case:
+            return self._case(inputs, perturbed, floats).with_feedback(model.feedback)
 
-        case = case_of(self._compilation.quantized_stream(samples) or floats)
-        return replace(case, references=replace(case.references, refed=case_of))
+        first = refed(self._compilation.quantized_stream(samples) or floats)
+        return first.with_feedback(model.feedback, refed)
 
     def _probe(self, samples: Samples) -> Case | None:
         try:

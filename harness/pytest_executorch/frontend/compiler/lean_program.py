@@ -6,7 +6,7 @@ from typing import Any
 
 from torch.fx import GraphModule, Node
 
-from ..adapting.layout import Layout
+from ..adapting.layout import Arrangement
 from ..adapting.operators import REINTERPRET
 from ..graph.dataflow import operator_of
 from . import executorch_calls
@@ -46,6 +46,8 @@ def with_free_views(config: Any) -> Any:
 def _make_a_view(node: Node) -> None:
     operand, expected, _, order = list[Any](node.args)
     spec = operand.meta["spec"]
-    if Layout.of(spec.shape, tuple(spec.dim_order)) != Layout.of(spec.shape, tuple(expected)):
+    if Arrangement.of(spec.shape, tuple(spec.dim_order)) != Arrangement.of(
+        spec.shape, tuple(expected)
+    ):
         raise ValueError(f"{operand.name} has the dim order {spec.dim_order}, and not {expected}")
     executorch_calls.make_view(node, order)

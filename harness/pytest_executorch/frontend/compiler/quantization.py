@@ -22,7 +22,7 @@ from .screening import refuse_oversized, refuse_random
 from .shortcuts import shortcuts
 
 
-class Stream(list[Inputs]):
+class FedStream(list[Inputs]):
     """A test's own calls, as the calibration data that it did not give."""
 
 
@@ -44,7 +44,7 @@ class Quantization:
             refuse_random(self.model)
         self._is_adapted = self._adapt()
         self.calibration: Samples = [to_sample(self.model.example)]
-        is_needless = isinstance(options.calibration, Stream) and self.model.is_converted
+        is_needless = isinstance(options.calibration, FedStream) and self.model.is_converted
         self.has_own_calibration = options.calibration is not None and not is_needless
         if self.has_own_calibration and self.model.is_converted:
             raise ConfigError("a converted model keeps its own scales: leave calibration out")

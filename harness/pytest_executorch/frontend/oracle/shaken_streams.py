@@ -8,7 +8,7 @@ import numpy as np
 from ...device.interpreter.program import Delegates
 from ...device.npu.blob import MOST_REGION_BYTES
 from ...device.npu.device import stream_of
-from ...device.npu.operations import Convolution, Dma, Elementwise, Operation
+from ...device.npu.operations import Dma, Elementwise, NpuConvolution, Operation
 from ...device.npu.weights import Filters
 from ...pte.method import Method
 from ...pte.values import Array
@@ -72,7 +72,7 @@ class _Shaken:
 def _rounds(operation: Operation) -> bool:
     if isinstance(operation, Dma) or operation.output.ofm.element_bytes == 4:
         return False
-    if isinstance(operation, Convolution):
+    if isinstance(operation, NpuConvolution):
         return True
     if isinstance(operation, Elementwise):
         return operation.name not in ("minimum", "maximum", "shift left")

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...device.npu.blob import MOST_REGION_BYTES
-from ...device.npu.decoding import Step
+from ...device.npu.decoding import StreamStep
 from ...device.npu.device import stream_of
 from ...device.trace import Trace
 from ...errors import CompileError
@@ -59,7 +59,7 @@ def _with_the_operation(
     """Vela reorders and splits tensors, so an operation's values are compared in no order."""
     written = defaultdict[int, list[Array]](list)
 
-    def keep(step: Step, values: Array) -> None:
+    def keep(step: StreamStep, values: Array) -> None:
         written[step.offset].append(values.ravel().astype(np.int32))
 
     stream_of(blob).run(inputs, MOST_REGION_BYTES, keep)

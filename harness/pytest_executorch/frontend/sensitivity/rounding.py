@@ -19,7 +19,7 @@ class Rounding(torch.nn.Module):
     def __init__(self, observer: Any, scales: tuple[Tensor, Tensor], noun: str) -> None:
         """`noun` is what its owner calls the tensor."""
         super().__init__()
-        self.is_on, self.usage = False, Usage(noun, None)
+        self.is_on, self.usage = False, RangeUse(noun, None)
         self.is_watching, self._noun = False, noun
         self._scale, self._zero_point = scales
         self._axis = getattr(observer, "ch_axis", None) or 0
@@ -29,7 +29,7 @@ class Rounding(torch.nn.Module):
         self.has_codes = span.bits == 8
 
     def watch(self) -> None:
-        self.is_watching, self.usage = True, Usage(self._noun, self._calibrated)
+        self.is_watching, self.usage = True, RangeUse(self._noun, self._calibrated)
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.is_on or (self.is_watching and self.has_codes)) or not x.numel():
@@ -56,7 +56,7 @@ def _bulk(counts: Tensor) -> int:
     return int(high - low + 1)
 
 
-class Usage:
+class RangeUse:
     """Of one tensor's levels, over some samples. Sizes are in steps."""
 
     def __init__(self, noun: str, calibrated: float | None) -> None:

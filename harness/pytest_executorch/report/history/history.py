@@ -14,7 +14,7 @@ from ..findings import recoveries
 from ..layer_changes import changed_layers, figures_of
 from ..stored.schema import Bench
 from .reading import METRICS, SlimCheck, layers_in, read_slim
-from .runs import Run, Subject, Test, read_runs, subjects
+from .runs import PastRun, Subject, Test, read_runs, subjects
 from .series import Series, Step, series_in
 
 _LAYERS_SHOWN = 3
@@ -25,15 +25,15 @@ EXPLAINED_STEPS = 30  # Of one run. An upgrade may move every metric of every te
 class Move:
     """The steps that one run shows first, the largest first."""
 
-    run: Run
-    before: Run
+    run: PastRun
+    before: PastRun
     steps: list[Step]
     upgrades: list[str]
 
 
 @dataclass(frozen=True)
 class History:
-    runs: list[Run]
+    runs: list[PastRun]
     series: list[Series]
     moves: list[Move]  # The latest first.
     unsteady: list[str]
@@ -76,7 +76,7 @@ def history_of(paths: Sequence[Path], wanted: str = "") -> History:
     return History(runs, series, moves, [*_unsteady(runs)], recoveries(events))
 
 
-def _causes(step: Step, sides: list[tuple[Run, SlimCheck | None]]) -> list[str]:
+def _causes(step: Step, sides: list[tuple[PastRun, SlimCheck | None]]) -> list[str]:
     before, now = (layers_in(check, run.path) if check else [] for run, check in sides)
     try:
         layers = changed_layers(step.series.metric, figures_of(before), figures_of(now), now)
@@ -94,15 +94,15 @@ def _causes(step: Step, sides: list[tuple[Run, SlimCheck | None]]) -> list[str]:
     return causes
 
 
-def _upgrades(before: Run, now: Run) -> Iterator[str]:
+def _upgrades(before: PastRun, now: PastRun) -> Iterator[str]:
     for name, version in now.versions.items():
         if before.versions.get(name, version) != version:
             yield f"{name} went from {before.versions[name]} to {version}"
 
 
-def _unsteady(runs: Sequence[Run]) -> Iterator[str]:
+def _unsteady(runs: Sequence[PastRun]) -> Iterator[str]:
     """A tree with changes is not the commit, and so proves nothing."""
-    commits = defaultdict[str, list[Run]](list)
+    commits = defaultdict[str, list[PastRun]](list)
     for run in runs:
         if run.source and run.source.is_clean:
             commits[run.source.commit].append(run)

@@ -32,7 +32,7 @@ class Measurement(NamedTuple):
 
 
 @dataclass
-class Run:
+class PastRun:
     path: Path
     source: SlimSource | None
     started_at: float | None
@@ -63,19 +63,19 @@ def subjects(entry: SlimEntry) -> Iterator[tuple[Subject, SlimCheck]]:
         yield Subject(entry.key, check.name, seen[check.name] if seen else 1), check
 
 
-def read_runs(paths: Sequence[Path], wanted: str = "") -> list[Run]:
+def read_runs(paths: Sequence[Path], wanted: str = "") -> list[PastRun]:
     """Oldest commit first. Reports that tell no time come before, in the order given."""
 
-    def age(run: Run) -> tuple[float, float]:
+    def age(run: PastRun) -> tuple[float, float]:
         started = run.started_at or 0
         return run.source.committed_at if run.source else started, started
 
     return sorted((_read_run(path, wanted) for path in paths), key=age)
 
 
-def _read_run(path: Path, wanted: str) -> Run:
+def _read_run(path: Path, wanted: str) -> PastRun:
     report = read_slim(path)
-    run = Run(path, report.source, report.started_at, report.versions, report.board_events)
+    run = PastRun(path, report.source, report.started_at, report.versions, report.board_events)
     for entry in (one for one in report.tests if wanted in one.nodeid):
         entry.nodeid = intern(entry.nodeid)
         if entry.outcome in ("passed", "failed", "error"):

@@ -11,7 +11,7 @@ from ...text import check_label, figure
 from ..stored.schema import Bench
 from ..thresholds import parse_threshold
 from .reading import METRICS
-from .runs import Measurement, Run, Subject
+from .runs import Measurement, PastRun, Subject
 
 # With Gaussian noise, about one change in a million is this many times the median one.
 _NOISE_FACTOR = 7
@@ -80,7 +80,7 @@ def title_of(subject: Subject) -> str:
     return f"{nodeid}{check} on {Bench(*bench)}"
 
 
-def series_in(runs: Sequence[Run]) -> Iterator[Series]:
+def series_in(runs: Sequence[PastRun]) -> Iterator[Series]:
     measured = defaultdict[Subject, dict[int, Measurement]](dict)
     recorded = defaultdict[tuple[Subject, str], dict[int, tuple[float, bool]]](dict)
     for number, run in enumerate(runs):

@@ -210,7 +210,7 @@ class BaselineUse(Part):
     uncompared: list[str] = []  # Why the gate compared nothing, which fails the run.
 
 
-class Source(Part):
+class Revision(Part):
     commit: str
     committed_at: int  # In seconds since 1970.
     is_clean: bool  # Whether the tracked files were as committed.
@@ -223,7 +223,7 @@ class Report(Part):
     format: int = FORMAT
     complete: bool = True
     versions: dict[str, str] = {}
-    source: Source | None = None
+    source: Revision | None = None
     started_at: float | None = None
     baseline: BaselineUse | None = None
     boards_set_aside: dict[str, str] = {}
