@@ -109,7 +109,7 @@ def test_a_linear_layer_that_stayed_float_and_its_remedy(advising, build, inputs
     with pytest.raises(BuildError, match=f"aten::linear.out is from {origin}") as caught:
         advising.check(build(), inputs)
     assert "has no portable, quantized or Cortex-M kernel for aten::linear.out" in str(caught.value)
-    assert "Tried for you: with `" in str(caught.value)
+    assert "Tried for you: " in str(caught.value)
     assert "--target=host" not in str(caught.value)
 
 

@@ -193,6 +193,7 @@ def test_only_kernels_like_those_that_failed_can_clear_it(path, launcher, replay
     station = SimpleNamespace(
         target=plan_of().target,
         info=first.info,
+        device=first,
         own_device=first,
         stand_in=None,
         cross_checker=second,
