@@ -131,3 +131,23 @@ def test_padded_and_strided_transposed_convolution(hil):
     layer = Layer(nn.ConvTranspose2d, 3, 2, 4, stride=2, padding=1)
     module, inputs = Case(layer, (nhwc(1, 3, 4, 5),), {}).build()
     hil.check(module, inputs, flow="cortex-m", ops={"cortex_m::quantized_transpose_conv2d": 1})
+
+
+class Excited(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gate = nn.Conv2d(8, 8, 1)
+
+    def forward(self, x):
+        return x * self.gate(nn.functional.adaptive_avg_pool2d(x, 1)).sigmoid()
+
+
+@pytest.mark.hil_targets("corstone-300*", "corstone-310*")
+@fails_at("device", reason="Vela 5.1 gives a convolution of a batch the wrong padding")
+@pytest.mark.parametrize(
+    "layer",
+    [Layer(Excited), Layer(nn.Conv2d, 8, 10, 3, padding=1, groups=2)],
+    ids=["table", "groups"],
+)
+def test_a_batch_that_vela_pads_wrongly(hil, layer):
+    hil.check(*Case(layer, (nhwc(2, 8, 5, 5),), {}).build(), flow="ethos-u")

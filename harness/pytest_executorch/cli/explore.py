@@ -59,7 +59,9 @@ def explore_networks(arguments: argparse.Namespace) -> int:
     with opened_station(arguments.target, settings) as station:
         _require_possible(arguments, station)
         print(f"Checking {counted(arguments.count, 'network')} of seed {arguments.seed}.")
-        print(f"{station.info}: {station.info.runtime_description}", flush=True)
+        stand_in = station.stand_in if settings.flow == "ethos-u" else None
+        info = stand_in.info if stand_in else station.info
+        print(f"{info}: {info.launcher_description}; {info.runtime_description}", flush=True)
         jobs = min(arguments.jobs, arguments.count)
         with started(station.target, settings, arguments.seed, jobs) as workers:
             try:

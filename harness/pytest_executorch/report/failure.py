@@ -19,7 +19,7 @@ def describe_drift(drift: Drift) -> str:
     size = f"up to {amount(drift.steps, 1)}" if drift.steps else "beyond the default tolerance"
     parts = {"lowered operator": drift.lowering, "instruction": drift.device or Inspection()}
     judged = [counted(part.judged, name) for name, part in parts.items() if part.judged]
-    unjudged = ", ".join(name for part in parts.values() for name in part.unjudged)
+    unjudged = ", ".join(dict.fromkeys(name for part in parts.values() for name in part.unjudged))
     sentences = [f"The outputs drift {size}."]
     if judged:
         sentences.append(f"Judged alone, and right: {' and '.join(judged)}.")

@@ -9,6 +9,7 @@ import torch
 from executorch.backends.arm.ethosu import backend
 from torch import nn
 
+from models.known_faults import CASES
 from pytest_executorch import CannotRun, CheckFailed, ConfigError, FirmwareError, Harness
 from pytest_executorch.cli.main import main
 from pytest_executorch.fault import Kind
@@ -130,3 +131,9 @@ def test_a_failure_leaves_a_bundle_that_fails_again(pytester, cache_dir, capsys)
     capsys.readouterr()
     assert main(["replay", str(bundle), *options]) == 1
     assert "npu-model" in "".join(capsys.readouterr())
+
+
+def test_velas_table_past_the_shram_of_a_u55_32_is_found(cache_dir, tmp_path):
+    target = write_target(tmp_path, extends="corstone-300", npu={"macs": 32})
+    with pytest.raises(FirmwareError, match="writes bytes 16,384 to 16,640 of the SHRAM"):
+        Harness(target, cache_dir=cache_dir).check(*CASES["tanh_conv1d"](), flow="ethos-u")
