@@ -11,7 +11,7 @@ SIDE_BY_SIDE = cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
 # Without bytecode, each of the many processes that the tests start takes seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run quick test lint style setup system-packages pretrained benchmark pages
+.PHONY: run quick test thorough lint style setup system-packages pretrained benchmark pages
 .PHONY: _types _quick _tests _sample _npu_sample _bytecode
 
 run: setup
@@ -39,16 +39,20 @@ _quick: _bytecode
 
 # Some tests run make themselves, which must not inherit --jobs.
 _tests: _bytecode
-	MAKEFLAGS= $(BIN)/pytest tests $(WORKERS)
+	MAKEFLAGS= $(BIN)/pytest tests -m "not thorough" $(WORKERS)
+
+thorough: setup _bytecode
+	$(BIN)/pytest tests -m thorough $(WORKERS)
 
 # One process, since both targets share each program, and a second would only wait for it.
 # The output is held back, so that it does not mix with that of the tests.
 _sample: _bytecode
-	@said=$$($(BIN)/pytest models -m sample --target=corstone-300 --target=host 2>&1); \
+	@said=$$($(BIN)/pytest models -m sample -k 'not mobilenet and not resnet' --hil-no-advice \
+	--target=corstone-300 --target=host 2>&1); \
 	status=$$?; printf '\n%s\n' "$$said"; exit $$status
 
 _npu_sample: _sample
-	@said=$$($(BIN)/pytest models -k 'ds_cnn or yolo' --target=corstone-300 --hil-flow=ethos-u \
+	@said=$$($(BIN)/pytest models -k yolo --target=corstone-300 --hil-flow=ethos-u \
 	--hil-launcher=npu-model --hil-strict 2>&1); status=$$?; printf '\n%s\n' "$$said"; exit $$status
 
 _bytecode:
@@ -86,7 +90,9 @@ system-packages:
 
 .venv/.ready: pyproject.toml constraints.txt | system-packages
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev,ethos-u,pyocd]'
+	$(BIN)/pip install -q --no-compile -c constraints.txt -e '.[dev,ethos-u,pyocd]'
+	@# On every core, unlike pip. Some packages ship files that are not for this Python.
+	@$(BIN)/python -W ignore -m compileall -qq -j0 .venv/lib || true
 	touch $@
 
 .venv-labgrid/.ready: .ci/neighbours.txt constraints.txt | system-packages

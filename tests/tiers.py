@@ -34,6 +34,7 @@ _refusals = None  # A list while a quick test runs.
 def pytest_configure(config):
     config.addinivalue_line("markers", "quick: uses the build cache, but builds and runs nothing")
     config.addinivalue_line("markers", "slow: is left out of `make quick`")
+    config.addinivalue_line("markers", "thorough: is left out of `make test`, for its time")
 
 
 def pytest_itemcollected(item):

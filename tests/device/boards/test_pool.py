@@ -252,6 +252,7 @@ def write_models(folder, compile_portable):
     (folder / "test_models.py").write_text(TEST_FILE)
 
 
+@pytest.mark.thorough
 def test_three_workers_run_24_models_with_one_flash_a_board(
     compile_portable, start_boards, cache_dir, tmp_path
 ):

@@ -48,7 +48,15 @@ def yolo_block(cache_dir):
     return subject
 
 
-@pytest.mark.parametrize(("kind", "stage"), KINDS)
+# Each fault in a kernel takes a runner of its own.
+IN_KERNELS = [one for one in KINDS if one[1] == "device"]
+REPEATS = [one for one in IN_KERNELS if (one[0], "lower") in KINDS][2:]
+
+
+@pytest.mark.parametrize(
+    ("kind", "stage"),
+    [pytest.param(*one, marks=[pytest.mark.thorough] * (one in REPEATS)) for one in KINDS],
+)
 def test_a_planted_fault_is_named_at_its_stage_and_layer(yolo_block, kind, stage):
     outcome = yolo_block.plant(kind, stage, Random(kind))
     assert (outcome.caught_at, outcome.names_layer) == (stage, True), outcome
