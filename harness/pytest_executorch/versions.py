@@ -25,6 +25,10 @@ def versions() -> dict[str, str]:
     return {name: version for name in names if (version := installed(name))}
 
 
+def is_same_release(one: str, other: str) -> bool:
+    return one.split(".")[:2] == other.split(".")[:2]
+
+
 def executorch_series() -> tuple[int, int]:
     """The installed major and minor version. Raises ConfigError if it is absent or too old."""
     version = _executorch()

@@ -32,8 +32,11 @@ class Applications:
         key = digest(plain.family, job.load.payload, [one.name for one in job.load.methods])
         if not self._cache.find(_TOO_LARGE, key):
             image = self._completed(plain, job, ask)
-            if _fits(image, job) or not job.target.firmware.build or job.load.backends:
+            try:
                 return _placed(image, job)
+            except BuildError:
+                if not job.target.firmware.build or job.load.backends:
+                    raise
             _placed(replace(image, program_in_flash=True), job)
             self._cache.get(_TOO_LARGE, key, lambda _: None)
         return _placed(self._completed(builder.image_for(job.load, in_flash=True), job, ask), job)
@@ -65,11 +68,3 @@ def _described(program: BuiltIn) -> str:
 def _placed(image: Image, job: Job) -> Image:
     place_in_application(job.target, image, job.load, job.work_bytes)
     return image
-
-
-def _fits(image: Image, job: Job) -> bool:
-    try:
-        _placed(image, job)
-    except BuildError:
-        return False
-    return True

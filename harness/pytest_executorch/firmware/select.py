@@ -9,6 +9,7 @@ from ..config.settings import Settings
 from ..config.target import Target
 from ..errors import ConfigError
 from ..pte.ethos_u import BACKEND
+from ..versions import is_same_release
 from .application.fixed_runtime import FixedRuntime
 from .bundled import BundledRuntime
 from .custom.runtime import base_of, sdk_of, with_kernels
@@ -78,12 +79,12 @@ def find_sdk(directories: Sequence[Path], target: Target) -> Sdk | None:
     wheel_version = installed_wheel().version
 
     def merit(sdk: Sdk) -> tuple[bool, bool, int]:
-        is_current = _release(sdk.version) == _release(wheel_version)
+        is_current = is_same_release(sdk.version, wheel_version)
         has_driver = sdk.driver is not None and sdk.driver.merit(target.npu)[0]
         return is_current, has_driver, sdk.processor.fpu_rank
 
     best = max(suitable, key=merit)
-    if _release(best.version) != _release(wheel_version):
+    if not is_same_release(best.version, wheel_version):
         raise ConfigError(
             f"the SDK {best.root} is ExecuTorch {best.version}, but the installed package that "
             f"compiles the programs is {wheel_version}: use the same release for both."
@@ -107,7 +108,3 @@ def _with_npu_parts(sdk: Sdk, others: list[SdkFolder], target: Target) -> Sdk:
             lenders.append(folder.root)
     lent = tuple(root for root in dict.fromkeys(lenders) if root != sdk.root)
     return replace(sdk, libraries=libraries, driver=driver, lenders=lent)
-
-
-def _release(version: str) -> list[str]:
-    return version.split(".")[:2]

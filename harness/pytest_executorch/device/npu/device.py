@@ -116,9 +116,7 @@ class _Loaded:
 
     def run(self, samples: Samples, methods: Sequence[Method]) -> Execution:
         self._samples, outputs = samples, []
-        interpreters = {
-            one.name: self._interpreter(one, self._kernels) for one in self._load.methods
-        }
+        interpreters = {one.name: self._interpreter(one) for one in self._load.methods}
         for number, (method, sample) in enumerate(zip(methods, samples, strict=True)):
             with self._explaining(method, number):
                 outputs.append(interpreters[method.name].run(sample))
@@ -130,7 +128,7 @@ class _Loaded:
         """Of the delegates, unless others are asked for. Python cannot judge its own operators."""
         method = self._load.methods[0]
         delegates = [at for at, one in enumerate(method.instructions) if one.kind == "delegate"]
-        interpreter, seen = self._interpreter(method, self._kernels), only or delegates
+        interpreter, seen = self._interpreter(method), only or delegates
         for number in range(max(numbers) + 1) if method.state else numbers:
             steps, before = [], dict[int, HostValue]()
 
@@ -148,12 +146,15 @@ class _Loaded:
             if number in numbers:
                 yield Trace(number, steps, interpreter.outputs())
 
-    def _interpreter(self, method: Method, kernels: Kernels) -> ProgramInterpreter:
-        def delegate(number: int, tensors: Sequence[memoryview]) -> None:
-            stream = self._model.stream(bytes(method.delegates[number].blob or b""))
-            stream.run_on(tensors, self._fast_scratch)
+    def _interpreter(self, method: Method) -> ProgramInterpreter:
+        @functools.cache
+        def stream(number: int) -> Stream:
+            return self._model.stream(bytes(method.delegates[number].blob or b""))
 
-        return ProgramInterpreter(method, kernels, delegate)
+        def delegate(number: int, tensors: Sequence[memoryview]) -> None:
+            stream(number).run_on(tensors, self._fast_scratch)
+
+        return ProgramInterpreter(method, self._kernels, delegate)
 
     @contextmanager
     def _explaining(self, method: Method, sample: int) -> Iterator[None]:

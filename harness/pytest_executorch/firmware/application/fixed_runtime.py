@@ -6,7 +6,7 @@ from pathlib import Path
 from ...config.target import Target
 from ...errors import BuildError, ConfigError
 from ...pte.method import Method
-from ...versions import installed
+from ...versions import installed, is_same_release
 from ..bundled import BundledRuntime
 from ..executorch import firmware
 from ..runtime import Parts
@@ -25,7 +25,7 @@ class FixedRuntime:
         if wanted not in (None, self.name):
             raise ConfigError(f"the firmware {elf} has the {self.name} runtime, not {wanted}")
         own, compiling = self.manifest.executorch, installed("executorch")
-        if own and compiling and own.split(".")[:2] != compiling.split(".")[:2]:
+        if own and compiling and not is_same_release(own, compiling):
             raise ConfigError(
                 f"the firmware {elf} has ExecuTorch {own}, but the installed package that "
                 f"compiles the programs is {compiling}: use the same release for both."

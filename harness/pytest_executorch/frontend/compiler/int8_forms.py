@@ -9,7 +9,7 @@ from torch.fx import GraphModule, Node
 
 from ..adapting.operators import pointwise, reinterpret
 from ..graph.dataflow import operator_name
-from ..graph.provenance import is_quantize, is_within
+from ..graph.provenance import is_dequantize, is_quantize, is_within
 
 aten = torch.ops.aten
 
@@ -22,7 +22,7 @@ def work_on_codes(module: GraphModule) -> None:
         source = node.all_input_nodes[0] if node.all_input_nodes else None
         if source and is_quantize(node):
             _spare_conversions(module, node, source)
-        elif source and operator_name(node) in ("argmax", "argmin") and _is_dequantize(source):
+        elif source and operator_name(node) in ("argmax", "argmin") and is_dequantize(source):
             node.replace_input_with(source, source.all_input_nodes[0])
     module.graph.eliminate_dead_code()
     for node in module.graph.find_nodes(op="call_function", target=aten.linear.default):
@@ -43,13 +43,13 @@ def _settle_the_type(linear: Node, quantize: Node) -> None:
 def _spare_conversions(module: GraphModule, quantize: Any, node: Any) -> None:
     graph = module.graph
     source: Any = next(iter(node.all_input_nodes), None)
-    if _is_dequantize(node) and node.args[1:3] == quantize.args[1:3]:
+    if is_dequantize(node) and node.args[1:3] == quantize.args[1:3]:
         quantize.replace_all_uses_with(source)
-    elif _is_dequantize(node) and source.op != "get_attr":
+    elif is_dequantize(node) and source.op != "get_attr":
         _look_up(module, quantize, quantize, node, lambda x: x)
-    elif node.target is pointwise and _is_dequantize(source):
+    elif node.target is pointwise and is_dequantize(source):
         _look_up(module, quantize, node, source, lambda x: pointwise(x, node.args[1]))
-    elif node.target is reinterpret and _is_dequantize(source):
+    elif node.target is reinterpret and is_dequantize(source):
         with graph.inserting_before(quantize):
             codes = graph.call_function(reinterpret, (source.args[0], *node.args[1:]))
         quantize.replace_all_uses_with(_in_place_of(node, codes))
@@ -79,15 +79,11 @@ def _look_up(
 
 def _is_joined_clamp(node: Node) -> bool:
     """The quantizer gave its layer no scale of its own."""
-    if node.target is not aten.clamp.default or _is_dequantize(layer := node.all_input_nodes[0]):
+    if node.target is not aten.clamp.default or is_dequantize(layer := node.all_input_nodes[0]):
         return False
     return len(node.users) == len(layer.users) == 1 and all(
-        map(_is_dequantize, layer.all_input_nodes)
+        map(is_dequantize, layer.all_input_nodes)
     )
-
-
-def _is_dequantize(node: Any) -> bool:
-    return "quantized_decomposed.dequantize_per_" in str(getattr(node, "target", ""))
 
 
 def _in_place_of(old: Node, new: Node) -> Node:

@@ -97,7 +97,7 @@ def is_quantize(node: Any) -> bool:
 def is_converted(model: torch.nn.Module) -> bool:
     """Whether it has been through convert_pt2e."""
     graphs = (module.graph for module in model.modules() if isinstance(module, GraphModule))
-    return any(_is_dequantize(node) for graph in graphs for node in graph.nodes)
+    return any(is_dequantize(node) for graph in graphs for node in graph.nodes)
 
 
 def grid_of(conversion: Node) -> Grid | None:
@@ -113,10 +113,10 @@ def output_grids(quantized: Graph) -> list[Grid | None]:
 def _output_grid(node: Any) -> Grid | None:
     while isinstance(node, Node) and _RESHAPES.match(str(node.target)):
         node = node.args[0]
-    return grid_of(node) if _is_dequantize(node) else None
+    return grid_of(node) if is_dequantize(node) else None
 
 
-def _is_dequantize(node: Any) -> bool:
+def is_dequantize(node: Any) -> bool:
     return isinstance(node, Node) and "quantized_decomposed.dequantize_per_" in str(node.target)
 
 
@@ -126,7 +126,7 @@ def quantizer_reasons(
     """By root name: why a node of the quantized model may end up as float compute."""
     # Export drops the annotations, so a model that came converted does not show them.
     is_annotated = any("quantization_annotation" in node.meta for node in quantized.nodes)
-    is_known = is_annotated or not any(map(_is_dequantize, quantized.nodes))
+    is_known = is_annotated or not any(map(is_dequantize, quantized.nodes))
     return {
         root_name(node): "keep_float names it"
         if is_within(node, kept)
