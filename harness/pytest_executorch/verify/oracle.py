@@ -24,6 +24,14 @@ class Shake:
     is_output_clipped: bool = False  # In the reference too, so that needs no allowance.
 
 
+@dataclass(frozen=True)
+class Unclipped:
+    """A run of a program in which the tails that calibration cut off are kept."""
+
+
+Variant = Shake | Unclipped
+
+
 class Oracle(ABC):
     @abstractmethod
     def recompute(
@@ -36,15 +44,9 @@ class Oracle(ABC):
         """All of the method's outputs on its own operators in Python, or why there are none."""
 
     def modelled_outputs(
-        self, program: Program, method: Method, samples: Samples
+        self, program: Program, method: Method, samples: Samples, variant: Variant | None = None
     ) -> Samples | None:
         """The same, with its delegates on the model of the NPU."""
-        return None
-
-    def shaken_outputs(
-        self, program: Program, method: Method, samples: Samples, shake: Shake
-    ) -> Samples | None:
-        """Those, with other rounding."""
         return None
 
 

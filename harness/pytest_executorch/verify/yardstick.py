@@ -128,9 +128,19 @@ class Yardstick:
 
 def samples_to_measure(case: Case, failed: Sequence[Comparison]) -> list[int]:
     """Those that are furthest off."""
-    worst_first = sorted(failed, key=lambda one: (-one.tolerance_used, -one.error))
-    numbers = sorted([*dict.fromkeys(one.sample for one in worst_first)][:MEASURED_SAMPLES])
+    numbers = sorted(_worst_first(failed)[:MEASURED_SAMPLES])
     return list(range(numbers[-1] + 1)) if case.method.state else numbers
+
+
+def ordinary_samples(comparisons: Sequence[Comparison]) -> list[int]:
+    """Those that are furthest off among the better half."""
+    numbers = _worst_first(comparisons)
+    return sorted(numbers[len(numbers) // 2 :][:MEASURED_SAMPLES])
+
+
+def _worst_first(comparisons: Sequence[Comparison]) -> list[int]:
+    ranked = sorted(comparisons, key=lambda one: (-one.tolerance_used, -one.error))
+    return [*dict.fromkeys(one.sample for one in ranked)]
 
 
 def _readings(errors: list[Array], numbers: Sequence[int]) -> Iterator[_Reading]:

@@ -82,6 +82,24 @@ def test_clipping_before_a_maximum_is_no_fault(corstone):
     corstone.check(pte, (x * 1.4,), reference=model)
 
 
+def test_clipping_far_beyond_the_range_is_no_fault_and_hides_none(corstone):
+    with seeded(3):
+        layers = nn.Conv2d(2, 4, 1), nn.ReLU(), nn.ZeroPad2d(1), nn.MaxPool2d(2), nn.Conv2d(4, 4, 3)
+        model, x = nn.Sequential(*layers).requires_grad_(False), torch.randn(1, 2, 4, 4)
+    samples = [(channels_last(one),) for one in (x, -x)]
+    pte = corstone.compile(model, samples[0], calibration=[*samples, (samples[0][0] * 0,)]).pte
+    spiked = samples[0][0].clone()
+    spiked[0, 0, 1, 1] = 3 * x.abs().max()
+    with pytest.warns(WeakCheckWarning) as warned:
+        corstone.check(pte, (spiked,), samples=samples, reference=model)
+    assert any("samples [0] lose much more" in str(one.message) for one in warned)
+    assert not any("quieter" in str(one.message) for one in warned)
+    model[-1].bias[1] += 0.1
+    with pytest.warns(WeakCheckWarning):
+        fault = fault_of(corstone, pte, (spiked,), samples=samples, reference=model)
+    assert fault.kind is Kind.BEYOND_ROUNDING
+
+
 def test_golden_outputs_may_drift_and_no_more(corstone):
     model, inputs = deep_network()
     result = corstone.check(model, inputs)
@@ -255,6 +273,6 @@ def test_a_program_that_cannot_be_shaken_says_that_only_the_floor_held_it(
     corstone, linear, monkeypatch
 ):
     model, inputs, pte = linear
-    monkeypatch.setattr(TorchOracle, "shaken_outputs", lambda *_: None)
+    monkeypatch.setattr(TorchOracle, "modelled_outputs", lambda *_: None)
     with pytest.warns(WeakCheckWarning, match="only min_sqnr_db held it"):
         corstone.check(pte, inputs, reference=model)

@@ -10,7 +10,7 @@ from ...pte.method import Method, TensorSpec, is_primitive
 from ...pte.program import Program
 from ...pte.samples import load_samples, save_samples
 from ...pte.values import Samples
-from ...verify.oracle import Shake
+from ...verify.oracle import Shake, Variant
 from ..compiler.installation import installation_fingerprint
 from ..compiler.patches import PATCHES
 from ..graph.allowed_operators import require_allowed_in_program
@@ -26,17 +26,19 @@ def own_outputs(
     method: Method,
     samples: Samples,
     cache: Cache,
-    shake: Shake | None = None,
+    variant: Variant | None = None,
     models_npu: bool = False,
 ) -> Samples | str:
     def write(folder: Path) -> None:
+        from .clipping import UnclippedKernels
         from .recompute import recompute
         from .shaken_streams import modelled_delegates
         from .shaking import ShakenKernels
 
-        shaken = ShakenKernels(shake) if shake else None
+        shaken = ShakenKernels(variant) if isinstance(variant, Shake) else None
+        kernels = (shaken or UnclippedKernels()) if variant else recompute
         delegates = modelled_delegates(method, shaken) if models_npu else None
-        interpreter = ProgramInterpreter(method, shaken or recompute, delegates)
+        interpreter = ProgramInterpreter(method, kernels, delegates)
         for name in (name for name in method.operators if not is_primitive(name)):
             try:
                 require_allowed_in_program(name)
@@ -51,7 +53,7 @@ def own_outputs(
             weights = (v.stored for v in method.values if isinstance(v, TensorSpec) and v.stored)
             key = digest(
                 *(program.pte, method.name, samples_key(samples), installation_fingerprint(cache)),
-                *(shake, models_npu, PATCHES.key(), *map(bytes, weights)),
+                *(variant, models_npu, PATCHES.key(), *map(bytes, weights)),
             )
     try:
         with cache.entry("references", key, write) as folder:

@@ -59,6 +59,12 @@ def operator_of(instruction: Instruction) -> Any:
     return getattr(getattr(getattr(torch.ops, namespace), name), overload or "default")
 
 
+def named_arguments(instruction: Instruction) -> dict[str, int]:
+    """The index of each argument's value."""
+    arguments = operator_of(instruction)._schema.arguments
+    return {one.name: index for one, index in zip(arguments, instruction.args, strict=False)}
+
+
 def _functional(
     packet: Any, name: str, positional: list[Any], keywords: dict[str, Any], outs: dict[str, Any]
 ) -> Any:

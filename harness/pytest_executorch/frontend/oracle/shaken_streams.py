@@ -12,7 +12,8 @@ from ...device.npu.operations import Dma, Elementwise, NpuConvolution, Operation
 from ...device.npu.weights import Filters
 from ...pte.method import Method
 from ...pte.values import Array
-from .shaking import ShakenKernels, clipped_ends, last_to_round
+from .clipping import clipped_ends
+from .shaking import ShakenKernels, last_to_round
 
 _LEAST_ROUNDED_WEIGHT = 64  # Vela's own kernels, as for a mean or a copy, are smaller and exact.
 _INDICES_A_DELEGATE = 1 << 24  # So that each operation's signs are its own.
@@ -54,7 +55,7 @@ class _Shaken:
             exact = values + ofm.zero_point
             codes = exact.clip(*operation.output.limits).astype(f"i{ofm.element_bytes}")
             if kernels.allows_for_clipping(number in self.last):
-                for end, _ in clipped_ends(codes, ofm.zero_point):
+                for end in clipped_ends(codes, ofm.zero_point):
                     overshoot += ((exact - end) * (codes == end)).clip(-255, 255).astype(np.int32)
             values = (
                 kernels.moved_and_unclipped(codes, index + 1, overshoot).astype(np.int32)

@@ -8,7 +8,7 @@ from ...errors import ConfigError
 from ...pte.method import Instruction, Method
 from ...pte.program import Program
 from ...pte.values import Array, HostValue, Samples
-from ...verify.oracle import Oracle, Shake
+from ...verify.oracle import Oracle, Variant
 
 
 def python_kernels(
@@ -38,20 +38,12 @@ class TorchOracle(Oracle):
         except (ImportError, ConfigError):
             return "running the program in Python needs torch and executorch"
 
-    def shaken_outputs(
-        self, program: Program, method: Method, samples: Samples, shake: Shake
-    ) -> Samples | None:
-        from .own_operators import own_outputs
-
-        outputs = own_outputs(program, method, samples, self._cache, shake, models_npu=True)
-        return None if isinstance(outputs, str) else outputs
-
     def modelled_outputs(
-        self, program: Program, method: Method, samples: Samples
+        self, program: Program, method: Method, samples: Samples, variant: Variant | None = None
     ) -> Samples | None:
         with suppress(ImportError, ConfigError):
             from .own_operators import own_outputs
 
-            outputs = own_outputs(program, method, samples, self._cache, models_npu=True)
+            outputs = own_outputs(program, method, samples, self._cache, variant, models_npu=True)
             return None if isinstance(outputs, str) else outputs
         return None

@@ -92,6 +92,12 @@ def drowned_samples(floats: Sample, quantized: Sample, floor: float) -> list[int
     return lost if is_telling else []
 
 
+def quiet_samples(floats: Sample) -> set[int]:
+    """The positions of those with less than half of the average power."""
+    powers = [np.square(_finite(np.asarray(one))).sum() for one in floats]
+    return {at for at, power in enumerate(powers) if power < np.mean(powers) / 2}
+
+
 def _are_shares(pairs: list[tuple[Array, Array]]) -> bool:
     """Unlikely classes are meant to be near zero."""
     return all(wanted.min() >= 0 and wanted.max() <= 1 for wanted, _ in pairs)

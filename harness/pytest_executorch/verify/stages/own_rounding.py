@@ -1,6 +1,7 @@
 """Holds a ready program against a reference, with the program's own rounding for a yardstick."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
@@ -13,9 +14,9 @@ from ...pte.values import HostValue, Samples, is_float
 from ..case import Case
 from ..compare import HALF_A_STEP, Tolerance, compare_samples
 from ..criteria import DEFAULT_SQNR_DB
-from ..oracle import Shake
+from ..oracle import Shake, Unclipped, Variant
 from ..verdict import Verdict
-from ..yardstick import Excess, Yardstick, samples_to_measure
+from ..yardstick import Excess, Yardstick, ordinary_samples, samples_to_measure
 
 # A shaken run moves each code by a whole one, and a rounding has this standard deviation.
 _ROUNDING = 1 / math.sqrt(12)
@@ -78,17 +79,29 @@ def _excess(case: Case, own: Samples, wanted: Samples, is_float_reference: bool)
         return None
     if unlike := next((one for one in failed if one.problem), None):
         return Excess(unlike.output, unlike.problem or "", math.inf)
-    numbers = samples_to_measure(case, failed)
+    groups = [samples_to_measure(case, failed)]
+    # The furthest off may only clip, and the allowance for that would hide a fault in the rest.
+    if is_float_reference and not case.method.state and len(own) > 1:
+        groups.append(ordinary_samples(found))
+    excesses = (_excess_in(case, numbers, own, wanted, is_float_reference) for numbers in groups)
+    return next(filter(None, excesses), None)
+
+
+def _excess_in(
+    case: Case, numbers: list[int], own: Samples, wanted: Samples, is_float_reference: bool
+) -> Excess | None:
     samples, own, wanted = ([side[n] for n in numbers] for side in (case.samples, own, wanted))
 
     @cache
-    def shaken(shake: Shake, seed: int) -> Samples:
+    def run(variant: Variant) -> Samples:
         assert case.oracle
-        shake = replace(shake, seed=seed)
-        outputs = case.oracle.shaken_outputs(case.program, case.method, samples, shake)
+        outputs = case.oracle.modelled_outputs(case.program, case.method, samples, variant)
         if outputs is None:
             raise _CannotShake
         return [*map(case.real, outputs)]
+
+    def shaken(shake: Shake, seed: int) -> Samples:
+        return run(replace(shake, seed=seed))
 
     # Two quantized forms differ in a few codes, but each of those by a whole one.
     peak = 1 if is_float_reference else 2
@@ -96,9 +109,27 @@ def _excess(case: Case, own: Samples, wanted: Samples, is_float_reference: bool)
         is_amount = is_float(np.asarray(own[0][position]))
         shake = Shake(0, is_float_reference, is_amount, is_output_clipped=bool(output.limits))
         yardstick = Yardstick(case, numbers, own, partial(shaken, shake), _ROUNDING, peak=peak)
-        if excess := yardstick.excess(position, wanted):
+        excess = yardstick.excess(position, wanted)
+        # The rivals allow for a little clipping. A lot is taken out of the reference.
+        if excess and is_float_reference:
+            with suppress(_CannotShake):
+                sides = zip(wanted, own, run(Unclipped()), strict=True)
+                clipped = [[*map(_as_if_clipped, case.outputs, *one)] for one in sides]
+                excess = yardstick.excess(position, clipped) and excess
+        if excess:
             return excess
     return None
+
+
+def _as_if_clipped(
+    output: Output, wanted: HostValue, own: HostValue, unclipped: HostValue
+) -> HostValue:
+    values = [np.asarray(one) for one in (wanted, own, _within_range(output, unclipped, own))]
+    if not isinstance(own, np.ndarray) or len({one.shape for one in values}) > 1:
+        return wanted
+    if not is_float(own):
+        return np.where(values[0] == values[2], own, values[0])
+    return np.asarray(values[0] - np.nan_to_num(values[2] - own, posinf=0, neginf=0))
 
 
 def _within_range(output: Output, value: HostValue, own: HostValue) -> HostValue:

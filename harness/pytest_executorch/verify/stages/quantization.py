@@ -19,6 +19,7 @@ from .damage import (
     compare_answers,
     damaged_scores,
     drowned_samples,
+    quiet_samples,
     usual_sqnr_db,
 )
 from .lost_writes import judge_lost_writes
@@ -148,7 +149,15 @@ def _clipping(case: Case, columns: _Columns, clipped: Sequence[int], floor: floa
 
 def _drowned(case: Case, columns: _Columns, numbers: Sequence[int], floor: float) -> Iterator[str]:
     for output, floats, quantized in columns:
-        if quiet := [numbers[at] for at in drowned_samples(floats, quantized, floor)]:
+        if not (lost := drowned_samples(floats, quantized, floor)):
+            continue
+        are_quiet = quiet_samples(floats)
+        if loud := [numbers[at] for at in lost if at not in are_quiet]:
+            yield (
+                f"{_named(case, loud)} lose much more than the others, as when a layer clips, and "
+                f"their {output.name} has an SQNR below {floor:g} dB. Calibrate on data like them."
+            )
+        if quiet := [numbers[at] for at in lost if at in are_quiet]:
             yield (
                 f"{_named(case, quiet)} are much quieter than the others, and quantization leaves "
                 f"their {output.name} an SQNR below {floor:g} dB. Look for outliers in the "
