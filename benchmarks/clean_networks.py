@@ -9,10 +9,14 @@ from itertools import count, islice
 from pathlib import Path
 
 import torch
+from torch.utils._pytree import tree_leaves
 
-from pytest_executorch import Harness
+from pytest_executorch import FirmwareError, Harness
 from pytest_executorch.frontend.generation.network import generate
+from pytest_executorch.frontend.graph.tensors import to_sample
+from pytest_executorch.pte.values import Samples
 from pytest_executorch.tables import table_lines
+from pytest_executorch.verify.case import Case
 from pytest_executorch.verify.compare import column, sqnr_db
 from pytest_executorch.verify.verdict import Verdict
 
@@ -25,13 +29,13 @@ TWICE_DB = 6  # A program is really wrong if it errs by twice as much as quantiz
 
 
 @cache
-def harness_on(folder: Path) -> Harness:
+def harness_on(folder: Path, launcher: str = "qemu") -> Harness:
     return Harness(
-        "corstone-300", launcher="qemu", cache_dir=folder, cross_check=False, advice=False
+        "corstone-300", launcher=launcher, cache_dir=folder, cross_check=False, advice=False
     )
 
 
-def outcome_of(verdict: Verdict) -> str:
+def outcome_of(verdict: Verdict, folder: Path) -> str:
     if not is_refuted(verdict):
         return PASSED
     fault = verdict.fault
@@ -43,23 +47,33 @@ def outcome_of(verdict: Verdict) -> str:
         DAMAGED
         if fault.kind in ("low_sqnr", "changed_answers")
         else WRONG
-        if is_wrong(verdict)
+        if is_wrong(verdict, folder)
         else FAILED
     )
 
 
-def is_wrong(verdict: Verdict) -> bool:
+def is_wrong(verdict: Verdict, folder: Path) -> bool:
     """ExecuTorch's passes have faults of their own. This tells them by a measure of its own."""
     case, run = verdict.case, verdict.on_target
     if not case.is_of_model or verdict.fault.stage == "quantize":
         return False
-    outputs = run.outputs if run else case.graphs.lowered_outputs()
+    outputs = run.outputs if run else outputs_of_the_program(case, folder)
     if outputs is None:
         return True
     expected = column(case.references.expected, 0)
     if (ratio := sqnr_db(expected, column(outputs, 0))) is None:
         return False
     return ratio < (verdict.sqnr_db or math.inf) - TWICE_DB
+
+
+def outputs_of_the_program(case: Case, folder: Path) -> Samples | None:
+    """Not those of the lowered graph in Python, which is the very thing that failed the check."""
+    harness = harness_on(folder, "npu-model" if case.method.delegates else "qemu")
+    try:
+        runs = [harness.run(case.program.pte, tuple(sample)) for sample in case.samples]
+    except FirmwareError:
+        return None
+    return [case.real(to_sample(tree_leaves(run.outputs))) for run in runs]
 
 
 def check(seed: int, number: int, ways: list[str], folder: Path) -> dict[str, str]:
@@ -73,12 +87,16 @@ def check(seed: int, number: int, ways: list[str], folder: Path) -> dict[str, st
     outcomes = {}
     for way in dict.fromkeys([MODEL, *ways]):
         verdict = brought.check(harness_on(folder), way)
-        outcomes[way] = outcome_of(verdict)
+        outcomes[way] = outcome_of(verdict, folder)
         if outcomes[way] == FAILED or (outcomes[way] == WRONG and way != MODEL):
-            print(f"{network.name}, as {way}: {verdict.error}", file=sys.stderr, flush=True)
+            print(
+                f"{network.name}, as {way}. {outcomes[way]}: {verdict.error}",
+                file=sys.stderr,
+                flush=True,
+            )
         is_hidden = way == MODEL and outcomes[way] == DAMAGED  # The later stages did not run.
         later = brought.check(harness_on(folder), way, min_sqnr_db=None) if is_hidden else verdict
-        if way == MODEL and outcome_of(later) in (REFUSED, WRONG):
+        if way == MODEL and outcome_of(later, folder) in (REFUSED, WRONG):
             return {}
     return outcomes
 
@@ -86,7 +104,7 @@ def check(seed: int, number: int, ways: list[str], folder: Path) -> dict[str, st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=500)
-    parser.add_argument("--seed", type=int, default=2001)
+    parser.add_argument("--seed", type=int, default=4001)
     parser.add_argument("--way", action="append", choices=WAYS, help="default: all")
     arguments = parser.parse_args()
     ways, numbers = arguments.way or [*WAYS], count()

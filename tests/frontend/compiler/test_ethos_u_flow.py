@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import nn
 
+from models.building import channels_last, seeded
 from models.known_faults import CASES
 from pytest_executorch import BuildError, CompileError, ConfigError, Harness, Program
 from pytest_executorch.cli.main import main
@@ -118,3 +119,12 @@ def test_a_target_with_no_npu_is_refused(cache_dir):
         Harness("cortex-m4", cache_dir=cache_dir).compile(
             *CASES["control_conv_relu"](), flow="ethos-u"
         )
+
+
+def test_a_second_delegate_gets_a_channels_last_tensor_in_its_planned_order(cache_dir):
+    with seeded():  # The NPU refuses this stride, so the layer between them stays on the CPU.
+        model = nn.Sequential(nn.Conv2d(4, 4, 1), nn.ConvTranspose2d(4, 2, 3, 3), nn.MaxPool2d(2))
+    with Harness("corstone-300", launcher="none", cache_dir=cache_dir) as harness:
+        result = harness.check(model, (channels_last(randn(1, 4, 3, 2)),), flow="ethos-u")
+    assert len(result.program.method().delegates) == 2
+    assert result.metrics.error_steps <= 1

@@ -17,13 +17,13 @@ from ...errors import ConfigError
 from ...versions import executorch_series, installed
 from ..graph.phases import native_output_dropped, phase
 from ..graph.provenance import root_name
+from .tosa import run_as_planned
 
 
 class TosaGraph(NamedTuple):
     """What Vela is given for one delegate."""
 
     graph: bytes
-    spec: Any
     roots: dict[str, str]  # For each tensor, the node of the model's first export that it is from.
 
 
@@ -222,7 +222,7 @@ def recording_tosa(is_for_an_npu: bool) -> Iterator[TosaGraphs]:
 
     def record(tosa: bytes, spec: Any) -> Any:
         compiled = compile_with_vela(tosa, spec)
-        graphs[bytes(compiled.processed_bytes)] = TosaGraph(tosa, spec.tosa_spec, dict(roots))
+        graphs[bytes(compiled.processed_bytes)] = TosaGraph(tosa, dict(roots))
         return compiled
 
     with (
@@ -235,9 +235,12 @@ def recording_tosa(is_for_an_npu: bool) -> Iterator[TosaGraphs]:
 @_naming_what_has_gone()
 def runnable(edge: Any, tosa: TosaGraphs) -> Callable[..., Any]:
     """A lowered graph for Python. An Ethos-U delegate runs as the TOSA graph that Vela got."""
-    graph: torch.nn.Module = edge.exported_program().module(check_guards=False)
+    graph: torch.fx.GraphModule = edge.exported_program().module(check_guards=False)
     if not tosa:
         return graph
+    call_delegate = torch._higher_order_ops.executorch_call_delegate
+    nodes: list[Any] = graph.graph.find_nodes(op="call_function", target=call_delegate)
+    calls = {getattr(graph, node.args[0].target): node for node in nodes}
 
     def run(*args: Any, **kwargs: Any) -> Any:
         from executorch.backends.arm.test import runner_utils
@@ -246,12 +249,11 @@ def runnable(edge: Any, tosa: TosaGraphs) -> Callable[..., Any]:
             def __torch_function__(
                 self, func: Any, types: Any, args: Any, kwargs: Any = None
             ) -> Any:
-                if func is not torch._higher_order_ops.executorch_call_delegate:
+                if func is not call_delegate:
                     return super().__torch_function__(func, types, args, kwargs)
                 self.ran_tosa_dispatch, (delegate, *inputs) = True, args
-                output = delegate.original_module.graph.output_node()
                 given = tosa[bytes(delegate.processed_bytes)]
-                return runner_utils.run_tosa_graph(given.graph, given.spec, inputs, output)
+                return run_as_planned(given.graph, calls[delegate], inputs)
 
         with native_output_dropped(), Delegating():
             return graph(*args, **kwargs)

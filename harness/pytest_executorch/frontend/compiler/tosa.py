@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
 from ...errors import CompileError
-from ...pte.values import Array
+from ...pte.values import Array, pack
 from ..graph.phases import native_output_dropped
 
 _TYPES = {"INT8": np.int8, "INT16": np.int16, "INT32": np.int32, "BOOL": np.bool_}
@@ -49,6 +50,22 @@ def run_reference(
     if status != reference.GraphStatus.TOSA_VALID:
         raise CompileError("the TOSA reference model finds the graph or its inputs invalid")
     return list(outputs)
+
+
+def run_as_planned(graph: bytes, call: Any, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    """A delegate takes and gives bytes, in the dim orders that the node of its call records.
+
+    ExecuTorch's own helper goes by Python's strides and drops the results' layout, so a second
+    delegate behind a channels-last first one would get its bytes in the wrong order.
+    """
+    orders = (node.meta["val"].dim_order() for node in call.args[1:])
+    stored = [pack(one.numpy(force=True), order) for one, order in zip(inputs, orders, strict=True)]
+    results = []
+    for array, planned in zip(run_reference(graph, stored), call.meta["val"], strict=True):
+        flat = torch.frombuffer(bytearray(array.tobytes()), dtype=planned.dtype)
+        result = torch.empty_permuted(planned.shape, planned.dim_order(), dtype=planned.dtype)
+        results.append(flat.as_strided(result.shape, result.stride()))
+    return results
 
 
 def _returning(graph: bytes, names: Sequence[str]) -> bytes:
