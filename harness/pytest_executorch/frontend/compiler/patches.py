@@ -59,6 +59,7 @@ class Patches:
 
     def __init__(self) -> None:
         self._modules: set[str] = set()
+        self._latest = (0, "")
         self._watched: dict[str, _Namespace] = {}
         self._as_found: dict[str, str] = {}  # The digests of those that a test imported.
         self._as_found_digest = ""
@@ -105,7 +106,10 @@ class Patches:
         return digest(self._as_found_digest, now), changes
 
     def _watch_new_modules(self) -> dict[str, _Namespace]:
-        names = sys.modules.keys() - self._modules
+        # A new module is added at the end, so this spares comparing thousands of names.
+        if (latest := (len(sys.modules), next(reversed(sys.modules)))) == self._latest:
+            return {}
+        names, self._latest = sys.modules.keys() - self._modules, latest
         self._modules |= names
         found = {}
         for name in (name for name in names if name.startswith(_WATCHED)):
