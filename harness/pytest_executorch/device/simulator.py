@@ -1,12 +1,15 @@
 """A QEMU that stays up. Its GDB server resets the machine and loads each job's image."""
 
 import os
+import re
 import shutil
 import socket
 import sys
 import tempfile
 import weakref
+from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -14,14 +17,16 @@ import psutil
 from .. import process
 from ..config.target import Region, Target
 from ..errors import BenchError
-from ..firmware.image import Image, blocks
+from ..firmware.image import Block, Image, blocks
 from ..protocol.messages import POISON
 from ..protocol.transcript import Transcript
 from .semihosting import LOG_FILE, FileLink, printed_by
 
 _STAY_UP_FILE = "stay-up"  # The runner waits after a job if it finds this, rather than exit.
 _ANSWER_SECONDS = 60
+_PACKET = re.compile(rb"\$([^#]*)#..")
 _BYTES_A_PACKET = 2000
+_PACKETS_AT_ONCE = 32  # Their answers have to fit in the socket, or both sides would wait.
 _LARGEST_POISONED = 16 << 20
 # Too large to fill for each job, so it lies in a sparse file that is emptied instead.
 _MAIN_MEMORY = {"mps3-an547": Region(origin=0x60000000, size="2G" if sys.maxsize >> 32 else "1G")}
@@ -72,15 +77,15 @@ class Simulator:
         self._is_clean = False
         self._reset()
         for block in blocks(image.elf, self._target):
-            for at in range(0, len(block.data), _BYTES_A_PACKET):
-                data = block.data[at : at + _BYTES_A_PACKET]
-                self._ask(f"M{block.address + at:x},{len(data):x}:{data.hex()}")
+            writes = _writes(block)
+            while batch := [*islice(writes, _PACKETS_AT_ONCE)]:
+                self._ask(*batch)
         with FileLink(self._folder, transcript, as_pipes=True).opened() as link:
             self._send(f"c{image.entry_point:x}")
             link.follow("QEMU", self._child, timeout)
             if not transcript.unanswered and link.hang_up(_ANSWER_SECONDS):
                 self._server.sendall(b"\3")  # Stops the core.
-                self._is_clean = self._answer().startswith(b"T")
+                self._is_clean = self._answers(1)[0].startswith(b"T")
 
     def _memory_options(self) -> list[str]:
         assert self._target.qemu
@@ -99,7 +104,7 @@ class Simulator:
         return options
 
     def _reset(self) -> None:
-        self._ask("qAttached", "1")  # Answered only once QEMU has read its files.
+        self._ask("qAttached", wanted="1")  # Answered only once QEMU has read its files.
         for path in self._folder.glob("*.bin"):
             path.unlink()
         size = self._main_memory.seek(0, os.SEEK_END)
@@ -107,18 +112,19 @@ class Simulator:
         self._main_memory.truncate(size)
         self._ask(f"qRcmd,{b'system_reset'.hex()}")
 
-    def _ask(self, request: str, wanted: str = "OK") -> None:
-        self._send(request)
-        if (answer := self._answer()) != wanted.encode():
-            raise BenchError(f"QEMU answered {answer!r} to the GDB request {request[:20]}")
+    def _ask(self, *requests: str, wanted: str = "OK") -> None:
+        self._send(*requests)
+        for request, answer in zip(requests, self._answers(len(requests)), strict=True):
+            if answer != wanted.encode():
+                raise BenchError(f"QEMU answered {answer!r} to the GDB request {request[:20]}")
 
-    def _send(self, request: str) -> None:
-        packet = request.encode()
-        self._server.sendall(b"$%b#%02x" % (packet, sum(packet) % 256))
+    def _send(self, *requests: str) -> None:
+        packets = map(str.encode, requests)
+        self._server.sendall(b"".join(b"$%b#%02x" % (one, sum(one) % 256) for one in packets))
 
-    def _answer(self) -> bytes:
+    def _answers(self, count: int) -> list[bytes]:
         received = b""
-        while received[-3:-2] != b"#":
+        while len(found := _PACKET.findall(received)) < count:
             try:
                 piece = self._server.recv(4096)
             except ConnectionResetError:
@@ -126,7 +132,13 @@ class Simulator:
             if not piece:
                 raise BenchError(f"QEMU ended early{printed_by('It', self._folder)}")
             received += piece
-        return received[received.rindex(b"$") + 1 : -3]
+        return found[-count:]
+
+
+def _writes(block: Block) -> Iterator[str]:
+    for at in range(0, len(block.data), _BYTES_A_PACKET):
+        data = block.data[at : at + _BYTES_A_PACKET]
+        yield f"M{block.address + at:x},{len(data):x}:{data.hex()}"
 
 
 def _release(stack: ExitStack, owner: int) -> None:

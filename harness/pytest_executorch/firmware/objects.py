@@ -75,6 +75,7 @@ class ObjectStore:
         self._cache = cache
         self._target_flags = target.cflags
         self._has_foreign_headers = not all(map(_PLAIN_FLAG.fullmatch, target.cflags))
+        self._fixed_keys: dict[tuple[Source, str | None], str] = {}
 
     def command(self, source: Source) -> list[str | Path]:
         is_c = source.path.suffix == ".c"
@@ -84,7 +85,9 @@ class ObjectStore:
     def key(self, source: Source) -> str:
         is_ours = source.path.is_relative_to(RUNNERS) or source.fingerprint
         if is_ours and not self._has_foreign_headers:
-            return self._key_of(source, _fixed_digest(source.path))
+            if (asked := (source, os.environ.get(WERROR_VARIABLE))) not in self._fixed_keys:
+                self._fixed_keys[asked] = self._key_of(source, _fixed_digest(source.path))
+            return self._fixed_keys[asked]
         # A user's file may include anything, so its key is what the compiler would see.
         preprocess = [*self.command(source), "-E", "-fno-working-directory", source.path]
         text = run_compiler(preprocess, f"compiling {source.path}")
