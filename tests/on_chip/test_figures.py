@@ -135,6 +135,15 @@ def test_memory_at_a_chips_own_addresses_runs_and_keeps_its_size(chip, like):
         harness.check(*linear(1024, 512))
 
 
+@pytest.mark.parametrize("origin", ["0", "0x08000000"])
+def test_a_program_in_a_chips_external_flash_runs(chip, origin):
+    internal = f"code: {{origin: {origin}, size: 256K}}, ram: {{size: 96K}}"
+    memory = f"memory: {{{internal}, qspi: {{origin: 0x90000000, size: 8M}}}}"
+    result = chip(f"{memory}\nlayout: {{program: qspi}}").check(*linear(1024, 320))
+    assert result.runner.program_in_flash
+    assert len(result.program.pte) > 256 << 10
+
+
 def test_flash_means_the_same_wherever_the_runner_puts_the_program(chip):
     harness = chip("memory: {ram: {size: 128K}}")
     small, large = (harness.check(*linear(size, 256)) for size in (256, 512))

@@ -101,6 +101,25 @@ def test_a_cause_holds_the_blamed_operator_and_its_numbers_may_vary():
     assert not blaming(3, "aten::conv1d.out").is_like(blaming(3, "aten::conv2d.out"))
 
 
+@pytest.mark.parametrize(
+    ("released", "today"),
+    [
+        ("the runner faulted on app: HardFault", "your firmware faulted on app: HardFault"),
+        ("the runner hung on app: it gave no reply", "your firmware hung on app: it gave no reply"),
+        (
+            "stack overflow on app: the runner needs more than its 4,032 bytes of stack. Raise the "
+            "target's layout.stack.: aten::relu",
+            "stack overflow on app: the stack that your firmware gives hil_agent_init() has 4,096 "
+            "bytes, which is too few. Enlarge it in your firmware.: aten::relu",
+        ),
+    ],
+)
+def test_a_released_file_called_a_users_firmware_the_runner(released, today):
+    listed, now = (KnownFailure(stage="firmware", cause=one) for one in (released, today))
+    assert now.is_like(listed)
+    assert not now.is_like(listed.model_copy(update={"cause": released + "6"}))
+
+
 def test_a_cause_is_joined_as_released_files_have_it():
     def cause(stage, kind, **fields):
         return KnownFailure.of(error_for([Fault(stage, kind, "it printed:", **fields)])).cause

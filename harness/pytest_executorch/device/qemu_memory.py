@@ -50,13 +50,14 @@ def on_its_machine(target: Target) -> Target:
     machine = _MACHINES[qemu.machine]
     spans = [(start, start + size) for start, size in (machine.banks | machine.others).items()]
     vectors = target.memory[layout.vectors or layout.code]
-    used = [target.memory[name] for name in (layout.code, layout.data, *layout.pools)]
+    names = dict.fromkeys((layout.code, layout.data, *layout.pools, layout.program or layout.code))
+    used = [target.memory[name] for name in names]
     can_boot = qemu.boot_address is not None or vectors.origin in machine.boots_from
     if can_boot and all(_is_covered(one, spans) for one in (vectors, *used)):
         return target
     free = {address: address + size for address, size in machine.banks.items()}
     memory: dict[str, Region] = {}
-    for name in dict.fromkeys((layout.code, layout.data, *layout.pools)):
+    for name in names:
         wanted = target.memory[name].size
         roomy = (at for at in free if free[at] - at >= wanted or not memory)
         start = next(roomy, max(free, key=lambda at: free[at] - at))
@@ -67,11 +68,12 @@ def on_its_machine(target: Target) -> Target:
         if not free:
             break
     pools = tuple(name for name in layout.pools if name in memory)
+    kept = {"pools": pools, "program": layout.program if layout.program in memory else None}
     is_at_boot = memory[layout.code].origin in machine.boots_from
     return target.model_copy(
         update={
             "memory": memory,
-            "layout": layout.model_copy(update={"vectors": None, "program": None, "pools": pools}),
+            "layout": layout.model_copy(update={"vectors": None, **kept}),
             "qemu": qemu.model_copy(update={"boot_address": None if is_at_boot else 0}),
         }
     )

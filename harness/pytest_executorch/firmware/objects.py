@@ -75,7 +75,7 @@ class ObjectStore:
         self._cache = cache
         self._target_flags = target.cflags
         self._has_foreign_headers = not all(map(_PLAIN_FLAG.fullmatch, target.cflags))
-        self._fixed_keys: dict[tuple[Source, str | None], str] = {}
+        self._fixed_keys: dict[tuple[Source, str, str | None], str] = {}
 
     def command(self, source: Source) -> list[str | Path]:
         is_c = source.path.suffix == ".c"
@@ -85,7 +85,8 @@ class ObjectStore:
     def key(self, source: Source) -> str:
         is_ours = source.path.is_relative_to(RUNNERS) or source.fingerprint
         if is_ours and not self._has_foreign_headers:
-            if (asked := (source, os.environ.get(WERROR_VARIABLE))) not in self._fixed_keys:
+            files = dependencies.flags_digest(self._target_flags)
+            if (asked := (source, files, os.environ.get(WERROR_VARIABLE))) not in self._fixed_keys:
                 self._fixed_keys[asked] = self._key_of(source, _fixed_digest(source.path))
             return self._fixed_keys[asked]
         # A user's file may include anything, so its key is what the compiler would see.

@@ -13,6 +13,7 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_AS, (_MOST_BYTES, _MOST_BYTES))
+    Path("started").touch()  # From here on, only bad data ends it.
     for number in range(int(sys.argv[1])):
         weights = mlw_codec.decode(bytearray(Path(f"{number}.mlw").read_bytes()))
         Path("draft").write_bytes(array("h", weights).tobytes())

@@ -39,10 +39,8 @@ class WeightDecoder:
             command = [sys.executable, "-P", str(_WORKER), str(len(wanted))]
             environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
             finished = process.run(command, timeout=_DECODING_SECONDS, cwd=folder, env=environment)
-            if "Traceback" in finished.output and "MemoryError" not in finished.output:
-                raise BenchError(
-                    f"Vela's weight decoder does not run: {finished.output.splitlines()[-1]}"
-                )
+            if not (folder / "started").exists():
+                raise BenchError(f"Vela's weight decoder does not run:\n{finished.last_lines(1)}")
             for number, stream in enumerate(wanted):
                 if (decoded := folder / f"{number}.weights").exists():
                     self._known[stream] = np.fromfile(decoded, np.int16)

@@ -12,7 +12,7 @@ from ...config.schema import Section, validate
 from ...errors import ConfigError, fault_of, harmless
 from ...fault import Fault, Figure, Kind
 from ...files import ALREADY_CHECKED, write_atomically
-from .migrations import figures_in
+from .migrations import figures_in, with_one_name_for_firmware
 
 PASSES = "passes"  # The stage of a test that passes although it is strictly expected to fail.
 OTHER = "test"  # The stage of any failure that is not the harness's.
@@ -73,7 +73,8 @@ class KnownFailure(Section):
         return cls(stage=PASSES, cause=f"it is marked to fail: {' '.join(reason.split())}")
 
     def is_like(self, other: "KnownFailure") -> bool:
-        mine, theirs = (_VARYING.sub("#", " ".join(one.cause.split())) for one in (self, other))
+        causes = (with_one_name_for_firmware(" ".join(one.cause.split())) for one in (self, other))
+        mine, theirs = (_VARYING.sub("#", cause) for cause in causes)
         if max(len(self.cause), len(other.cause)) == _MAX_CAUSE:  # Each was cut somewhere else.
             mine, theirs = mine[: _MAX_CAUSE // 2], theirs[: _MAX_CAUSE // 2]
         return (self.stage, mine) == (other.stage, theirs)

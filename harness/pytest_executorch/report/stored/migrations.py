@@ -19,6 +19,11 @@ _FIGURES_OF_A_CAUSE: dict[str, tuple[Figure, str]] = {
     "audit": ("calls", r": expected 0, found (\d+)"),
     "build": ("bytes", r"it needs (\d[\d,]*) bytes"),
 }
+_WORDS_FOR_FIRMWARE = {
+    r"^your firmware ": "the runner ",
+    r"the runner needs more than its .* layout\.stack\.": "too little stack",
+    r"the stack that your firmware gives .* in your firmware\.": "too little stack",
+}
 _MEMBERS_OF_A_RUN = {
     *("bundle.json", "program.pte", "inputs.npz", "actual.npz", "log.txt", "runner.elf")
 }
@@ -67,6 +72,13 @@ def figures_in(stage: str, cause: str) -> dict[Figure, float]:
         return {}
     number = found[1].replace(",", "")
     return {name: float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)}
+
+
+def with_one_name_for_firmware(cause: str) -> str:
+    """Until 0.2.0, a known failure in a user's firmware was worded like one in the runner."""
+    for wording, same in _WORDS_FOR_FIRMWARE.items():
+        cause = re.sub(wording, same, cause)
+    return cause
 
 
 def report_entry(entry: Any) -> Any:
