@@ -12,8 +12,7 @@ import torch
 from torch import nn
 
 from models import networks
-from models.networks.larger import InvertedResidual
-from models.networks.layers import conv_norm
+from models.networks.larger import mobilenet_v2_features
 from models.networks.weights import conditioned
 from pytest_executorch import Harness
 from pytest_executorch.device.npu.machine import Stream
@@ -24,16 +23,6 @@ from .npu import agreement, damage, graphs, references
 from .planted.pool import workers
 
 CHANGES, READY_PROGRAMS = 200, 100
-# Expansion, channels, blocks, and the first block's stride.
-_STAGES = (
-    (1, 16, 1, 1),
-    (6, 24, 2, 2),
-    (6, 32, 3, 2),
-    (6, 64, 4, 2),
-    (6, 96, 3, 1),
-    (6, 160, 3, 2),
-    (6, 320, 1, 1),
-)
 
 
 def compare(subject: str, folder: Path) -> list[tuple[str, str]]:
@@ -86,13 +75,8 @@ def measure_references(harness: Harness) -> None:
 
 def mobilenet_v2() -> tuple[nn.Module, tuple[torch.Tensor, ...]]:
     """At its full width and size."""
-    layers, width = [*conv_norm(3, 32, 3, stride=2), nn.ReLU6()], 32
-    for expansion, channels, blocks, stride in _STAGES:
-        for block in range(blocks):
-            layers.append(InvertedResidual(width, channels, expansion, 1 if block else stride))
-            width = channels
-    layers += [*conv_norm(width, 1280, 1), nn.ReLU6(), nn.AdaptiveAvgPool2d(1)]
-    layers += [nn.Flatten(), nn.Linear(1280, 1000)]
+    layers = mobilenet_v2_features(32, (16, 24, 32, 64, 96, 160, 320))
+    layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(1280, 1000)]
     return conditioned(nn.Sequential(*layers), 1, 3, 224, 224)
 
 

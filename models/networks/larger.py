@@ -7,29 +7,25 @@ from .data import signal
 from .layers import classifier, conv_norm
 from .weights import conditioned
 
-# Expansion, channels at width 0.35, blocks, and the first block's stride.
-_MOBILENET_V2_STAGES = (
-    (1, 8, 1, 1),
-    (6, 8, 2, 2),
-    (6, 16, 3, 2),
-    (6, 24, 4, 2),
-    (6, 32, 3, 1),
-    (6, 56, 3, 2),
-    (6, 112, 1, 1),
-)
+# Expansion, blocks, and the first block's stride.
+_MOBILENET_V2_STAGES = ((1, 1, 1), (6, 2, 2), (6, 3, 2), (6, 4, 2), (6, 3, 1), (6, 3, 2), (6, 1, 1))
 
 
 @seeded()
 def mobilenet_v2() -> Example:
     """All 17 blocks at a microcontroller's size: width 0.35, 96x96 pixels, 10 classes."""
-    width = 16
+    layers = mobilenet_v2_features(16, (8, 8, 16, 24, 32, 56, 112))
+    return conditioned(nn.Sequential(*layers, classifier(3, 1280, 10)), 1, 3, 96, 96)
+
+
+def mobilenet_v2_features(width: int, stage_widths: tuple[int, ...]) -> list[nn.Module]:
     layers: list[nn.Module] = [*conv_norm(3, width, 3, stride=2), nn.ReLU6()]
-    for expansion, channels, blocks, stride in _MOBILENET_V2_STAGES:
+    stages = zip(stage_widths, _MOBILENET_V2_STAGES, strict=True)
+    for channels, (expansion, blocks, stride) in stages:
         for block in range(blocks):
             layers.append(InvertedResidual(width, channels, expansion, 1 if block else stride))
             width = channels
-    layers += [*conv_norm(width, 1280, 1), nn.ReLU6(), classifier(3, 1280, 10)]
-    return conditioned(nn.Sequential(*layers), 1, 3, 96, 96)
+    return [*layers, *conv_norm(width, 1280, 1), nn.ReLU6()]
 
 
 @seeded()
