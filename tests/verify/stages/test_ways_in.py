@@ -100,6 +100,15 @@ def test_clipping_far_beyond_the_range_is_no_fault_and_hides_none(corstone):
     assert fault.kind is Kind.BEYOND_ROUNDING
 
 
+def test_a_range_that_hardly_reaches_below_zero_may_clip_there(corstone):
+    model = nn.Sequential(nn.Linear(4, 4, bias=False), nn.Linear(4, 6)).requires_grad_(False)
+    model[0].weight.copy_(torch.eye(4) - torch.eye(4).roll(1, 0) / 4)
+    calibration = [(torch.tensor([[0.23, 1.0, 0.5, 0.6]]).roll(by, 1) * 2,) for by in range(4)]
+    calibration += [(torch.tensor([[0.0, 0.15, 0.0, 0.0]]),), (torch.tensor([[0.15, 0, 0, 0]]),)]
+    pte = corstone.compile(model, calibration[0], calibration=calibration).pte
+    corstone.check(pte, (torch.tensor([[0.0, 1.0, 0.5, 0.6]]),), reference=model)
+
+
 def test_golden_outputs_may_drift_and_no_more(corstone):
     model, inputs = deep_network()
     result = corstone.check(model, inputs)

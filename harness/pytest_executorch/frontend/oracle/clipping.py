@@ -49,7 +49,9 @@ class UnclippedKernels:
             return [wide.astype(first.dtype), *others]
         wide = np.rint(wide).astype(np.int32)
         codes = wide.clip(*call.bounds(first)).astype(first.dtype)
-        if (beyond := (wide - codes) * np.isin(codes, [*call.clipped_ends(codes)])).any():
+        # Unlike an allowance, this has to match the reference, so a wrong guess excuses nothing.
+        ends = [*call.clipped_ends(codes, rectifies_within=0)]
+        if (beyond := (wide - codes) * np.isin(codes, ends)).any():
             self._lost[place] = beyond
         return [codes, *others]
 
@@ -62,11 +64,11 @@ def overshoot(
     return call.beyond(codes, call.clipped_ends(codes))
 
 
-def clipped_ends(codes: Array, zero_point: int, may_rectify: bool = True) -> Iterator[int]:
+def clipped_ends(codes: Array, zero_point: int, rectifies_within: int = _FEW) -> Iterator[int]:
     """Each end of the range at which calibration seems to have cut a tail."""
     span = np.iinfo(codes.dtype)
     # A range that hardly reaches below zero is usually a rectifier's, which is meant to clip.
-    is_rectified = may_rectify and zero_point - span.min <= _FEW
+    is_rectified = zero_point - span.min <= rectifies_within
     for end in (span.max,) if is_rectified else (span.max, span.min):
         if 0 < (codes == end).sum() <= max(_TAILS * codes.size, _FEW):
             yield end
@@ -116,10 +118,11 @@ class _Call:
         given = [self._method.values[index] for pair in self._bounds for index in pair]
         return given or [span.min, span.max]
 
-    def clipped_ends(self, codes: Array) -> Iterator[int]:
+    def clipped_ends(self, codes: Array, rectifies_within: int = _FEW) -> Iterator[int]:
         if self._zero_point is None:  # It only passes on what an earlier layer lost.
             return _ends(codes)
-        return clipped_ends(codes, self._zero_point, "::quantized_" in self._instruction.operator)
+        is_a_layer = "::quantized_" in self._instruction.operator
+        return clipped_ends(codes, self._zero_point, rectifies_within if is_a_layer else -1)
 
     def beyond(self, codes: Array, ends: Iterator[int]) -> Array:
         """What lies past an end shows once the zero point is moved away from it."""
