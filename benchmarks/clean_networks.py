@@ -3,6 +3,7 @@
 import argparse
 import math
 import sys
+import traceback
 from collections import Counter
 from functools import cache
 from itertools import count, islice
@@ -24,7 +25,7 @@ from .planted.pool import workers
 from .planted.ways import MODEL, WAYS, Brought, is_refuted
 
 PASSED, FAILED, DAMAGED, REFUSED = "Passed", "Failed", "Damaged by quantization", "Refused"
-WRONG = "Really wrong"
+WRONG, NOT_RUN = "Really wrong", "Not run"
 TWICE_DB = 6  # A program is really wrong if it errs by twice as much as quantization does.
 
 
@@ -37,10 +38,10 @@ def harness_on(folder: Path, launcher: str = "qemu") -> Harness:
 
 def outcome_of(verdict: Verdict, folder: Path) -> str:
     if not is_refuted(verdict):
-        return PASSED
+        return NOT_RUN if isinstance(verdict.lowered, str) and not verdict.runs else PASSED
     fault = verdict.fault
     if fault is None:
-        raise RuntimeError(verdict.error)
+        return FAILED
     if fault.rule or fault.stage in ("compile", "audit", "build"):
         return REFUSED
     return (
@@ -86,9 +87,14 @@ def check(seed: int, number: int, ways: list[str], folder: Path) -> dict[str, st
     brought = Brought(module, inputs, [inputs, *others[3:]], others[:3], network.explicit_layout)
     outcomes = {}
     for way in dict.fromkeys([MODEL, *ways]):
-        verdict = brought.check(harness_on(folder), way)
-        outcomes[way] = outcome_of(verdict, folder)
-        if outcomes[way] == FAILED or (outcomes[way] == WRONG and way != MODEL):
+        try:
+            verdict = brought.check(harness_on(folder), way)
+            outcomes[way] = outcome_of(verdict, folder)
+        except Exception:  # One crash would otherwise lose the whole run.
+            print(f"{network.name}, as {way}: {traceback.format_exc()}", file=sys.stderr)
+            outcomes[way] = FAILED
+            continue
+        if outcomes[way] == FAILED or (outcomes[way] in (WRONG, NOT_RUN) and way != MODEL):
             print(
                 f"{network.name}, as {way}. {outcomes[way]}: {verdict.error}",
                 file=sys.stderr,
@@ -119,7 +125,7 @@ def main() -> None:
                 for way, outcome in job.result().items():
                     counts[way][outcome] += 1
             print(f"{counts[MODEL].total()} networks", file=sys.stderr, flush=True)
-    columns = (PASSED, DAMAGED, REFUSED, WRONG, FAILED)
+    columns = (PASSED, DAMAGED, REFUSED, NOT_RUN, WRONG, FAILED)
     rows = [[way, *(str(one[name]) for name in columns)] for way, one in counts.items()]
     print("\n".join(table_lines([["Way in", *columns], *rows])))
     sys.exit(any(one[FAILED] for one in counts.values()))

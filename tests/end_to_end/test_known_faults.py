@@ -218,6 +218,14 @@ def test_the_device_is_checked_when_the_lowered_graph_cannot_run(corstone, cache
     assert "aten::max_pool2d_with_indices.out" in message
 
 
+def test_milder_inputs_do_not_end_the_skip_of_a_graph_that_cannot_run(cache_dir, monkeypatch):
+    monkeypatch.setattr("pytest_executorch.verify.plan.needs_probing", lambda _: True)
+    with pytest.raises(CannotRun, match=r"quantize and audit stages passed .* cannot run"):
+        Harness("corstone-300", launcher="none", cache_dir=cache_dir).check(
+            *CASES["maxpool_ceil"]()
+        )
+
+
 def test_a_program_for_another_core_is_refused(corstone, cache_dir):
     model, inputs = CASES["linear_large_bias"]()
     m4 = Harness("cortex-m4", cache_dir=cache_dir)

@@ -18,6 +18,7 @@ from ..rules.compatibility import require_compatible
 from ..rules.kernels.call import Chip
 from .case import Case
 from .stages.custom_kernels import naming_files
+from .stages.delegate_types import floats_at_delegates
 from .stages.kernel_rules import judge_by_rules
 from .stages.lost_writes import judge_lost_writes
 from .stages.mismatch import judge_behind_answers, judge_lowered
@@ -135,7 +136,8 @@ def _verify(case: Case, plan: Plan) -> Verdict:
 def _audit(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
     asked = case.criteria
     return verdict.failing(
-        *audit(case.program, case.method, asked.ops or {}, asked.allowed_float_ops)
+        *floats_at_delegates(case.program, case.method),
+        *audit(case.program, case.method, asked.ops or {}, asked.allowed_float_ops),
     )
 
 
@@ -163,7 +165,9 @@ def _device(case: Case, verdict: Verdict, plan: Plan) -> Verdict:
     if not (plan.devices or unlowered):
         return verdict
     judged = {"quantize": case.min_sqnr_db is not None, "audit": True, "lower": not unlowered}
-    *others, last = [stage for stage in verdict.stages if judged.get(stage)]
+    if not (passed := [stage for stage in verdict.stages if judged.get(stage)]):
+        raise CannotRun(f"not run on a device, since {obstacle}.")
+    *others, last = passed
     checked = f"{', '.join(others)} and {last} stages passed" if others else f"{last} stage passed"
     checked += f" (the lowered graph {unlowered})" if unlowered else ""
     raise CannotRun(f"not run on a device, since {obstacle}. On the host, the {checked}.")

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -6,10 +7,11 @@ from torch import nn
 
 from models.building import channels_last, seeded
 from models.known_faults import CASES
-from pytest_executorch import BuildError, CompileError, ConfigError, Harness, Program
+from pytest_executorch import BuildError, CheckFailed, CompileError, ConfigError, Harness, Program
 from pytest_executorch.cli.main import main
 from pytest_executorch.config.npu_memory import fast_scratch_bytes, with_npu
 from pytest_executorch.config.target_files import load_target
+from pytest_executorch.fault import Kind
 from pytest_executorch.firmware.placement import place
 from pytest_executorch.protocol.load import Load
 from pytest_executorch.rules.compatibility import require_compatible, target_for
@@ -128,3 +130,16 @@ def test_a_second_delegate_gets_a_channels_last_tensor_in_its_planned_order(cach
         result = harness.check(model, (channels_last(randn(1, 4, 3, 2)),), flow="ethos-u")
     assert len(result.program.method().delegates) == 2
     assert result.metrics.error_steps <= 1
+
+
+@pytest.mark.parametrize("adapt", [False, True])
+def test_a_float_at_a_delegate_fails_the_audit_and_its_way_out_works(cache_dir, adapt):
+    with seeded():
+        first, same = nn.Conv2d(4, 4, 1), nn.Conv2d(4, 4, 2, padding="same")
+        padded = nn.Sequential(nn.ZeroPad2d((0, 1, 0, 1)), nn.Conv2d(4, 4, 2))
+    with Harness("corstone-300", launcher="none", cache_dir=cache_dir, advice=False) as harness:
+        check = partial(harness.check, inputs=(randn(1, 4, 4, 4),), flow="ethos-u", adapt=adapt)
+        with pytest.raises(CheckFailed, match=r"(?s)read by .* module '1'.*ZeroPad2d") as failure:
+            check(nn.Sequential(first, same))
+        assert check(nn.Sequential(first, padded)).float_ops == []
+    assert failure.value.fault.kind is Kind.FLOAT_INTO_INT8

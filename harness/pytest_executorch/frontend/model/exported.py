@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch.export import Dim, ExportedProgram
 from torch.fx import GraphModule
+from torch.nn import Parameter
 from torch.utils import _pytree as pytree
 
 from ...errors import ConfigError
@@ -262,7 +263,9 @@ def preserved_state(model: object) -> Iterator[None]:
         for owner, name, tensor, value in saved:
             if tensor.shape == value.shape and not torch.equal(tensor, value):
                 tensor.detach().copy_(value)
-            setattr(owner, name, tensor)
+            # A quantizer's pass may have put a parameter of its own there, which is no state.
+            if isinstance(tensor, Parameter) or name not in owner._parameters:
+                setattr(owner, name, tensor)
 
 
 def _tensors(model: object) -> list[tuple[torch.nn.Module, str, torch.Tensor]]:
