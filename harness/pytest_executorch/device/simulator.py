@@ -9,6 +9,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -27,6 +28,7 @@ _ANSWER_SECONDS = 60
 _PACKET = re.compile(rb"\$([^#]*)#..")
 _BYTES_A_PACKET = 2000
 _PACKETS_AT_ONCE = 32  # Their answers have to fit in the socket, or both sides would wait.
+_REMEMBERED_IMAGES = 16
 _LARGEST_POISONED = 16 << 20
 # Too large to fill for each job, so it lies in a sparse file that is emptied instead.
 _MAIN_MEMORY = {"mps3-an547": Region(origin=0x60000000, size="2G" if sys.maxsize >> 32 else "1G")}
@@ -53,6 +55,8 @@ class Simulator:
         stack = ExitStack()
         self.close = weakref.finalize(self, _release, stack, os.getpid())
         self._target = target
+        # A runner's path names its content, and many tests share a runner.
+        self._blocks = lru_cache(_REMEMBERED_IMAGES)(partial(blocks, target=target))
         self._folder = Path(tempfile.mkdtemp(prefix="hil-"))
         stack.callback(shutil.rmtree, self._folder, ignore_errors=True)
         self._server, theirs = map(stack.enter_context, socket.socketpair())
@@ -76,7 +80,7 @@ class Simulator:
     def run(self, image: Image, transcript: Transcript, timeout: float) -> None:
         self._is_clean = False
         self._reset()
-        for block in blocks(image.elf, self._target):
+        for block in self._blocks(image.elf):
             writes = _writes(block)
             while batch := [*islice(writes, _PACKETS_AT_ONCE)]:
                 self._ask(*batch)
@@ -85,7 +89,10 @@ class Simulator:
             link.follow("QEMU", self._child, timeout)
             if not transcript.unanswered and link.hang_up(_ANSWER_SECONDS):
                 self._server.sendall(b"\3")  # Stops the core.
-                self._is_clean = self._answers(1)[0].startswith(b"T")
+                is_stopped = self._answers(1)[0].startswith(b"T")
+                # After a step QEMU drops its translated code at once, and not block by block.
+                self._send("s")
+                self._is_clean = self._answers(1)[0].startswith(b"T") and is_stopped
 
     def _memory_options(self) -> list[str]:
         assert self._target.qemu
