@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from models.building import channels_last, seeded
+from models.building import Formula, channels_last, seeded
 from models.known_faults import CASES
 from pytest_executorch import BuildError, CheckFailed, CompileError, ConfigError, Harness, Program
 from pytest_executorch.cli.main import main
@@ -143,3 +143,11 @@ def test_a_float_at_a_delegate_fails_the_audit_and_its_way_out_works(cache_dir, 
             check(nn.Sequential(first, same))
         assert check(nn.Sequential(first, padded)).float_ops == []
     assert failure.value.fault.kind is Kind.FLOAT_INTO_INT8
+
+
+def test_operations_that_a_u85_chains_pass_the_host_stages(cache_dir):
+    inputs = randn(1, 4, 3, 3), randn(1, 4, 3, 3).abs() + 1
+    with Harness("corstone-320", launcher="none", cache_dir=cache_dir) as harness:
+        result = harness.check(Formula(torch.div), inputs, flow="ethos-u")
+    assert result.float_ops == []
+    assert result.metrics.error_steps is not None

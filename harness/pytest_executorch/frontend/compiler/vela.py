@@ -116,6 +116,7 @@ def _scheduled(database: Path) -> Iterator[Scheduled]:
     results = {leaders.get(row["id"], row["id"]): row["name"] for row in tables.get("perf", ())}
     for row in (one for one in tables.get("perf", ()) if one["id"] in offsets):
         operator = int(operators.get(row["source_id"], -1))
+        result = results.get(row["id"], row["name"])  # A U85 chains some that lead no group.
         yield Scheduled(
-            row["operator"], int(row["op_cycles"]), operator, results[row["id"]], offsets[row["id"]]
+            row["operator"], int(row["op_cycles"]), operator, result, offsets[row["id"]]
         )
