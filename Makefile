@@ -41,13 +41,16 @@ _quick: _bytecode
 _tests: _bytecode
 	MAKEFLAGS= $(BIN)/pytest tests -m "not thorough" $(WORKERS)
 
+LONG_SAMPLE = mobilenet or resnet or transformer or attention
+
 thorough: setup _bytecode
 	$(BIN)/pytest tests -m thorough $(WORKERS)
+	$(BIN)/pytest models -m sample -k '$(LONG_SAMPLE)' --target=corstone-300 --target=host
 
 # One process, since both targets share each program, and a second would only wait for it.
 # The output is held back, so that it does not mix with that of the tests.
 _sample: _bytecode
-	@said=$$($(BIN)/pytest models -m sample -k 'not mobilenet and not resnet' --hil-no-advice \
+	@said=$$($(BIN)/pytest models -m sample -k 'not ($(LONG_SAMPLE))' --hil-no-advice \
 	--target=corstone-300 --target=host 2>&1); \
 	status=$$?; printf '\n%s\n' "$$said"; exit $$status
 

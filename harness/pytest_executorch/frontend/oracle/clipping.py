@@ -43,7 +43,7 @@ class UnclippedKernels:
         self._lost.pop(place := method.results(instruction)[0], None)
         if not (is_codes or (lost and is_float(first))):
             return [first, *others]
-        call = _Call(method, instruction, current)
+        call = _ClampedCall(method, instruction, current)
         wide = call.unbounded() + (call.effect_of(lost) if lost else 0)
         if not is_codes:
             return [wide.astype(first.dtype), *others]
@@ -60,7 +60,7 @@ def overshoot(
     method: Method, instruction: Instruction, current: Mapping[int, HostValue], codes: Array
 ) -> Array:
     """How far past its range each code of a clipped tail would lie."""
-    call = _Call(method, instruction, current)
+    call = _ClampedCall(method, instruction, current)
     return call.beyond(codes, call.clipped_ends(codes))
 
 
@@ -81,7 +81,7 @@ def added(codes: Array, change: Array) -> Array:
     return moved
 
 
-class _Call:
+class _ClampedCall:
     def __init__(
         self, method: Method, instruction: Instruction, current: Mapping[int, HostValue]
     ) -> None:
@@ -110,7 +110,7 @@ class _Call:
         reach = _REACH_IF_BENT if self._instruction.operator.endswith(_BENT) else _REACH
         parts = math.ceil(max(abs(one).max() for one in lost.values()) / reach)
         inwards = {i: added(given[i], -np.rint(lost[i] / parts)) for i in lost}
-        mirrored = _Call(self._method, self._instruction, {**self._current, **inwards})
+        mirrored = _ClampedCall(self._method, self._instruction, {**self._current, **inwards})
         return np.asarray(parts * (self.unbounded() - mirrored.unbounded()))
 
     def bounds(self, codes: Array) -> list[Any]:
