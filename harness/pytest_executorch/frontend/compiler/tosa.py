@@ -64,7 +64,8 @@ def run_as_planned(graph: bytes, call: Any, inputs: Sequence[torch.Tensor]) -> l
     for array, planned in zip(run_reference(graph, stored), call.meta["val"], strict=True):
         flat = torch.frombuffer(bytearray(array.tobytes()), dtype=planned.dtype)
         result = torch.empty_permuted(planned.shape, planned.dim_order(), dtype=planned.dtype)
-        results.append(flat.as_strided(result.shape, result.stride()))
+        # The view refuses an output of another size, which as_strided would cut short.
+        results.append(flat.view(result.numel()).as_strided(result.shape, result.stride()))
     return results
 
 
