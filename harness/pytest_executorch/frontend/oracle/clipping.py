@@ -44,7 +44,8 @@ class UnclippedKernels:
         if not (is_codes or (lost and is_float(first))):
             return [first, *others]
         call = _ClampedCall(method, instruction, current)
-        wide = call.unbounded() + (call.effect_of(lost) if lost else 0)
+        wide = call.unbounded()
+        wide = wide + (call.effect_of(lost, wide) if lost else 0)
         if not is_codes:
             return [wide.astype(first.dtype), *others]
         wide = np.rint(wide).astype(np.int32)
@@ -101,7 +102,7 @@ class _ClampedCall:
         codes = result if self._zero_point is None else self._shifted(result, 0)
         return np.asarray(codes + self.beyond(codes, _ends(codes)), float)
 
-    def effect_of(self, lost: Mapping[int, Array]) -> Array:
+    def effect_of(self, lost: Mapping[int, Array], unbounded: Array) -> Array:
         """How far that would move if the operands had what they lost."""
         given = {index: np.asarray(self._current[index]) for index in lost}
         if "max_pool" in self._instruction.operator:  # A mirror would only show the runner-up.
@@ -111,7 +112,7 @@ class _ClampedCall:
         parts = math.ceil(max(abs(one).max() for one in lost.values()) / reach)
         inwards = {i: added(given[i], -np.rint(lost[i] / parts)) for i in lost}
         mirrored = _ClampedCall(self._method, self._instruction, {**self._current, **inwards})
-        return np.asarray(parts * (self.unbounded() - mirrored.unbounded()))
+        return np.asarray(parts * (unbounded - mirrored.unbounded()))
 
     def bounds(self, codes: Array) -> list[Any]:
         span = np.iinfo(codes.dtype)

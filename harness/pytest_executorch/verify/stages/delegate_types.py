@@ -24,17 +24,16 @@ def floats_at_delegates(program: Program, method: Method) -> Iterator[Fault]:
         if instruction.delegate is None or (index := _unconverted(method, at)) is None:
             continue
         heading, *lines = describe_instruction(program, method, at)
-        sites, hints = [site_of(program, method, at)], [_CAUSE]
+        sites, feeds_a_convolution = [site_of(program, method, at)], False
         for other, reader in enumerate(method.instructions):
             if other != at and index in method.operands(reader):
                 sites.append(Site(origin=site_of(program, method, other).origin))
                 origin = f", from {sites[-1].origin}" if sites[-1].origin else ""
                 lines.append(f"  read by   instruction {other}, {reader.name}{origin}")
-                hints += [_WAY_OUT] * (reader.operator == "aten::convolution")
+                feeds_a_convolution |= reader.operator == "aten::convolution"
+        hints = (_CAUSE, _WAY_OUT) if feeds_a_convolution else (_CAUSE,)
         summary = f"the NPU has integers where the program has a float tensor: {heading}"
-        yield Fault(
-            "audit", Kind.FLOAT_INTO_INT8, summary, tuple(lines), tuple(hints[:2]), tuple(sites)
-        )
+        yield Fault("audit", Kind.FLOAT_INTO_INT8, summary, tuple(lines), hints, tuple(sites))
         return
 
 
